@@ -1,0 +1,1 @@
+//! Offline answers about a setting: lint, metric import, backtest, tune and charts.

@@ -1,0 +1,1 @@
+//! Azure's formats: lenient JSON with positions, ids, durations, templates and wire shapes.

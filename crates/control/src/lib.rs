@@ -1,0 +1,1 @@
+//! Resources, deployments, the control loop, its store, targets and notifications.

@@ -1,0 +1,1 @@
+//! The ARM API and the portal, two faces of the controller.
