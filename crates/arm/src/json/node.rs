@@ -1,0 +1,234 @@
+//! The tree that parsing and template evaluation both produce.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde_json::{Number, Value};
+
+use super::{Lookup, Span};
+
+/// A JSON value that remembers where it was written. Cloning one is cheap.
+#[derive(Clone, Debug, Default)]
+pub struct Node {
+    /// The value.
+    pub data: Data,
+    /// Where it was written.
+    pub span: Span,
+}
+
+/// What a [`Node`] holds.
+#[derive(Clone, Debug, Default)]
+pub enum Data {
+    /// `null`.
+    #[default]
+    Null,
+    /// `true` or `false`.
+    Bool(bool),
+    /// A number.
+    Number(Number),
+    /// A string.
+    String(Arc<str>),
+    /// An array.
+    Array(Arc<[Node]>),
+    /// An object's members, in the order written.
+    Object(Arc<[(Arc<str>, Node)]>),
+    /// What a template expression stands for when it cannot be worked out. Parsing never gives one.
+    Unknown(Arc<Unknown>),
+}
+
+/// A value that a template does not settle.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unknown {
+    /// As much as is known, with the rest in braces, such as `{prefix}-orders`. It shows the type in
+    /// a resource id whose name is unknown, and that two such ids are the same.
+    pub sketch: String,
+    /// Why it is unknown.
+    pub gap: Gap,
+}
+
+/// Why a value is unknown.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Gap {
+    /// It depends on this parameter, which has no value.
+    Parameter(String),
+    /// It depends on this function, which only a deployment can answer.
+    Runtime(String),
+    /// Its expression is wrong.
+    Failed {
+        /// Where the wrong expression is.
+        span: Span,
+        /// What is wrong with it.
+        message: String,
+    },
+}
+
+impl fmt::Display for Gap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Parameter(name) => write!(f, "parameter `{name}` has no value"),
+            Self::Runtime(name) => write!(f, "`{name}()` is known only during a deployment"),
+            Self::Failed { message, .. } => f.write_str(message),
+        }
+    }
+}
+
+impl Node {
+    /// The text of this value exactly as written, given the text that was parsed.
+    pub fn raw<'a>(&self, text: &'a str) -> &'a str {
+        text.get(self.span.range()).unwrap_or_default()
+    }
+
+    /// The string, if this is one.
+    pub fn as_str(&self) -> Option<&str> {
+        match &self.data {
+            Data::String(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The string, or the sketch of an unknown.
+    pub fn sketch(&self) -> Option<&str> {
+        self.as_str().or_else(|| self.unknown().map(|unknown| unknown.sketch.as_str()))
+    }
+
+    /// What is known about this value, if it is an unknown.
+    pub fn unknown(&self) -> Option<&Unknown> {
+        match &self.data {
+            Data::Unknown(unknown) => Some(unknown),
+            _ => None,
+        }
+    }
+
+    /// The elements of an array; nothing for any other value.
+    pub fn elements(&self) -> &[Self] {
+        match &self.data {
+            Data::Array(elements) => elements,
+            _ => &[],
+        }
+    }
+
+    /// The members of an object; nothing for any other value.
+    pub fn members(&self) -> &[(Arc<str>, Self)] {
+        match &self.data {
+            Data::Object(members) => members,
+            _ => &[],
+        }
+    }
+
+    /// The first unknown in this value, at any depth.
+    pub fn first_unknown(&self) -> Option<&Self> {
+        match self.data {
+            Data::Unknown(_) => Some(self),
+            _ => self.children().find_map(Self::first_unknown),
+        }
+    }
+
+    /// The values directly inside this one.
+    pub(crate) fn children(&self) -> impl Iterator<Item = &Self> {
+        self.elements().iter().chain(self.members().iter().map(|(_, value)| value))
+    }
+
+    /// What kind of value this is, for a message: "a string".
+    pub(crate) fn kind(&self) -> &'static str {
+        match self.data {
+            Data::Null => "null",
+            Data::Bool(_) => "a boolean",
+            Data::Number(_) => "a number",
+            Data::String(_) => "a string",
+            Data::Array(_) => "an array",
+            Data::Object(_) => "an object",
+            Data::Unknown(_) => "an unknown value",
+        }
+    }
+
+    /// The value without positions. Of two members with one name the later wins, and an unknown
+    /// becomes its sketch.
+    pub fn to_value(&self) -> Value {
+        match &self.data {
+            Data::Null => Value::Null,
+            Data::Bool(flag) => Value::Bool(*flag),
+            Data::Number(number) => Value::Number(number.clone()),
+            Data::String(text) => Value::from(&**text),
+            Data::Array(elements) => elements.iter().map(Self::to_value).collect(),
+            Data::Object(members) => {
+                members.iter().map(|(key, value)| (&**key, value.to_value())).collect()
+            }
+            Data::Unknown(unknown) => Value::from(unknown.sketch.as_str()),
+        }
+    }
+}
+
+impl Lookup for Node {
+    fn member(&self, key: &str) -> Option<&Self> {
+        let mut present =
+            self.members().iter().filter(|(_, value)| !matches!(value.data, Data::Null));
+        present.rfind(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value)
+    }
+
+    fn element(&self, index: usize) -> Option<&Self> {
+        self.elements().get(index)
+    }
+}
+
+impl From<Data> for Node {
+    fn from(data: Data) -> Self {
+        Self { data, span: Span::default() }
+    }
+}
+
+impl From<&Value> for Node {
+    fn from(value: &Value) -> Self {
+        match value {
+            Value::Null => Self::default(),
+            Value::Bool(flag) => (*flag).into(),
+            Value::Number(number) => Data::Number(number.clone()).into(),
+            Value::String(text) => text.as_str().into(),
+            Value::Array(elements) => elements.iter().map(Self::from).collect(),
+            Value::Object(members) => {
+                members.iter().map(|(key, value)| (Arc::from(key.as_str()), value.into())).collect()
+            }
+        }
+    }
+}
+
+impl From<bool> for Node {
+    fn from(flag: bool) -> Self {
+        Data::Bool(flag).into()
+    }
+}
+
+impl From<i64> for Node {
+    fn from(number: i64) -> Self {
+        Data::Number(number.into()).into()
+    }
+}
+
+impl From<&str> for Node {
+    fn from(text: &str) -> Self {
+        Data::String(text.into()).into()
+    }
+}
+
+impl From<String> for Node {
+    fn from(text: String) -> Self {
+        Data::String(text.into()).into()
+    }
+}
+
+impl From<Unknown> for Node {
+    fn from(unknown: Unknown) -> Self {
+        Data::Unknown(Arc::new(unknown)).into()
+    }
+}
+
+impl FromIterator<Self> for Node {
+    fn from_iter<I: IntoIterator<Item = Self>>(elements: I) -> Self {
+        Data::Array(elements.into_iter().collect()).into()
+    }
+}
+
+impl FromIterator<(Arc<str>, Self)> for Node {
+    fn from_iter<I: IntoIterator<Item = (Arc<str>, Self)>>(members: I) -> Self {
+        Data::Object(members.into_iter().collect()).into()
+    }
+}
