@@ -1,0 +1,121 @@
+//! What a namespace measures, under the names that Azure Monitor gives it.
+
+use serde::{Deserialize, Serialize};
+
+/// What was measured in one second.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    /// The Unix second that it covers.
+    pub second: i64,
+    /// One namespace-wide sample of every metric, and each queue's samples that are not zero.
+    pub samples: Vec<Sample>,
+    /// The queues that have been unused for longer than their `autoDeleteOnIdle`.
+    pub idle_queues: Vec<String>,
+}
+
+/// One measurement.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    /// What was measured.
+    pub metric: Metric,
+    /// The `EntityName` dimension, or `None` for the whole namespace.
+    pub entity: Option<String>,
+    /// A total for the second if the metric [counts events](Metric::counts_events), else a level.
+    pub value: f64,
+}
+
+macro_rules! metrics {
+    ($($(#[$doc:meta])+ $name:ident,)+) => {
+        /// A metric of `Microsoft.ServiceBus/namespaces`.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub enum Metric {
+            $($(#[$doc])+ $name,)+
+        }
+
+        impl Metric {
+            /// Every metric that a local namespace reports.
+            pub const ALL: [Self; [$(Self::$name),+].len()] = [$(Self::$name),+];
+
+            /// Azure's name for it.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$name => stringify!($name),)+
+                }
+            }
+        }
+    };
+}
+
+metrics! {
+    /// CPU time, in percent of the allowance, capped at 100.
+    NamespaceCpuUsage,
+    /// Resident memory, in percent of the allowance.
+    NamespaceMemoryUsage,
+    /// Connections that are open.
+    ActiveConnections,
+    /// Connections that were opened.
+    ConnectionsOpened,
+    /// Connections that were closed.
+    ConnectionsClosed,
+    /// Messages that were accepted.
+    IncomingMessages,
+    /// Messages that were delivered.
+    OutgoingMessages,
+    /// Bytes of the messages that were accepted.
+    IncomingBytes,
+    /// Bytes of the messages that were delivered.
+    OutgoingBytes,
+    /// Sends, settlements and management requests.
+    IncomingRequests,
+    /// Requests that succeeded.
+    SuccessfulRequests,
+    /// Requests that failed through a fault of the namespace, such as a full disk.
+    ServerErrors,
+    /// Requests that failed through a fault of the client, such as a lost lock.
+    UserErrors,
+    /// Sends that had to wait for CPU, or were refused for want of memory.
+    ThrottledRequests,
+    /// Messages that were completed.
+    CompleteMessage,
+    /// Messages that were abandoned.
+    AbandonMessage,
+    /// Bytes held.
+    Size,
+    /// Messages held, in any state.
+    Messages,
+    /// Messages held that are neither scheduled nor dead-lettered.
+    ActiveMessages,
+    /// Messages in dead-letter queues.
+    DeadletteredMessages,
+    /// Messages that wait for their scheduled time.
+    ScheduledMessages,
+}
+
+impl Metric {
+    /// Whether samples count what happened in their second, and so add up over time.
+    pub fn counts_events(self) -> bool {
+        !matches!(
+            self,
+            Self::NamespaceCpuUsage
+                | Self::NamespaceMemoryUsage
+                | Self::ActiveConnections
+                | Self::Size
+                | Self::Messages
+                | Self::ActiveMessages
+                | Self::DeadletteredMessages
+                | Self::ScheduledMessages
+        )
+    }
+
+    /// Whether it is also reported for each queue, as the `EntityName` dimension.
+    pub fn has_entity(self) -> bool {
+        !matches!(
+            self,
+            Self::NamespaceCpuUsage
+                | Self::NamespaceMemoryUsage
+                | Self::ActiveConnections
+                | Self::ConnectionsOpened
+                | Self::ConnectionsClosed
+        )
+    }
+}
