@@ -1,1 +1,52 @@
 //! Turns an autoscale setting, state, metrics and a time into a decision with its reasons.
+
+/// Defines an enum whose variants are spelled as Azure spells them.
+macro_rules! azure_enum {
+    ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident,)+ }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+        pub enum $name {
+            $($(#[$variant_meta])* $variant,)+
+        }
+
+        impl $name {
+            /// Every value.
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
+            /// Azure's spelling.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => stringify!($variant),)+
+                }
+            }
+
+            /// The value with this spelling, in any letter case.
+            pub fn from_name(name: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|value| value.name().eq_ignore_ascii_case(name))
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.name())
+            }
+        }
+    };
+}
+
+mod metrics;
+mod rule;
+mod schedule;
+mod setting;
+mod units;
+mod zone;
+
+pub use metrics::{Metrics, Point, Sampling};
+pub use rule::{
+    Action, Aggregation, CPU, Dimension, DimensionOperator, Direction, MEMORY, Metric, Operator,
+    Rule, ScaleType, Statistic, Trigger,
+};
+pub use schedule::{FixedDate, Period, Recurrence, Schedule};
+pub use setting::{Capacity, Policy, Predictive, PredictiveMode, Profile, Setting, UnknownPolicy};
+pub use units::{Ladder, Units};
+pub use zone::{UnknownZone, Zone};
