@@ -1,4 +1,8 @@
 //! Turns an autoscale setting, state, metrics and a time into a decision with its reasons.
+//!
+//! [`decide`] is the whole job. The live loop, dry run, `explain`, `backtest` and `tune` all call
+//! it; it reads no clock and does no I/O. It returns a [`Decision`], which holds numbers only.
+//! A [`Record`] adds what is needed to store the decision and to put it into sentences later.
 
 /// Defines an enum whose variants are spelled as Azure spells them.
 macro_rules! azure_enum {
@@ -34,14 +38,23 @@ macro_rules! azure_enum {
     };
 }
 
+mod decide;
+mod decision;
+mod forecast;
 mod metrics;
+mod record;
 mod rule;
 mod schedule;
 mod setting;
 mod units;
+pub mod words;
 mod zone;
 
+pub use decide::{Options, Pause, State, decide, decide_under};
+pub use decision::{Decision, Fallback, Flapping, Key, Limit, Reading, Reason};
+pub use forecast::{Advice, Billing, DemandHistory, ForecastOptions, ForecastPoint, Risk};
 pub use metrics::{Metrics, Point, Sampling};
+pub use record::Record;
 pub use rule::{
     Action, Aggregation, CPU, Dimension, DimensionOperator, Direction, MEMORY, Metric, Operator,
     Rule, ScaleType, Statistic, Trigger,

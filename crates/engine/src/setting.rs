@@ -29,6 +29,13 @@ pub struct Profile {
     pub schedule: Schedule,
 }
 
+impl Profile {
+    /// The name as a person would say it.
+    pub fn label(&self) -> &str {
+        crate::words::profile_label(&self.name)
+    }
+}
+
 /// A profile's inclusive bounds, and the size to rise to when metrics are missing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Capacity {

@@ -1,0 +1,251 @@
+//! A decision as it is stored, and the sentences that history, explanations and mail make of it.
+
+use std::cmp::Ordering;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::words::{self, capitalised, count, number};
+use crate::{
+    Advice, Decision, Direction, Fallback, Limit, Options, Policy, Reading, Reason, Rule, Setting,
+    Zone,
+};
+
+/// A decision with all that its sentences need, so that they outlive the setting.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    /// The version of this layout.
+    version: u32,
+    /// The decision itself.
+    pub decision: Decision,
+    /// The name of the profile that ran, as written.
+    pub profile: Option<String>,
+    /// That profile's rules.
+    pub rules: Vec<Rule>,
+    /// The zone in which times are told.
+    pub zone: Zone,
+}
+
+impl Record {
+    /// Records a decision that was made from `setting` with `options`.
+    pub fn new(decision: Decision, setting: &Setting, options: &Options) -> Self {
+        let profile = decision.profile.and_then(|index| setting.profiles.get(index));
+        Self {
+            version: 1,
+            profile: profile.map(|profile| profile.name.clone()),
+            rules: profile.map(|profile| profile.rules.clone()).unwrap_or_default(),
+            zone: options.forecast.zone_for(setting).cloned().unwrap_or_else(Zone::utc),
+            decision,
+        }
+    }
+
+    /// What was decided and why, in one sentence.
+    pub fn headline(&self) -> String {
+        let Decision { from, to, .. } = self.decision;
+        let action = match to.cmp(&from) {
+            Ordering::Greater => format!("Scale out from {from} to {to:#}"),
+            Ordering::Less => format!("Scale in from {from} to {to:#}"),
+            Ordering::Equal => format!("Hold at {to:#}"),
+        };
+        format!("{action}: {}.", self.cause())
+    }
+
+    /// Why, as a clause with no full stop, for a place that already shows the sizes.
+    pub fn cause(&self) -> String {
+        let reason = self.reason();
+        match self.decision.limit {
+            Some(limit) => format!("{reason}, but {}", self.limit(limit)),
+            None => reason,
+        }
+    }
+
+    /// The headline, then the profile, what each rule saw and what the forecast said.
+    pub fn reasons(&self) -> Vec<String> {
+        let mut sentences = vec![self.headline()];
+        if let Some(capacity) = self.decision.capacity {
+            let (profile, minimum, maximum) =
+                (capitalised(&self.profile_name()), capacity.minimum, capacity.maximum);
+            sentences.push(if minimum == maximum {
+                format!("{profile} is in force and allows only {maximum:#}.")
+            } else {
+                format!("{profile} is in force and allows {minimum} to {maximum:#}.")
+            });
+        }
+        sentences.extend((0..self.decision.readings.len()).filter_map(|rule| self.evidence(rule)));
+        sentences.extend(self.forecast());
+        sentences
+    }
+
+    /// What the forecast said, or why there was none, unless the headline has told it.
+    pub fn forecast(&self) -> Option<String> {
+        let Decision { policy, to, reason, forecast, fallback, .. } = self.decision;
+        if let Some(fallback) = fallback {
+            let why = match fallback {
+                Fallback::HistoryTooShort => "there is too little history to learn from yet",
+                Fallback::MetricsMissing => "recent metrics are missing",
+                Fallback::NotServiceBus => "the target is not a Service Bus namespace",
+            };
+            return Some(format!("The rules decide, with no forecast: {why}."));
+        }
+        let advice = forecast.filter(|_| reason != Reason::Forecast)?;
+        let said = self.advice(advice);
+        if policy == Policy::Predictive {
+            return Some(format!("The forecast alone asks for {said}."));
+        }
+        let units = |difference: u32| count(difference.into(), "unit-hour");
+        let saving = match advice.units.cmp(&to) {
+            Ordering::Less => format!(" That would save {} an hour.", units(to.0 - advice.units.0)),
+            Ordering::Greater => {
+                format!(" That would cost {} more an hour.", units(advice.units.0 - to.0))
+            }
+            Ordering::Equal => String::new(),
+        };
+        Some(format!("The forecast, which only watches, would have {said}.{saving}"))
+    }
+
+    fn reason(&self) -> String {
+        let Decision { from, to, capacity, limit, .. } = self.decision;
+        let wanted = limit.map_or(to, Limit::wanted);
+        let profile = self.profile_name();
+        let finding = self.decision.reason.rule().and_then(|rule| self.finding(rule));
+        let finding = finding.unwrap_or_default();
+        match self.decision.reason {
+            Reason::Resizing { to } => format!("the change to {to:#} has not finished"),
+            Reason::Pinned => format!("the size is pinned at {wanted:#}"),
+            Reason::Disabled => "the setting is not enabled".to_owned(),
+            Reason::NoProfile => "no profile applies at this time".to_owned(),
+            Reason::BelowMinimum => format!("{profile} needs at least {wanted:#}"),
+            Reason::AboveMaximum => format!("{profile} allows at most {wanted:#}"),
+            Reason::NotASize => format!("{from} is not a size that a namespace can have"),
+            Reason::FixedSize => format!("{profile} allows no other size"),
+            Reason::MetricsMissing { .. } if wanted > from => {
+                format!("{finding}, and the default is {wanted:#}")
+            }
+            Reason::MetricsMissing { .. } => format!("{finding}, so nothing is scaled in"),
+            Reason::ScaleOut { .. } | Reason::ScaleIn { .. } => finding,
+            Reason::AtMaximum { .. } if capacity.is_some_and(|bounds| bounds.maximum == from) => {
+                format!("{finding}, but {from} is the maximum")
+            }
+            Reason::AtMinimum { .. } if capacity.is_some_and(|bounds| bounds.minimum == from) => {
+                format!("{finding}, but {from} is the minimum")
+            }
+            Reason::AtMaximum { .. } | Reason::AtMinimum { .. } => {
+                format!("{finding}, but the rule's exact count is already reached")
+            }
+            Reason::CoolingDown { until, .. } => {
+                format!("{finding}, but the cooldown runs until {}", self.clock(until))
+            }
+            Reason::ScaleInVetoed { .. } => {
+                format!("a scale-in needs every scale-in rule, and {finding}")
+            }
+            Reason::Steady => self.steady(),
+            Reason::Forecast => {
+                let said = self.decision.forecast.map(|advice| self.advice(advice));
+                format!("the forecast asks for {}", said.unwrap_or_default())
+            }
+        }
+    }
+
+    fn steady(&self) -> String {
+        let first = self.rules.iter().zip(&self.decision.readings).find_map(|pair| match pair {
+            (Rule { trigger, .. }, &Reading::Value { value, .. }) => Some((trigger, value)),
+            _ => None,
+        });
+        match first {
+            Some((trigger, value)) => {
+                let (measure, value) = (words::measure(trigger), words::value(trigger, value));
+                format!("{measure} is {value}, and no rule fires")
+            }
+            None => format!("{} has no rule that scales", self.profile_name()),
+        }
+    }
+
+    fn limit(&self, limit: Limit) -> String {
+        match limit {
+            Limit::Flapping { wanted, rule, projected } => {
+                let estimate = self.rules.get(rule).map(|Rule { trigger, .. }| {
+                    let (metric, value) =
+                        (words::metric(&trigger.metric), words::value(trigger, projected));
+                    format!("{metric} would be about {value}, {}", words::condition(trigger))
+                });
+                let estimate = estimate.unwrap_or_default();
+                format!("on {wanted:#} {estimate}, and scale out again (flapping)")
+            }
+            Limit::Paused { wanted } if wanted < self.decision.from => {
+                "scale-in is paused".to_owned()
+            }
+            Limit::Paused { .. } => "scale-out is paused".to_owned(),
+            Limit::Floor { wanted } => {
+                format!("the namespace has too many entities for {wanted:#}")
+            }
+        }
+    }
+
+    /// What a rule saw: `average CPU over 10 minutes is 82%, above 75%`.
+    fn finding(&self, rule: usize) -> Option<String> {
+        let trigger = &self.rules.get(rule)?.trigger;
+        let measure = words::measure(trigger);
+        Some(match *self.decision.readings.get(rule)? {
+            Reading::Inert => "its direction is None, so it does nothing".to_owned(),
+            Reading::Replaced => "the forecast takes its place".to_owned(),
+            Reading::Missing => format!("there is no data for {measure}"),
+            Reading::Value { value, fires, .. } => {
+                let not = if fires { "" } else { "not " };
+                let (value, condition) = (words::value(trigger, value), words::condition(trigger));
+                format!("{measure} is {value}, {not}{condition}")
+            }
+        })
+    }
+
+    fn evidence(&self, rule: usize) -> Option<String> {
+        let direction = match self.rules.get(rule)?.action.direction {
+            Direction::Increase => " (out)",
+            Direction::Decrease => " (in)",
+            Direction::None => "",
+        };
+        let (mut verb, mut more) = ("", String::new());
+        if let Reading::Value { restated, fires, cooling_until, .. } = self.decision.readings[rule]
+        {
+            verb = if fires { " fires" } else { " does not fire" };
+            if restated {
+                more += &format!(" Samples were restated for {:#}.", self.decision.from);
+            }
+            if let Some(until) = cooling_until.filter(|_| fires) {
+                more += &format!(" Its cooldown runs until {}.", self.clock(until));
+            }
+        }
+        Some(format!("Rule {}{direction}{verb}: {}.{more}", rule + 1, self.finding(rule)?))
+    }
+
+    /// `8 units for 09:00-10:00 UTC; in similar hours, 4 would have been overloaded for 11 minutes`.
+    fn advice(&self, Advice { units, from, until, demand, risk }: Advice) -> String {
+        let from = self.zone.local(from).strftime("%H:%M");
+        let period = format!("{units:#} for {from}-{}", self.clock(until));
+        match risk {
+            Some(risk) if risk.minutes < 0.05 => {
+                format!("{period}; in similar hours, {} would not have been overloaded", risk.units)
+            }
+            Some(risk) => format!(
+                "{period}; in similar hours, {} would have been overloaded for {}",
+                risk.units,
+                count(risk.minutes, "minute")
+            ),
+            None => format!("{period}, with demand at {} units", number(demand, 1)),
+        }
+    }
+
+    fn profile_name(&self) -> String {
+        format!("profile \"{}\"", words::profile_label(self.profile.as_deref().unwrap_or_default()))
+    }
+
+    /// A time, as exactly as it needs to be told.
+    fn clock(&self, time: Timestamp) -> String {
+        let layout = match time.as_second() {
+            _ if time.duration_since(self.decision.time).as_hours() >= 12 => "%a %-d %b %H:%M %Z",
+            second if second % 60 != 0 => "%H:%M:%S %Z",
+            _ => "%H:%M %Z",
+        };
+        time.to_zoned_datetime(self.zone.rules().clone()).strftime(layout).to_string()
+    }
+}
