@@ -1,7 +1,7 @@
 //! A namespace's recorded past, minute by minute: what a backtest replays.
 
 use autobus_engine::{Metric, Units};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 /// Recorded metrics on a grid of whole minutes. Every column starts at `start`.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,10 +41,15 @@ impl History {
         self.demand.len()
     }
 
+    /// Whether CPU was recorded at all.
+    pub fn has_demand(&self) -> bool {
+        self.demand.iter().any(Option::is_some)
+    }
+
     /// When a minute began.
     pub fn time(&self, minute: usize) -> Timestamp {
-        let since = SignedDuration::from_mins(minute as i64);
-        self.start.checked_add(since).unwrap_or(Timestamp::MAX)
+        let second = self.start.as_second().saturating_add(60 * minute as i64);
+        Timestamp::from_second(second).unwrap_or(Timestamp::MAX)
     }
 
     /// When the last minute ended.
@@ -54,6 +59,12 @@ impl History {
 }
 
 impl Series {
+    /// The name with the dimensions: `ActiveMessages (EntityName orders)`.
+    pub fn label(&self) -> String {
+        let dimensions = self.dimensions.iter().map(|(name, value)| format!(" ({name} {value})"));
+        std::iter::once(self.name.clone()).chain(dimensions).collect()
+    }
+
     /// Whether a rule on `metric` reads this series.
     pub fn is_read_by(&self, metric: &Metric) -> bool {
         let value_of = |wanted: &str| {

@@ -1,5 +1,6 @@
 //! Offline answers about a setting: lint, metric import, backtest, tune and charts.
 
+pub mod backtest;
 mod history;
 
 pub use history::{History, Series};

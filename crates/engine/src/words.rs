@@ -40,6 +40,15 @@ pub fn duration(duration: SignedDuration) -> String {
     count((seconds / length) as f64, noun)
 }
 
+/// A stretch of minutes, roughly: `45 minutes`, `6.5 hours`, `28 days`.
+pub fn span(minutes: usize) -> String {
+    match minutes {
+        0..120 => count(minutes as f64, "minute"),
+        120..2880 => count(minutes as f64 / 60.0, "hour"),
+        _ => count(minutes as f64 / 1440.0, "day"),
+    }
+}
+
 /// A profile's name as a person would say it. The portal and `az` name the profile that ends a
 /// recurrence `{"name":"default","for":"weekend"}`, which is a copy of `default`.
 pub fn profile_label(name: &str) -> &str {
@@ -51,16 +60,21 @@ pub fn profile_label(name: &str) -> &str {
 
 /// A metric with its dimensions: `CPU`, `ActiveMessages (EntityName orders)`.
 pub fn metric(metric: &Metric) -> String {
-    let mut text = match metric {
-        _ if metric.is_cpu() => "CPU".to_owned(),
-        _ if metric.is_memory() => "memory".to_owned(),
-        _ => metric.name.clone(),
+    let name = match metric {
+        _ if metric.is_cpu() => "CPU",
+        _ if metric.is_memory() => "memory",
+        _ => &metric.name,
     };
-    for dimension in &metric.dimensions {
+    format!("{name}{}", dimensions(metric))
+}
+
+/// A metric's dimensions, to follow its name: ` (EntityName orders or invoices)`.
+pub fn dimensions(metric: &Metric) -> String {
+    let each = metric.dimensions.iter().map(|dimension| {
         let not = if dimension.operator == DimensionOperator::NotEquals { "not " } else { "" };
-        text += &format!(" ({} {not}{})", dimension.name, dimension.values.join(" or "));
-    }
-    text
+        format!(" ({} {not}{})", dimension.name, dimension.values.join(" or "))
+    });
+    each.collect()
 }
 
 /// What a trigger measures: `average CPU over 10 minutes`.

@@ -55,6 +55,9 @@ impl DemandHistory {
     /// How far back a store must keep minutes to rebuild the history.
     pub const SPAN: SignedDuration = SignedDuration::from_mins(SPAN + SLACK);
 
+    /// How much history a forecast needs. Until then the rules decide.
+    pub const LEAST: SignedDuration = SignedDuration::from_hours(24);
+
     /// Records the mean CPU percentage of the minute that holds `time`, in place of any earlier
     /// value for that minute. A minute older than [`Self::SPAN`] is dropped.
     pub fn record(&mut self, time: Timestamp, cpu: f64, units: Units, sampling: &Sampling) {
