@@ -6,8 +6,8 @@ mod score;
 mod verdict;
 
 use autobus_engine::{
-    Billing, Decision, Direction, Metric, ForecastOptions, Ladder, Options, Policy, Record, Sampling, Setting, Units,
-    Zone, words,
+    Billing, Decision, Direction, ForecastOptions, Ladder, Metric, Options, Policy, Record,
+    Sampling, Setting, Units, Zone, words,
 };
 use jiff::SignedDuration;
 use rayon::prelude::*;

@@ -61,7 +61,8 @@ fn pooled(sources: &[&Series], history: &History) -> Vec<Point> {
 fn missing(metric: &Metric, history: &History) -> Error {
     let cpu = history.has_demand().then(|| CPU.to_owned());
     let others = history.series.iter().filter(|series| series.values.iter().any(Option::is_some));
-    let mut names: Vec<String> = cpu.into_iter().chain(others.map(Series::label)).take(13).collect();
+    let mut names: Vec<String> =
+        cpu.into_iter().chain(others.map(Series::label)).take(13).collect();
     if let Some(last) = names.get_mut(12) {
         *last = "and more".to_owned();
     }

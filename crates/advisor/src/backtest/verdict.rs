@@ -47,12 +47,12 @@ impl Conditions {
         if new.overload_minutes == old.overload_minutes {
             return format!("{bill} and is {} too", overload(new));
         }
-        let joint = if (extra > 0.0) == (new.overload_minutes > old.overload_minutes) || extra == 0.0
-        {
-            "and"
-        } else {
-            "but"
-        };
+        let joint =
+            if (extra > 0.0) == (new.overload_minutes > old.overload_minutes) || extra == 0.0 {
+                "and"
+            } else {
+                "but"
+            };
         let before = count(old.overload_minutes as f64, "minute");
         format!("{bill} {joint} is {} instead of {before}", overload(new))
     }
@@ -73,7 +73,8 @@ impl Backtest<'_> {
 
     /// The run whose bill plus the price of its overloaded minutes is least. The earlier of equals.
     pub fn best(&self) -> Option<&super::Run> {
-        let objective = |run: &super::Run| run.outcome.figures.objective(self.conditions.overload_price);
+        let objective =
+            |run: &super::Run| run.outcome.figures.objective(self.conditions.overload_price);
         self.runs.iter().min_by(|a, b| objective(a).total_cmp(&objective(b)))
     }
 
@@ -89,7 +90,8 @@ impl Backtest<'_> {
                 "Over {span}, against Azure's own autoscale, the {policy} policy {comparison}."
             );
         }
-        let excess = 100.0 * (figures.billed_unit_hours / self.optimum.figures.billed_unit_hours - 1.0);
+        let excess =
+            100.0 * (figures.billed_unit_hours / self.optimum.figures.billed_unit_hours - 1.0);
         format!(
             "Over {span}, the {policy} policy{} costs {}, {}% {} the clairvoyant optimum, and is {}.",
             if self.runs.len() > 1 { " is not beaten: it" } else { "" },
