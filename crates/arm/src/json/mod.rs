@@ -88,16 +88,6 @@ pub trait Lookup {
     fn at(&self, path: &str) -> Option<&Self> {
         steps(path).try_fold(self, step)
     }
-
-    /// The value at a path or, if it is absent, the nearest one that should have held it.
-    fn nearest(&self, path: &str) -> &Self {
-        let mut found = self;
-        for name in steps(path) {
-            let Some(next) = step(found, name) else { break };
-            found = next;
-        }
-        found
-    }
 }
 
 fn steps(path: &str) -> impl Iterator<Item = &str> {
@@ -136,6 +126,5 @@ mod tests {
         assert_eq!(value.at("sku.capacity"), Some(&json!(4)));
         assert_eq!(value.at("value[0].ID"), Some(&json!("a")));
         assert_eq!(value.at("sku.tier"), None);
-        assert_eq!(value.nearest("value[3].id"), &value["value"]);
     }
 }

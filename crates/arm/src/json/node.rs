@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Number, Value};
 
-use super::{Lookup, Span};
+use super::{Lookup, Span, step, steps};
 
 /// A JSON value that remembers where it was written. Cloning one is cheap.
 #[derive(Clone, Debug, Default)]
@@ -84,6 +84,53 @@ impl Node {
             Data::String(text) => Some(text),
             _ => None,
         }
+    }
+
+    /// The number, if this is one or a string that holds one.
+    pub fn as_number(&self) -> Option<f64> {
+        match &self.data {
+            Data::Number(number) => number.as_f64(),
+            _ => self.as_str()?.trim().parse().ok().filter(|number: &f64| number.is_finite()),
+        }
+    }
+
+    /// The whole number, if this is one or a string that holds one.
+    pub fn as_integer(&self) -> Option<i64> {
+        let exact = match &self.data {
+            Data::Number(number) => number.as_i64(),
+            _ => self.as_str()?.trim().parse().ok(),
+        };
+        let is_whole = |number: &f64| number.fract() == 0.0 && number.abs() < 1e15;
+        exact.or_else(|| self.as_number().filter(is_whole).map(|number| number as i64))
+    }
+
+    /// The boolean, if this is one or a string that spells one.
+    pub fn as_flag(&self) -> Option<bool> {
+        match &self.data {
+            Data::Bool(flag) => Some(*flag),
+            _ => [true, false].into_iter().find(|flag| {
+                self.as_str()
+                    .is_some_and(|text| text.trim().eq_ignore_ascii_case(&flag.to_string()))
+            }),
+        }
+    }
+
+    /// The member called `key`, in any letter case, even if it is null.
+    pub(crate) fn entry(&self, key: &str) -> Option<&Self> {
+        self.members()
+            .iter()
+            .rfind(|(name, _)| name.eq_ignore_ascii_case(key))
+            .map(|(_, value)| value)
+    }
+
+    /// Where the value at `path` is written or, if it is not, the nearest one that holds it.
+    pub fn locate(&self, path: &str) -> Span {
+        let (mut node, mut span) = (self, self.span);
+        for name in steps(path) {
+            let Some(next) = step(node, name) else { break };
+            (node, span) = (next, next.span.or(span));
+        }
+        span
     }
 
     /// The string, or the sketch of an unknown.

@@ -1,0 +1,293 @@
+//! Reads a setting's JSON into a draft. The limits are those of the Autoscale Settings REST API.
+
+use autobus_engine::{
+    Aggregation, Dimension, DimensionOperator, Direction, Metric, Operator, Predictive,
+    PredictiveMode, ScaleType, Schedule, Statistic, Units, words,
+};
+use jiff::SignedDuration;
+
+use super::cursor::{Cursor, Log};
+use super::{Draft, DraftProfile, DraftRule, Error, ErrorKind, Notification, Webhook, schedule};
+use crate::json::{Lookup, Node};
+use crate::words::list;
+use crate::{NAMESPACE_TYPE, ResourceId, duration};
+
+const MAX_PROFILES: usize = 20;
+const MAX_RULES: usize = 10;
+/// Far above any service's count of instances.
+const MAX_COUNT: u32 = 1_000_000;
+const MINUTE: SignedDuration = SignedDuration::from_mins(1);
+const HALF_DAY: SignedDuration = SignedDuration::from_hours(12);
+const WEEK: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+impl Draft {
+    /// Reads a whole resource, the output of `az`, or the bare properties.
+    pub fn read(document: &Node) -> Self {
+        let log = Log::default();
+        let is_wrapped =
+            document.member("properties").is_some() && document.member("profiles").is_none();
+        let root = Cursor::new(&log, document);
+        let properties = if is_wrapped { root.get("properties") } else { root }.object();
+        let target = properties
+            .get("targetResourceUri")
+            .or("", Cursor::label)
+            .filter(|target| !target.is_empty());
+        let enabled = properties.get("enabled").or(None, |enabled| Some(enabled.flag())).flatten();
+        let profiles = profiles(
+            &properties.get("profiles"),
+            target.or_else(|| implied_target(properties.node()?)),
+        );
+        let predictive =
+            predictive(properties.get("predictiveAutoscalePolicy")).unwrap_or_default();
+        let notifications = notifications(&properties.get("notifications"));
+        Self {
+            document: document.clone(),
+            prefix: if is_wrapped { "properties." } else { "" },
+            enabled,
+            target: target.map(str::to_owned),
+            profiles,
+            predictive,
+            notifications,
+            problems: log.problems.into_inner(),
+            refused_by_azure: log.refused_by_azure.into_inner(),
+        }
+    }
+}
+
+/// A setting with no target is taken to be for the first namespace that its rules read, or failing
+/// that for whatever they read first, unless that is plainly something else.
+fn implied_target(properties: &Node) -> Option<&str> {
+    let rules = properties
+        .member("profiles")?
+        .elements()
+        .iter()
+        .filter_map(|profile| profile.member("rules"));
+    let mut uris = rules
+        .flat_map(Node::elements)
+        .filter_map(|rule| rule.at("metricTrigger.metricResourceUri")?.sketch());
+    uris.find(|uri| uri.parse::<ResourceId>().ok().is_none_or(|id| id.is_type(NAMESPACE_TYPE)))
+}
+
+fn profiles(list: &Cursor<'_>, target: Option<&str>) -> Vec<DraftProfile> {
+    let items = list.items();
+    if items.is_empty() || items.len() > MAX_PROFILES {
+        list.invalid(format!("a setting has 1 to {MAX_PROFILES} profiles, not {}", items.len()));
+    }
+    let profiles: Vec<_> =
+        items.iter().map(|item| profile(&item.clone().object(), target)).collect();
+    let mut defaults = profiles
+        .iter()
+        .zip(&items)
+        .filter(|(profile, _)| profile.schedule == Some(Schedule::Default));
+    if let (Some((first, _)), Some((second, item))) = (defaults.next(), defaults.next()) {
+        item.invalid(format!(
+            "`{}` and `{}` both have no schedule, and a setting has one default profile at most; give one a \
+             `recurrence` or a `fixedDate`",
+            first.name, second.name
+        ));
+    }
+    profiles
+}
+
+fn profile(profile: &Cursor<'_>, target: Option<&str>) -> DraftProfile {
+    let name = profile
+        .get("name")
+        .required_by_azure()
+        .or("default", Cursor::label)
+        .unwrap_or_default()
+        .to_owned();
+    let capacity = profile.get("capacity").object();
+    let [minimum, maximum, default] = ["minimum", "maximum", "default"]
+        .map(|key| capacity.get(key).integer(0, MAX_COUNT).map(Units));
+    check_order(&capacity, minimum, default, maximum);
+    let list = profile.get("rules").required_by_azure();
+    let rules: Vec<_> =
+        list.optional_items().into_iter().map(|item| rule(&item.object(), target)).collect();
+    if rules.len() > MAX_RULES {
+        list.invalid(format!("a profile has at most {MAX_RULES} rules, not {}", rules.len()));
+    }
+    DraftProfile { name, minimum, maximum, default, rules, schedule: schedule::read(profile) }
+}
+
+fn check_order(
+    capacity: &Cursor<'_>,
+    minimum: Option<Units>,
+    default: Option<Units>,
+    maximum: Option<Units>,
+) {
+    let above =
+        |high: Option<Units>, low: Option<Units>| high.zip(low).filter(|(high, low)| high > low);
+    let (key, relation, bound) =
+        match (above(minimum, maximum), above(minimum, default), above(default, maximum)) {
+            (Some((_, maximum)), ..) => ("minimum", "above the maximum", maximum),
+            (_, Some((minimum, _)), _) => ("default", "below the minimum", minimum),
+            (.., Some((_, maximum))) => ("default", "above the maximum", maximum),
+            _ => return,
+        };
+    let values = [("minimum", minimum), ("default", default), ("maximum", maximum)];
+    let values = list(
+        values.iter().filter_map(|(name, units)| Some(format!("{name} {}", (*units)?))),
+        "and",
+    );
+    let value = capacity.get(key);
+    let error = value.error(
+        ErrorKind::CapacityOrder,
+        format!("with {values}, the {key} is {relation}, which Azure refuses"),
+    );
+    value.note(Error { replacement: Some(format!("\"{bound}\"")), ..error });
+}
+
+fn rule(rule: &Cursor<'_>, target: Option<&str>) -> DraftRule {
+    let trigger = rule.get("metricTrigger").object();
+    let action = rule.get("scaleAction").object();
+    let metric = metric(&trigger, target);
+    let grain = period(&trigger.get("timeGrain"), SignedDuration::from_secs(1), HALF_DAY);
+    let window =
+        period(&trigger.get("timeWindow"), grain.unwrap_or(SignedDuration::from_secs(1)), HALF_DAY);
+    let kind = action.get("type").choice(ScaleType::ALL);
+    // Azure's own tools write 0 for a scale to nothing, and where the value means nothing.
+    let least =
+        u32::from(matches!(kind, Some(ScaleType::ChangeCount | ScaleType::PercentChangeCount)));
+    DraftRule {
+        metric,
+        grain,
+        statistic: trigger
+            .get("statistic")
+            .or(Statistic::Average, |value| value.choice(Statistic::ALL)),
+        window,
+        aggregation: trigger
+            .get("timeAggregation")
+            .or(Aggregation::Average, |value| value.choice(Aggregation::ALL)),
+        operator: trigger.get("operator").choice(Operator::ALL),
+        threshold: trigger.get("threshold").read("a number", Node::as_number),
+        divide_per_instance: trigger.get("dividePerInstance").or(false, Cursor::flag),
+        direction: action.get("direction").choice(Direction::ALL),
+        kind,
+        value: action.get("value").or(1, |value| value.integer(least, MAX_COUNT)),
+        cooldown: period(&action.get("cooldown"), SignedDuration::ZERO, WEEK),
+    }
+}
+
+/// A duration that must lie between two others, and that Azure takes only in whole minutes.
+fn period(
+    value: &Cursor<'_>,
+    least: SignedDuration,
+    most: SignedDuration,
+) -> Option<SignedDuration> {
+    let period = value.duration()?;
+    let error = |rule: &str, better: SignedDuration| {
+        let message = format!("`{}` is {}, but {rule}", value.name(), words::duration(period));
+        Error {
+            replacement: Some(format!("\"{}\"", duration::format(better))),
+            ..value.error(ErrorKind::Duration, message)
+        }
+    };
+    if period > most {
+        // `P5M` is five months.
+        let minutes = i32::try_from(period.as_hours() / (30 * 24))
+            .ok()
+            .filter(|_| period.as_hours() % (30 * 24) == 0);
+        let better = minutes.map_or(most, |minutes| (MINUTE * minutes).min(most));
+        value.note(error(&format!("Azure takes at most {}", words::duration(most)), better));
+    } else if period < least {
+        let what = if value.name() == "timeWindow" {
+            "it must hold a `timeGrain` of"
+        } else {
+            "it must be at least"
+        };
+        value.note(error(&format!("{what} {}", words::duration(least)), least.max(MINUTE)));
+    } else if period < MINUTE {
+        value.note_for_azure(error(
+            "Azure refuses less than 1 minute; only a local namespace can run this",
+            MINUTE,
+        ));
+    }
+    Some(period)
+}
+
+fn metric(trigger: &Cursor<'_>, target: Option<&str>) -> Option<Metric> {
+    let name = trigger.get("metricName").text();
+    let uri = trigger.get("metricResourceUri").required_by_azure().or("", Cursor::label);
+    let dimensions: Vec<_> =
+        trigger.get("dimensions").optional_items().into_iter().map(dimension).collect();
+    let is_target = |uri: &&str| {
+        let same_id =
+            |target: &str| uri.parse::<ResourceId>().is_ok_and(|id| target.parse() == Ok(id));
+        uri.is_empty()
+            || target.is_some_and(|target| uri.eq_ignore_ascii_case(target) || same_id(target))
+    };
+    Some(Metric {
+        name: name?.trim().to_owned(),
+        resource: Some(uri?).filter(|uri| !is_target(uri)).map(str::to_owned),
+        dimensions: dimensions.into_iter().collect::<Option<_>>()?,
+    })
+}
+
+fn dimension(dimension: Cursor<'_>) -> Option<Dimension> {
+    let dimension = dimension.object();
+    let name = dimension.get("DimensionName").text();
+    let operator = dimension.get("Operator").choice(DimensionOperator::ALL);
+    let values = dimension
+        .get("Values")
+        .items()
+        .iter()
+        .map(|value| value.label().map(str::to_owned))
+        .collect::<Option<_>>();
+    Some(Dimension { name: name?.to_owned(), operator: operator?, values: values? })
+}
+
+fn predictive(policy: Cursor<'_>) -> Option<Predictive> {
+    policy.node()?;
+    let policy = policy.object();
+    let mode = policy.get("scaleMode").choice(PredictiveMode::ALL)?;
+    let look_ahead = policy.get("scaleLookAheadTime");
+    Some(Predictive {
+        mode,
+        look_ahead: look_ahead
+            .node()
+            .and_then(|_| period(&look_ahead, SignedDuration::ZERO, 60 * MINUTE)),
+    })
+}
+
+/// No decision depends on these, so whatever is unknown in them is passed over.
+fn notifications(list: &Cursor<'_>) -> Vec<Notification> {
+    fn known<'a>(list: &Cursor<'a>) -> impl Iterator<Item = Cursor<'a>> + use<'a> {
+        let is_known =
+            |value: &Cursor<'_>| value.node().is_some_and(|node| node.unknown().is_none());
+        let items = if is_known(list) { list.items() } else { Vec::new() };
+        items.into_iter().filter(is_known)
+    }
+    let webhook = |webhook: Cursor<'_>| {
+        let webhook = webhook.object();
+        let text =
+            |node: &Node| node.sketch().map_or_else(|| node.to_value().to_string(), str::to_owned);
+        let properties = webhook.get("properties").node().map_or(&[][..], Node::members);
+        Some(Webhook {
+            uri: webhook
+                .get("serviceUri")
+                .or("", Cursor::label)
+                .filter(|uri| !uri.is_empty())?
+                .to_owned(),
+            properties: properties
+                .iter()
+                .map(|(key, value)| (key.to_string(), text(value)))
+                .collect(),
+        })
+    };
+    let notification = |notification: Cursor<'_>| {
+        let notification = notification.object();
+        let email = notification.get("email");
+        let flag = |key| email.get(key).node().and_then(Node::as_flag).unwrap_or(false);
+        let addresses = known(&email.get("customEmails")).filter_map(|address| address.text());
+        Notification {
+            custom_emails: addresses
+                .filter(|address| !address.is_empty())
+                .map(str::to_owned)
+                .collect(),
+            administrators: flag("sendToSubscriptionAdministrator"),
+            co_administrators: flag("sendToSubscriptionCoAdministrators"),
+            webhooks: known(&notification.get("webhooks")).filter_map(webhook).collect(),
+        }
+    };
+    known(list).map(notification).collect()
+}

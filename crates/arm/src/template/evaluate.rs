@@ -1,0 +1,349 @@
+//! Turns the values of one template into what they stand for.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::budget::{Budget, Limit, MAX_COPIES};
+use super::expression::{self, Expr, Text};
+use super::functions::{self, Place};
+use super::resources::Directory;
+use super::{Error, ErrorKind, Request, parameters};
+use crate::json::{Data, Gap, Lookup, Node, Span, Unknown};
+use crate::words::did_you_mean;
+
+/// Why an expression has no value.
+#[derive(Debug)]
+pub(super) enum Fault {
+    /// The expression is wrong. That spoils only what depends on it.
+    Wrong(String),
+    /// A limit was passed, at the given place if that is known yet. That ends the evaluation.
+    Limit(Limit, Span),
+}
+
+impl From<String> for Fault {
+    fn from(message: String) -> Self {
+        Self::Wrong(message)
+    }
+}
+
+impl From<&str> for Fault {
+    fn from(message: &str) -> Self {
+        Self::Wrong(message.to_owned())
+    }
+}
+
+impl From<Limit> for Fault {
+    fn from(limit: Limit) -> Self {
+        Self::Limit(limit, Span::default())
+    }
+}
+
+impl Fault {
+    pub(super) fn into_error(self, place: Span) -> Error {
+        match self {
+            Self::Wrong(message) => Error::at(place, message),
+            Self::Limit(limit, span) => Error {
+                span: span.or(place),
+                kind: ErrorKind::Limit(limit),
+                message: limit.to_string(),
+            },
+        }
+    }
+}
+
+pub(super) type Outcome<T = Node> = Result<T, Fault>;
+
+/// Gives an outcome the place of the text that it came from. A wrong expression becomes an unknown
+/// there, so the only fault left is a limit.
+pub(super) fn settle(outcome: Outcome, span: Span) -> Outcome {
+    match outcome {
+        Ok(node) => Ok(Node { span: node.span.or(span), ..node }),
+        Err(Fault::Wrong(message)) => {
+            let unknown = Unknown { sketch: "{?}".to_owned(), gap: Gap::Failed { span, message } };
+            Ok(Node { span, ..unknown.into() })
+        }
+        Err(Fault::Limit(limit, place)) => Err(Fault::Limit(limit, place.or(span))),
+    }
+}
+
+/// A name that stands for a value within part of a template.
+#[derive(Clone)]
+pub(super) struct Binding {
+    pub(super) kind: Bound,
+    pub(super) name: Arc<str>,
+    pub(super) value: Node,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Bound {
+    /// The index of a resource's or an output's loop, which `copyIndex()` means when given no name.
+    MainLoop,
+    /// The index of a property's or a variable's loop.
+    InnerLoop,
+    LambdaVariable,
+    /// A parameter of a user's own function.
+    Parameter,
+}
+
+/// The value that `name` was last bound to as one of `kinds`.
+pub(super) fn bound<'a>(
+    bindings: &'a [Binding],
+    kinds: &[Bound],
+    name: Option<&str>,
+) -> Option<&'a Node> {
+    let named = |binding: &Binding| name.is_none_or(|name| binding.name.eq_ignore_ascii_case(name));
+    bindings
+        .iter()
+        .rfind(|binding| kinds.contains(&binding.kind) && named(binding))
+        .map(|binding| &binding.value)
+}
+
+/// What all the templates of one deployment share.
+pub(super) struct Session<'a> {
+    pub(super) budget: Budget,
+    pub(super) runtime: &'a dyn Fn(Request<'_>) -> Option<Value>,
+    /// How many times `newGuid()` has been called.
+    pub(super) serial: Cell<u32>,
+}
+
+/// A parameter or a variable: evaluated when first asked for, and once.
+struct Slot {
+    name: Arc<str>,
+    source: Source,
+    state: RefCell<State>,
+}
+
+enum Source {
+    Parameter {
+        declaration: Node,
+        argument: Option<Node>,
+    },
+    Variable(Node),
+    /// An entry of `variables.copy`.
+    Loop(Node),
+}
+
+enum State {
+    Waiting,
+    Evaluating,
+    Done(Node),
+}
+
+/// One template under evaluation. A nested deployment with inner scope has a frame of its own.
+pub(super) struct Frame<'a> {
+    pub(super) session: &'a Session<'a>,
+    pub(super) template: Node,
+    pub(super) place: Place,
+    pub(super) directory: RefCell<Directory>,
+    parameters: HashMap<String, Slot>,
+    variables: HashMap<String, Slot>,
+    /// The user's own functions, by `namespace.name` in lower case.
+    pub(super) functions: HashMap<String, Node>,
+}
+
+impl<'a> Frame<'a> {
+    pub(super) fn new(
+        session: &'a Session<'a>,
+        template: Node,
+        arguments: &Node,
+        place: Place,
+    ) -> Self {
+        let section = |name| template.member(name).map_or(&[][..], Node::members);
+        let slot = |name: &str, source| {
+            (
+                name.to_lowercase(),
+                Slot { name: name.into(), source, state: RefCell::new(State::Waiting) },
+            )
+        };
+        let given: HashMap<_, _> =
+            arguments.members().iter().map(|(name, value)| (name.to_lowercase(), value)).collect();
+        let parameters = section("parameters").iter().map(|(name, declaration)| {
+            // Arguments that are unknown as a whole may hold any parameter.
+            let argument =
+                given.get(&name.to_lowercase()).copied().or(arguments.unknown().map(|_| arguments));
+            slot(
+                name,
+                Source::Parameter { declaration: declaration.clone(), argument: argument.cloned() },
+            )
+        });
+        let mut variables = HashMap::new();
+        for (name, value) in section("variables") {
+            match loops(name, value) {
+                Some(loops) => variables
+                    .extend(loops.map(|(name, copy)| slot(name, Source::Loop(copy.clone())))),
+                None => variables.extend([slot(name, Source::Variable(value.clone()))]),
+            }
+        }
+        Self {
+            parameters: parameters.collect(),
+            variables,
+            functions: functions::declared(&template),
+            directory: RefCell::default(),
+            session,
+            place,
+            template,
+        }
+    }
+
+    pub(super) fn budget(&self) -> &Budget {
+        &self.session.budget
+    }
+
+    /// Evaluates every expression and copy loop in a value. The only fault is a limit.
+    pub(super) fn value(&self, node: &Node, bindings: &[Binding]) -> Outcome {
+        settle(self.unsettled(node, bindings), node.span)
+    }
+
+    /// Evaluates one member of an object, if it is there and does not come to null.
+    pub(super) fn member(
+        &self,
+        node: &Node,
+        key: &str,
+        bindings: &[Binding],
+    ) -> Outcome<Option<Node>> {
+        let value = node.member(key).map(|member| self.value(member, bindings)).transpose()?;
+        Ok(value.filter(|value| !matches!(value.data, Data::Null)))
+    }
+
+    fn unsettled(&self, node: &Node, bindings: &[Binding]) -> Outcome {
+        let _level = self.budget().descend()?;
+        match &node.data {
+            Data::String(text) => {
+                self.budget().spend(text.len())?;
+                match Text::of(text) {
+                    Text::Literal(literal) if literal.len() == text.len() => Ok(node.clone()),
+                    Text::Literal(literal) => Ok(literal.into()),
+                    Text::Expression(source) => Ok(self
+                        .budget()
+                        .admit(self.evaluate(&expression::parse(source)?, bindings)?)?),
+                }
+            }
+            Data::Array(elements) => {
+                elements.iter().map(|element| self.value(element, bindings)).collect()
+            }
+            Data::Object(members) => self.object(members, bindings),
+            _ => Ok(node.clone()),
+        }
+    }
+
+    fn object(&self, members: &[(Arc<str>, Node)], bindings: &[Binding]) -> Outcome {
+        let mut evaluated = Vec::with_capacity(members.len());
+        for (key, value) in members {
+            if let Some(loops) = loops(key, value) {
+                for (name, copy) in loops {
+                    evaluated.push((name.into(), self.repeat(copy, Bound::InnerLoop, bindings)?));
+                }
+                continue;
+            }
+            let key = match key.starts_with('[') {
+                true => self.unsettled(&Data::String(key.clone()).into(), bindings)?,
+                false => Data::String(key.clone()).into(),
+            };
+            match key.data {
+                Data::String(key) => evaluated.push((key, self.value(value, bindings)?)),
+                Data::Unknown(_) => return Ok(key),
+                _ => {
+                    return Err(
+                        format!("a property's name must be a string, not {}", key.kind()).into()
+                    );
+                }
+            }
+        }
+        Ok(evaluated.into_iter().collect())
+    }
+
+    /// The array that a loop with an `input` makes.
+    pub(super) fn repeat(&self, copy: &Node, kind: Bound, bindings: &[Binding]) -> Outcome {
+        let turns = match self.turns(copy, kind, bindings)? {
+            Ok(turns) => turns,
+            Err(count) => return Ok(count),
+        };
+        let input = copy.member("input").cloned().unwrap_or_default();
+        settle(turns.iter().map(|bindings| self.value(&input, bindings)).collect(), copy.span)
+    }
+
+    /// The bindings for each turn of a loop, or else its count, which is unknown.
+    pub(super) fn turns(
+        &self,
+        copy: &Node,
+        kind: Bound,
+        bindings: &[Binding],
+    ) -> Outcome<Result<Vec<Vec<Binding>>, Node>> {
+        let count = self.member(copy, "count", bindings)?.unwrap_or_default();
+        let span = copy.locate("count");
+        match count.as_integer().and_then(|count| usize::try_from(count).ok()) {
+            Some(count) if count > MAX_COPIES => Err(Fault::Limit(Limit::Copies, span)),
+            Some(count) => Ok(Ok((0..count as i64)
+                .map(|index| turn(copy, kind, index.into(), bindings))
+                .collect())),
+            None if count.unknown().is_some() => Ok(Err(count)),
+            None => settle(Err("a loop's `count` must be a whole number, 0 or more".into()), span)
+                .map(Err),
+        }
+    }
+
+    pub(super) fn evaluate(&self, expr: &Expr<'_>, bindings: &[Binding]) -> Outcome {
+        let _level = self.budget().descend()?;
+        match expr {
+            Expr::Literal(value) => Ok(value.clone()),
+            Expr::Call(name, arguments) => functions::call(self, name, arguments, bindings),
+            Expr::Access(base, keys) => {
+                keys.iter().try_fold(self.evaluate(base, bindings)?, |value, key| {
+                    self.budget().spend(value.members().len())?;
+                    functions::access(&value, &self.evaluate(key, bindings)?)
+                })
+            }
+        }
+    }
+
+    pub(super) fn parameter(&self, name: &str) -> Outcome {
+        self.slot(&self.parameters, "parameter", name)
+    }
+
+    pub(super) fn variable(&self, name: &str) -> Outcome {
+        self.slot(&self.variables, "variable", name)
+    }
+
+    fn slot(&self, slots: &HashMap<String, Slot>, what: &str, name: &str) -> Outcome {
+        let Some(slot) = slots.get(&name.to_lowercase()) else {
+            self.budget().spend(slots.len() * 256)?;
+            let hint = did_you_mean(name, slots.values().map(|slot| &*slot.name));
+            return Err(format!("the template has no {what} `{name}`{hint}").into());
+        };
+        match &*slot.state.borrow() {
+            State::Done(value) => return Ok(value.clone()),
+            State::Evaluating => return Err(format!("{what} `{name}` depends on itself").into()),
+            State::Waiting => {}
+        }
+        slot.state.replace(State::Evaluating);
+        let value = match &slot.source {
+            Source::Parameter { declaration, argument } => {
+                parameters::value(self, &slot.name, declaration, argument.as_ref())?
+            }
+            Source::Variable(value) => self.value(value, &[])?,
+            Source::Loop(copy) => self.repeat(copy, Bound::InnerLoop, &[])?,
+        };
+        slot.state.replace(State::Done(value.clone()));
+        Ok(value)
+    }
+}
+
+/// The bindings inside one turn of a loop.
+pub(super) fn turn(copy: &Node, kind: Bound, index: Node, outer: &[Binding]) -> Vec<Binding> {
+    let name = copy.member("name").and_then(Node::as_str).unwrap_or_default().into();
+    outer.iter().cloned().chain([Binding { kind, name, value: index }]).collect()
+}
+
+/// The named loops in a member, if it is a `copy` block and not just a property of that name.
+fn loops<'a>(key: &str, value: &'a Node) -> Option<impl Iterator<Item = (&'a str, &'a Node)>> {
+    let named =
+        |copy: &'a Node| Some((copy.member("count").and(copy.member("name"))?.as_str()?, copy));
+    let copies = value.elements();
+    (key.eq_ignore_ascii_case("copy")
+        && !copies.is_empty()
+        && copies.iter().all(|copy| named(copy).is_some()))
+    .then(|| copies.iter().filter_map(named))
+}

@@ -1,0 +1,275 @@
+//! Functions on where a template is deployed and on the resources there.
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::{Call, Function, MANY, Needs, encodings, object, opaque, sketched};
+use crate::json::{Gap, Lookup, Node, Unknown};
+use crate::template::evaluate::Outcome;
+use crate::template::resources::Entry;
+use crate::template::{Request, Scope};
+
+/// Any function whose name starts with `list`.
+pub(super) const LIST: Function = Function("list", 1..=3, Needs::Nothing, |call| {
+    let id = entry(call).map_or_else(|| call.values[0].clone(), |entry| entry.id);
+    let answer = id
+        .as_str()
+        .and_then(|id| (call.frame.session.runtime)(Request::Action(&id.parse().ok()?, call.name)));
+    answer.map_or_else(|| unanswered(call), |answer| Ok(Node::from(&answer)))
+});
+
+pub(super) const ALL: &[Function] = &[
+    Function("resourceId", 2..=MANY, Needs::Nothing, |call| {
+        // What stands before the type says where the resource is.
+        let is_type = |value: &Node| value.sketch().is_some_and(|text| text.contains('/'));
+        let (before, rest) =
+            call.values.split_at(call.values.iter().take(3).position(is_type).unwrap_or(0));
+        let mut before = before.iter().rev().cloned();
+        let group = before.next();
+        id_in(call.frame.place.moved(before.next(), group).group_id()?, rest)
+    }),
+    Function("subscriptionResourceId", 2..=MANY, Needs::Nothing, |call| {
+        let is_named = !call.values[0].sketch().is_some_and(|text| text.contains('/'));
+        let place = call.frame.place.moved(is_named.then(|| call.values[0].clone()), None);
+        id_in(place.subscription_id()?, &call.values[usize::from(is_named)..])
+    }),
+    Function("tenantResourceId", 2..=MANY, Needs::Nothing, |call| id_in("".into(), &call.values)),
+    Function("extensionResourceId", 3..=MANY, Needs::Nothing, |call| {
+        id_in(call.values[0].clone(), &call.values[1..])
+    }),
+    Function("resourceGroup", 0..=0, Needs::Shape, |call| {
+        let place = &call.frame.place;
+        Ok(object([
+            ("id", place.group_id()?),
+            ("name", place.group.clone()),
+            ("type", "Microsoft.Resources/resourceGroups".into()),
+            ("location", place.location.clone()),
+            ("tags", if place.now.is_some() { object([]) } else { unanswered(call)? }),
+            ("properties", object([("provisioningState", "Succeeded".into())])),
+        ]))
+    }),
+    Function("subscription", 0..=0, Needs::Shape, |call| {
+        let place = &call.frame.place;
+        Ok(object([
+            ("id", place.subscription_id()?),
+            ("subscriptionId", place.subscription.clone()),
+            ("tenantId", place.tenant.clone()),
+            ("displayName", place.subscription.clone()),
+        ]))
+    }),
+    Function("tenant", 0..=0, Needs::Shape, |call| {
+        let tenant = &call.frame.place.tenant;
+        let id =
+            sketched(std::slice::from_ref(tenant), |parts| Ok(format!("/tenants/{}", parts[0])))?;
+        Ok(object([("id", id), ("tenantId", tenant.clone()), ("displayName", tenant.clone())]))
+    }),
+    Function("deployment", 0..=0, Needs::Shape, |call| {
+        let version = call.frame.template.member("contentVersion").cloned().unwrap_or_default();
+        let properties = [
+            ("template", object([("contentVersion", version)])),
+            ("templateLink", unanswered(call)?),
+            ("mode", "Incremental".into()),
+        ];
+        let place = &call.frame.place;
+        Ok(object([
+            ("name", place.deployment.clone()),
+            ("location", place.location.clone()),
+            ("properties", object(properties)),
+        ]))
+    }),
+    Function("environment", 0..=0, Needs::Shape, |_| {
+        Ok(Node::from(&json!({
+            "name": "AzureCloud",
+            "portal": "https://portal.azure.com",
+            "resourceManager": "https://management.azure.com/",
+            "authentication": {"loginEndpoint": "https://login.microsoftonline.com/"},
+            "suffixes": {
+                "acrLoginServer": ".azurecr.io",
+                "keyvaultDns": ".vault.azure.net",
+                "sqlServerHostname": ".database.windows.net",
+                "storage": "core.windows.net",
+            },
+        })))
+    }),
+    Function("newGuid", 0..=0, Needs::Shape, |call| match call.frame.place.now {
+        // Not random, so that the outputs, which are evaluated afresh, see the same one.
+        Some(now) => {
+            call.frame.session.serial.update(|serial| serial + 1);
+            Ok(encodings::guid(&format!("{now}-{}", call.frame.session.serial.get())).into())
+        }
+        None => unanswered(call),
+    }),
+    Function("reference", 1..=3, Needs::Nothing, |call| {
+        let is_full = call
+            .values
+            .get(2)
+            .and_then(Node::as_str)
+            .is_some_and(|mode| mode.eq_ignore_ascii_case("full"));
+        reference(call, entry(call), is_full)
+    }),
+    Function("references", 1..=2, Needs::Shape, |call| {
+        let is_full =
+            call.optional(1, Call::text)?.is_some_and(|mode| mode.eq_ignore_ascii_case("full"));
+        let entries: Option<Vec<_>> =
+            call.frame.directory.borrow().find(call.text(0)?).map(|found| found.cloned().collect());
+        let entries = entries.ok_or_else(|| call.wrong("needs the symbolic name of a loop"))?;
+        entries.into_iter().map(|entry| reference(call, Some(entry), is_full)).collect()
+    }),
+    Function("resourceInfo", 1..=1, Needs::Shape, |call| {
+        let Entry { id, kind, name, .. } =
+            entry(call).ok_or_else(|| call.wrong("needs a resource's symbolic name"))?;
+        Ok(object([("id", id), ("type", kind), ("name", name)]))
+    }),
+    Function("deployer", 0..=0, Needs::Shape, unanswered),
+    Function("managementGroup", 0..=1, Needs::Shape, unanswered),
+    Function("managementGroupResourceId", 2..=MANY, Needs::Shape, unanswered),
+    Function("pickZones", 3..=5, Needs::Shape, unanswered),
+    Function("providers", 1..=2, Needs::Shape, unanswered),
+    // Network arithmetic has no bearing on a namespace or a setting.
+    Function("parseCidr", 1..=1, Needs::Shape, unanswered),
+    Function("cidrSubnet", 3..=3, Needs::Shape, unanswered),
+    Function("cidrHost", 2..=2, Needs::Shape, unanswered),
+];
+
+/// A [`Scope`] whose parts may be unknown.
+#[derive(Clone)]
+pub(in crate::template) struct Place {
+    subscription: Node,
+    tenant: Node,
+    group: Node,
+    location: Node,
+    deployment: Node,
+    pub(super) now: Option<Timestamp>,
+}
+
+impl Place {
+    pub(in crate::template) fn of(scope: &Scope) -> Self {
+        let part = |value: &str, name: &str, function: &str| match value {
+            "" => Unknown { sketch: format!("{{{name}}}"), gap: Gap::Runtime(function.to_owned()) }
+                .into(),
+            value => Node::from(value),
+        };
+        Self {
+            subscription: part(&scope.subscription, "subscription", "subscription"),
+            tenant: part(&scope.tenant, "tenant", "tenant"),
+            group: part(&scope.group, "group", "resourceGroup"),
+            location: part(&scope.location, "location", "resourceGroup"),
+            deployment: part(&scope.deployment, "deployment", "deployment"),
+            now: scope.now,
+        }
+    }
+
+    /// The same place but for the subscription and the group, where those are given.
+    pub(in crate::template) fn moved(
+        &self,
+        subscription: Option<Node>,
+        group: Option<Node>,
+    ) -> Self {
+        let given = |part: Option<Node>, own: &Node| {
+            part.filter(|part| part.sketch().is_some_and(|text| !text.is_empty()))
+                .unwrap_or_else(|| own.clone())
+        };
+        Self {
+            subscription: given(subscription, &self.subscription),
+            group: given(group, &self.group),
+            ..self.clone()
+        }
+    }
+
+    pub(in crate::template) fn for_deployment(&self, name: Node) -> Self {
+        Self { deployment: name, ..self.clone() }
+    }
+
+    fn subscription_id(&self) -> Outcome {
+        sketched(std::slice::from_ref(&self.subscription), |parts| {
+            Ok(format!("/subscriptions/{}", parts[0]))
+        })
+    }
+
+    pub(in crate::template) fn group_id(&self) -> Outcome {
+        sketched(&[self.subscription_id()?, self.group.clone()], |parts| {
+            Ok(parts.join("/resourceGroups/"))
+        })
+    }
+}
+
+/// The id below `holder` of the resource with a type and names.
+fn id_in(holder: Node, type_and_names: &[Node]) -> Outcome {
+    let parts: Vec<_> = std::iter::once(holder).chain(type_and_names.iter().cloned()).collect();
+    sketched(&parts, |parts| Ok(parts[0].to_owned() + &interleave(parts[1], &parts[2..])?))
+}
+
+/// `/providers/Microsoft.X/type/name/type/name`, from a whole type and the names that go with it.
+pub(in crate::template) fn interleave(kind: &str, names: &[&str]) -> Outcome<String> {
+    let mut types = kind.split('/').filter(|part| !part.is_empty());
+    let provider = types.next().unwrap_or_default();
+    let types: Vec<_> = types.collect();
+    let names: Vec<_> = names.iter().flat_map(|name| name.split('/')).collect();
+    if types.is_empty() {
+        return Err(format!(
+            "`{kind}` is not a resource type; one looks like Microsoft.ServiceBus/namespaces"
+        )
+        .into());
+    }
+    if names.len() != types.len() || names.contains(&"") {
+        let form = vec!["NAME"; types.len()].join("/");
+        return Err(
+            format!("the name of a {kind} must have the form {form}, with no part empty").into()
+        );
+    }
+    let pairs = types.iter().zip(names).flat_map(|(kind, name)| ["/", kind, "/", name]);
+    Ok(["/providers/", provider].into_iter().chain(pairs).collect())
+}
+
+/// The result of a function that only Azure, or a finished deployment, could answer.
+pub(super) fn unanswered(call: &Call<'_>) -> Outcome {
+    let mistake = super::cause(call.values.iter()).filter(|gap| matches!(gap, Gap::Failed { .. }));
+    Ok(opaque(
+        call.name,
+        &call.values,
+        mistake.unwrap_or_else(|| Gap::Runtime(call.name.to_owned())),
+    ))
+}
+
+/// The resource of this template that the first argument names.
+fn entry(call: &Call<'_>) -> Option<Entry> {
+    let directory = call.frame.directory.borrow();
+    // Two resources may share a name if the condition of one is false.
+    directory
+        .find(call.values[0].sketch()?)?
+        .take(8)
+        .min_by_key(|entry| entry.body.is_none())
+        .cloned()
+}
+
+fn reference(call: &Call<'_>, entry: Option<Entry>, is_full: bool) -> Outcome {
+    let id = entry.as_ref().map_or(&call.values[0], |entry| &entry.id);
+    let declared = entry.as_ref().and_then(|entry| entry.body.as_ref());
+    let deployed = || {
+        id.as_str()
+            .and_then(|id| (call.frame.session.runtime)(Request::Resource(&id.parse().ok()?)))
+    };
+    let is_nested_deployment = |body: &&Node| body.member("type").is_none();
+    let resource = match declared
+        .filter(is_nested_deployment)
+        .cloned()
+        .or_else(|| Some(Node::from(&deployed()?)))
+    {
+        Some(resource) => resource,
+        // What was declared of these will be so; the rest is Azure's to fill in.
+        None => {
+            let later = unanswered(call)?;
+            let settled = ["location", "tags", "kind"].map(|key| {
+                (key, declared.and_then(|body| body.member(key)).unwrap_or(&later).clone())
+            });
+            let open = ["properties", "sku", "identity", "apiVersion", "plan", "zones"]
+                .map(|key| (key, later.clone()));
+            object(settled.into_iter().chain(open).chain([("resourceId", id.clone())]))
+        }
+    };
+    Ok(if is_full {
+        resource
+    } else {
+        resource.member("properties").cloned().unwrap_or_else(|| object([]))
+    })
+}

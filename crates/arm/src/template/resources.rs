@@ -1,0 +1,330 @@
+//! Which resources a template declares, what they are called, and in which order they go.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::Error;
+use super::evaluate::{Binding, Bound, Frame, Outcome, settle, turn};
+use super::functions::{Place, interleave, sketched};
+use crate::json::{Data, Lookup, Node};
+
+/// One turn of one resource's declaration, before its body is evaluated.
+pub(super) struct Instance {
+    pub(super) declaration: Node,
+    pub(super) bindings: Vec<Binding>,
+    /// The whole type, and the whole name with those of its parents.
+    pub(super) kind: Node,
+    pub(super) name: Node,
+    pub(super) id: Node,
+    /// Where it goes, which a nested deployment may choose.
+    pub(super) place: Place,
+    pub(super) presence: Presence,
+    /// Its key, in a template with symbolic names, and its index if it is in a loop.
+    symbol: Option<Arc<str>>,
+    index: Option<usize>,
+}
+
+#[derive(Clone)]
+pub(super) enum Presence {
+    Deployed,
+    /// Whether it is deployed hangs on this unknown condition or count.
+    Doubtful(Node),
+    /// Its condition is false.
+    Skipped,
+    /// It is only referred to.
+    Existing,
+}
+
+/// The resources of a template under every name by which `dependsOn` and `reference()` may mean them.
+#[derive(Default)]
+pub(super) struct Directory {
+    names: HashMap<String, Vec<usize>>,
+    entries: Vec<Entry>,
+}
+
+/// What expressions can learn about a resource of their own template.
+#[derive(Clone)]
+pub(super) struct Entry {
+    pub(super) id: Node,
+    pub(super) kind: Node,
+    pub(super) name: Node,
+    /// Its evaluated body, once its turn has come. A nested deployment's holds its outputs.
+    pub(super) body: Option<Node>,
+}
+
+impl Directory {
+    /// Enters instances, and returns the number of the first.
+    pub(super) fn enter(&mut self, instances: &[Instance]) -> usize {
+        let first = self.entries.len();
+        for instance in instances {
+            for name in instance.names() {
+                let numbers = self.names.entry(name).or_default();
+                if numbers.last() != Some(&self.entries.len()) {
+                    numbers.push(self.entries.len());
+                }
+            }
+            let Instance { id, kind, name, .. } = instance;
+            self.entries.push(Entry {
+                id: id.clone(),
+                kind: kind.clone(),
+                name: name.clone(),
+                body: None,
+            });
+        }
+        first
+    }
+
+    /// Enters a name that may stand for no resource at all: that of a loop with no turns.
+    fn reserve(&mut self, name: &str) {
+        self.names.entry(name.to_lowercase()).or_default();
+    }
+
+    pub(super) fn record(&mut self, number: usize, body: Node) {
+        self.entries[number].body = Some(body);
+    }
+
+    pub(super) fn find(&self, name: &str) -> Option<impl Iterator<Item = &Entry>> {
+        Some(self.numbers(name)?.iter().map(|&number| &self.entries[number]))
+    }
+
+    fn numbers(&self, name: &str) -> Option<&[usize]> {
+        self.names.get(&name.trim_matches('/').to_lowercase()).map(Vec::as_slice)
+    }
+}
+
+impl Instance {
+    pub(super) fn is_type(&self, kind: &str) -> bool {
+        self.kind.as_str().is_some_and(|own| own.eq_ignore_ascii_case(kind))
+    }
+
+    fn names(&self) -> impl Iterator<Item = String> {
+        let [id, kind, name] =
+            [&self.id, &self.kind, &self.name].map(|node| node.sketch().unwrap_or_default());
+        let own = name.rsplit('/').next();
+        let below_provider = id.rsplit_once("/providers/").map(|(_, rest)| rest);
+        let below_namespace =
+            below_provider.and_then(|rest| rest.split_once('/')).map(|(_, rest)| rest);
+        let loop_name = self.declaration.at("copy.name").and_then(Node::as_str);
+        let indexed = self
+            .symbol
+            .as_ref()
+            .zip(self.index)
+            .map(|(symbol, index)| format!("{symbol}[{index}]"));
+        [
+            Some(id.trim_matches('/')),
+            Some(name),
+            own,
+            below_provider,
+            below_namespace,
+            loop_name,
+            self.symbol.as_deref(),
+        ]
+        .into_iter()
+        .flatten()
+        .map(str::to_owned)
+        .chain(indexed)
+        .chain([format!("{kind}/{name}")])
+        .map(|name| name.to_lowercase())
+    }
+}
+
+/// Adds the instances of the `resources` in `holder`, which is a template or the resource `parent`.
+pub(super) fn declare(
+    frame: &Frame<'_>,
+    holder: &Node,
+    parent: Option<(&Node, &Node)>,
+    place: &Place,
+    outer: &[Binding],
+    instances: &mut Vec<Instance>,
+) -> Outcome<()> {
+    let _level = frame.budget().descend()?;
+    let Some(resources) = holder.member("resources") else { return Ok(()) };
+    let listed = resources.elements().iter().map(|declaration| (None, declaration));
+    let named = resources.members().iter().map(|(symbol, declaration)| (Some(symbol), declaration));
+    for (symbol, declaration) in listed.chain(named) {
+        let copy = declaration.member("copy");
+        let (turns, doubt) = match copy {
+            None => (vec![outer.to_vec()], None),
+            Some(copy) => match frame.turns(copy, Bound::MainLoop, outer)? {
+                Ok(turns) => (turns, None),
+                // One turn, whose index is unknown, stands for them all.
+                Err(count) => {
+                    (vec![turn(copy, Bound::MainLoop, count.clone(), outer)], Some(count))
+                }
+            },
+        };
+        let loop_name = copy.and_then(|copy| copy.member("name")?.as_str());
+        for name in loop_name.into_iter().chain(symbol.map(|symbol| &**symbol)) {
+            frame.directory.borrow_mut().reserve(name);
+        }
+        for (index, bindings) in turns.into_iter().enumerate() {
+            settle(
+                frame.budget().add_resource().map(|()| Node::default()).map_err(Into::into),
+                declaration.span,
+            )?;
+            let mut instance = identify(frame, declaration, parent, place, bindings)?;
+            (instance.symbol, instance.index) = (symbol.cloned(), copy.map(|_| index));
+            if let (Presence::Deployed, Some(count)) = (&instance.presence, &doubt) {
+                instance.presence = Presence::Doubtful(count.clone());
+            }
+            let (kind, name, bindings) =
+                (instance.kind.clone(), instance.name.clone(), instance.bindings.clone());
+            instances.push(instance);
+            declare(frame, declaration, Some((&kind, &name)), place, &bindings, instances)?;
+        }
+    }
+    Ok(())
+}
+
+fn identify(
+    frame: &Frame<'_>,
+    declaration: &Node,
+    parent: Option<(&Node, &Node)>,
+    place: &Place,
+    bindings: Vec<Binding>,
+) -> Outcome<Instance> {
+    let member = |key| frame.member(declaration, key, &bindings);
+    let text = |key| match member(key)? {
+        Some(value) if value.sketch().is_some() => Ok(value),
+        _ => settle(
+            Err(format!("a resource needs a `{key}` that is a string").into()),
+            declaration.locate(key),
+        ),
+    };
+    let (mut kind, mut name) = (text("type")?, text("name")?);
+    // A child written inside its parent may leave out the parent's type and name.
+    let is_short =
+        kind.as_str().is_some_and(|kind| !kind.split('/').next().unwrap_or_default().contains('.'));
+    if let Some((parent_kind, parent_name)) = parent.filter(|_| is_short) {
+        let join = |parent: &Node, own: &Node| {
+            settle(sketched(&[parent.clone(), own.clone()], |parts| Ok(parts.join("/"))), own.span)
+        };
+        (kind, name) = (join(parent_kind, &kind)?, join(parent_name, &name)?);
+    }
+    let place = place.moved(member("subscriptionId")?, member("resourceGroup")?);
+    let parts = [
+        place.group_id()?,
+        member("scope")?.unwrap_or_else(|| "".into()),
+        kind.clone(),
+        name.clone(),
+    ];
+    let id = sketched(&parts, |parts| {
+        let holder = match parts[1] {
+            "" => parts[0].to_owned(),
+            absolute if absolute.starts_with('/') => absolute.to_owned(),
+            relative => format!("{}/providers/{relative}", parts[0]),
+        };
+        Ok(holder + &interleave(parts[2], &parts[3..])?)
+    });
+    let presence = match (member("existing")?.and_then(|flag| flag.as_flag()), member("condition")?)
+    {
+        (Some(true), _) => Presence::Existing,
+        (_, None) => Presence::Deployed,
+        (_, Some(condition)) => match condition.as_flag() {
+            Some(true) => Presence::Deployed,
+            Some(false) => Presence::Skipped,
+            None if condition.unknown().is_some() => Presence::Doubtful(condition),
+            None => Presence::Doubtful(settle(
+                Err("a `condition` must be true or false".into()),
+                condition.span,
+            )?),
+        },
+    };
+    let id = frame.budget().admit(settle(id, declaration.locate("name"))?)?;
+    Ok(Instance {
+        declaration: declaration.clone(),
+        bindings,
+        kind,
+        name,
+        id,
+        place,
+        presence,
+        symbol: None,
+        index: None,
+    })
+}
+
+/// The indexes of `instances`, each after those that it depends on and otherwise as written.
+/// `first` is the number that the directory gave to the first of them.
+pub(super) fn order(
+    frame: &Frame<'_>,
+    instances: &[Instance],
+    first: usize,
+    problems: &mut Vec<Error>,
+) -> Outcome<Vec<usize>> {
+    #[derive(Clone, Copy, PartialEq)]
+    enum Mark {
+        New,
+        Open,
+        Placed,
+    }
+    let mut waits = Vec::new();
+    for instance in instances {
+        let numbers = dependencies(frame, instance, problems)?.into_iter().rev();
+        let own = numbers
+            .filter_map(|number| number.checked_sub(first))
+            .filter(|&index| index < instances.len());
+        waits.push(own.filter(|&index| index != waits.len()).collect::<Vec<_>>());
+    }
+    let mut marks = vec![Mark::New; instances.len()];
+    let mut order = Vec::new();
+    // Depth first, on a stack of our own: a chain of dependencies may be thousands long.
+    let mut stack: Vec<_> = (0..instances.len()).rev().collect();
+    while let Some(&index) = stack.last() {
+        if marks[index] == Mark::Placed {
+            stack.pop();
+            continue;
+        }
+        marks[index] = Mark::Open;
+        match waits[index].pop() {
+            Some(other) if marks[other] == Mark::Open => {
+                let [one, other] =
+                    [index, other].map(|index| instances[index].name.sketch().unwrap_or_default());
+                let message = format!(
+                    "`{one}` and `{other}` depend on each other, directly or through others"
+                );
+                problems.push(Error::at(instances[index].declaration.locate("dependsOn"), message));
+                waits[index].clear();
+            }
+            Some(other) => stack.push(other),
+            None => {
+                marks[index] = Mark::Placed;
+                order.push(index);
+            }
+        }
+    }
+    Ok(order)
+}
+
+fn dependencies(
+    frame: &Frame<'_>,
+    instance: &Instance,
+    problems: &mut Vec<Error>,
+) -> Outcome<Vec<usize>> {
+    let mut numbers = Vec::new();
+    if matches!(instance.presence, Presence::Skipped) {
+        return Ok(numbers);
+    }
+    let Some(depends_on) = frame.member(&instance.declaration, "dependsOn", &instance.bindings)?
+    else {
+        return Ok(numbers);
+    };
+    problems.extend(Error::unknown_in(&depends_on));
+    if !matches!(depends_on.data, Data::Array(_) | Data::Unknown(_)) {
+        problems.push(Error::at(depends_on.span, "`dependsOn` must be an array"));
+    }
+    for (index, target) in depends_on.elements().iter().enumerate() {
+        let name = target.sketch().unwrap_or_default();
+        if let Some(found) = frame.directory.borrow().numbers(name) {
+            frame.budget().spend(found.len() * size_of::<usize>())?;
+            numbers.extend(found);
+        } else if !name.is_empty() {
+            let span = instance.declaration.locate(&format!("dependsOn[{index}]"));
+            problems.push(Error::at(
+                span,
+                format!("`dependsOn` names `{name}`, which is not in the template"),
+            ));
+        }
+    }
+    Ok(numbers)
+}
