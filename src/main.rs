@@ -1,6 +1,7 @@
 //! The `autobus` command line: arguments in, text or JSON out.
 
 mod commands;
+mod input;
 mod output;
 
 use std::process::ExitCode;

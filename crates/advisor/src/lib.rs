@@ -2,5 +2,6 @@
 
 pub mod backtest;
 mod history;
+pub mod import;
 
 pub use history::{History, Series};

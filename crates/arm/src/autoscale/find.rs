@@ -192,6 +192,13 @@ impl Found {
         Self { ladder: ladder(&draft, None), draft, namespace: None, doubt: None }
     }
 
+    /// Says how many partitions the target has, if it is a namespace.
+    pub fn set_partitions(&mut self, partitions: u8) {
+        if self.ladder != Ladder::Any {
+            self.ladder = Ladder::ServiceBus { partitions };
+        }
+    }
+
     /// The setting's name, if it has one. Unknown parts of it stand in braces.
     pub fn name(&self) -> Option<&str> {
         let document = &self.draft.document;

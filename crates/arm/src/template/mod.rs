@@ -203,6 +203,12 @@ impl Template {
         outputs.members().iter().map(output).collect()
     }
 
+    /// The text of every secure parameter, for a caller to keep out of its own messages.
+    pub fn secrets(&self, arguments: &Arguments, scope: &Scope) -> Vec<String> {
+        let expansion = expand::run(&self.root, arguments, scope, &|_| None);
+        expansion.map(|expansion| expansion.secrets).unwrap_or_default()
+    }
+
     /// Evaluates as much as can be, and leaves it to the caller to judge what could not.
     pub(crate) fn survey(&self, arguments: &Arguments) -> Result<Expansion, Error> {
         expand::run(&self.root, arguments, &Scope::default(), &|_| None)

@@ -1,0 +1,79 @@
+//! A metric history, and the options that settle what its file leaves open.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use autobus_advisor::History;
+use autobus_advisor::import::{self, DateOrder, Options};
+use autobus_engine::{Units, Zone};
+
+use super::read_bytes;
+
+/// A file of recorded metrics.
+#[derive(clap::Args)]
+pub(crate) struct MetricArgs {
+    /// JSON from `az monitor metrics list`, the portal's Excel download, Log Analytics CSV, or CSV with
+    /// `timestamp` and either `demand` or metric names (- for standard input)
+    #[arg(value_name = "METRICS")]
+    pub(crate) metrics: PathBuf,
+
+    /// The messaging units on which CPU was measured, where the file has no `units`
+    #[arg(long, value_name = "N", help_heading = HEADING, value_parser = clap::value_parser!(u32).range(1..))]
+    recorded_units: Option<u32>,
+
+    /// The zone of times that name none, as a Windows id or an IANA name [default: UTC]
+    #[arg(long, visible_alias = "timezone", value_name = "ZONE", help_heading = HEADING)]
+    pub(crate) time_zone: Option<Zone>,
+
+    /// Which comes first in a date such as 01/02/2030, if the file does not show it
+    #[arg(long, value_name = "ORDER", help_heading = HEADING, ignore_case = true)]
+    date_order: Option<Order>,
+
+    /// The decimal mark in a number such as 1,234, if the file does not show it
+    #[arg(long, value_name = "MARK", help_heading = HEADING)]
+    decimal: Option<Mark>,
+
+    /// Names for the columns after the time, in place of the file's own
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', help_heading = HEADING)]
+    columns: Vec<String>,
+
+    /// The namespace whose rows to read, if the file has several
+    #[arg(long, value_name = "NAME", help_heading = HEADING)]
+    resource: Option<String>,
+}
+
+const HEADING: &str = "Reading METRICS";
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Order {
+    Dmy,
+    Mdy,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Mark {
+    Point,
+    Comma,
+}
+
+impl MetricArgs {
+    /// Reads the history, with notes on standard error about what was assumed.
+    pub(crate) fn load(&self) -> anyhow::Result<History> {
+        let options = Options {
+            recorded_units: self.recorded_units.map(Units),
+            zone: self.time_zone.clone(),
+            date_order: self.date_order.map(|order| match order {
+                Order::Dmy => DateOrder::DayFirst,
+                Order::Mdy => DateOrder::MonthFirst,
+            }),
+            decimal_comma: self.decimal.map(|mark| mark == Mark::Comma),
+            columns: self.columns.clone(),
+            resource: self.resource.clone(),
+        };
+        let bytes = read_bytes(&self.metrics, import::MAX_BYTES)?;
+        let imported =
+            import::read(&bytes, &options).with_context(|| self.metrics.display().to_string())?;
+        imported.notes.iter().for_each(|note| eprintln!("note: {note}"));
+        Ok(imported.history)
+    }
+}
