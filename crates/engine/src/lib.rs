@@ -52,7 +52,7 @@ mod zone;
 
 pub use decide::{Options, Pause, State, decide, decide_under};
 pub use decision::{Decision, Fallback, Flapping, Key, Limit, Reading, Reason};
-pub use forecast::{Advice, Billing, DemandHistory, ForecastOptions, ForecastPoint, Risk};
+pub use forecast::{Advice, Basis, Billing, DemandHistory, ForecastOptions, ForecastPoint};
 pub use metrics::{Metrics, Point, Sampling};
 pub use record::Record;
 pub use rule::{

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::words::{self, capitalised, count, number};
 use crate::{
-    Advice, Decision, Direction, Fallback, Limit, Options, Policy, Reading, Reason, Rule, Setting,
-    Zone,
+    Advice, Basis, Decision, Direction, Fallback, Limit, Options, Policy, Reading, Reason, Rule,
+    Setting, Zone,
 };
 
 /// A decision with all that its sentences need, so that they outlive the setting.
@@ -219,19 +219,27 @@ impl Record {
     }
 
     /// `8 units for 09:00-10:00 UTC; in similar hours, 4 would have been overloaded for 11 minutes`.
-    fn advice(&self, Advice { units, from, until, demand, risk }: Advice) -> String {
+    fn advice(&self, Advice { units, from, until, demand, basis }: Advice) -> String {
         let from = self.zone.local(from).strftime("%H:%M");
         let period = format!("{units:#} for {from}-{}", self.clock(until));
-        match risk {
-            Some(risk) if risk.minutes < 0.05 => {
-                format!("{period}; in similar hours, {} would not have been overloaded", risk.units)
+        match basis {
+            Basis::Risk { units, minutes } if minutes < 0.05 => {
+                format!("{period}; in similar hours, {units} would not have been overloaded")
             }
-            Some(risk) => format!(
-                "{period}; in similar hours, {} would have been overloaded for {}",
-                risk.units,
-                count(risk.minutes, "minute")
+            Basis::Risk { units, minutes } => {
+                let minutes = count(minutes, "minute");
+                format!(
+                    "{period}; in similar hours, {units} would have been overloaded for {minutes}"
+                )
+            }
+            Basis::Saturated { minutes } => {
+                format!("{period}; CPU has been saturated for {}", count(minutes.into(), "minute"))
+            }
+            Basis::Enough => format!(
+                "no change before {}; demand is {} of {units:#}",
+                self.clock(until),
+                number(demand, 1)
             ),
-            None => format!("{period}, with demand at {} units", number(demand, 1)),
         }
     }
 

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use self::rules::{Evaluation, Wish};
-use crate::forecast::{self, Question};
+use crate::forecast::Question;
 use crate::{
     Advice, Capacity, Decision, Fallback, ForecastOptions, Ladder, Limit, Metrics, Policy,
     PredictiveMode, Reading, Reason, Sampling, Setting, Units,
@@ -153,7 +153,7 @@ fn advise(
     };
     let Evaluation { capacity, state, .. } = *evaluation;
     let question = Question { history, setting, capacity, ladder: state.ladder, now, options };
-    Some(if acts { forecast::advise(&question, state.units) } else { forecast::shadow(&question) })
+    Some(if acts { question.advise(state.units) } else { question.shadow() })
 }
 
 /// The move, if any, that the bounds force. It is one jump, and no cooldown holds it back.

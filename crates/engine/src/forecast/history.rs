@@ -1,42 +1,104 @@
 //! Three weeks of a namespace's demand, in two bytes a minute.
 
+use std::ops::Range;
+
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{Sampling, Units};
 
 /// The minutes that a forecast looks back over.
-pub(super) const SPAN: i64 = 21 * 24 * 60;
+const SPAN: i64 = 21 * 24 * 60;
 
 /// Minutes kept beyond the span, so that samples younger than the lag push out none that is read.
 const SLACK: i64 = 24 * 60;
 
-/// Steps to a unit. The largest namespace, 64 units, fits in 15 bits.
-const STEPS: f32 = 500.0;
+/// The demand that a saturated minute is taken to have had, as a multiple of its units. The true
+/// figure is never measured.
+const BEYOND_SATURATION: f32 = 1.3;
 
-/// One minute: zero for a gap, or else demand plus one step, with the top bit set if saturated.
+/// One minute's demand in steps of `1 / PER_UNIT`, rounded to an even number, plus one if the
+/// minute was saturated. Zero is a gap. Samples compare and add as plain integers, which keeps a
+/// scan of three weeks to microseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Sample(u16);
+pub(super) struct Sample(i16);
 
 impl Sample {
-    const SATURATED: u16 = 1 << 15;
+    /// The largest namespace, 64 units, still fits when it is saturated.
+    pub(super) const PER_UNIT: f32 = 390.0;
 
-    fn new(demand: f64, saturated: bool) -> Self {
-        let steps = ((demand * f64::from(STEPS)).round() as u16).min(Self::SATURATED - 2);
-        Self((steps + 1) | if saturated { Self::SATURATED } else { 0 })
+    fn new(demand: f32, saturated: bool) -> Self {
+        let pairs = ((demand * Self::PER_UNIT / 2.0).round() as i16).clamp(1, i16::MAX / 2);
+        Self(2 * pairs + i16::from(saturated))
     }
 
     pub(super) fn is_gap(self) -> bool {
         self.0 == 0
     }
 
-    /// Whether there may have been more demand than was measured.
-    pub(super) fn is_saturated(self) -> bool {
-        self.0 & Self::SATURATED != 0
+    /// The units that it was measured on, if it saturated them.
+    pub(super) fn saturated_on(self) -> Option<Units> {
+        (self.0 % 2 == 1).then(|| Units((self.demand() / BEYOND_SATURATION).round() as u32))
     }
 
-    /// The demand that was served, in units. Zero for a gap.
-    pub(super) fn served(self) -> f32 {
-        f32::from((self.0 & !Self::SATURATED).saturating_sub(1)) / STEPS
+    /// The demand in steps of `1 / PER_UNIT`.
+    pub(super) fn steps(self) -> f32 {
+        self.0.into()
+    }
+
+    /// The demand in units. Zero for a gap.
+    pub(super) fn demand(self) -> f32 {
+        self.steps() / Self::PER_UNIT
+    }
+}
+
+/// The demand of some minutes, in units.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Summary {
+    pub(super) mean: f32,
+    pub(super) peak: f32,
+    /// How many of the minutes were measured.
+    pub(super) minutes: f32,
+}
+
+impl Summary {
+    /// `None` if there are only gaps.
+    pub(super) fn of(samples: &[Sample]) -> Option<Self> {
+        let (mut sum, mut peak, mut minutes) = (0_i32, 0_i16, 0_i16);
+        for &Sample(steps) in samples {
+            sum += i32::from(steps);
+            peak = peak.max(steps);
+            minutes += i16::from(steps != 0);
+        }
+        let minutes = f32::from(minutes);
+        let mean = sum as f32 / (Sample::PER_UNIT * minutes);
+        (peak > 0).then_some(Self { mean, peak: Sample(peak).demand(), minutes })
+    }
+}
+
+/// The part of a history that may be read, with no gap at either end.
+#[derive(Clone, Copy)]
+pub(super) struct Past<'a> {
+    /// The minute after the newest sample, counted from the Unix epoch.
+    pub(super) end: i64,
+    pub(super) samples: &'a [Sample],
+}
+
+impl<'a> Past<'a> {
+    /// The samples of those of `minutes` that it spans.
+    pub(super) fn during(&self, minutes: Range<i64>) -> &'a [Sample] {
+        let length = self.samples.len() as i64;
+        let index = |minute: i64| (minute - self.end + length).clamp(0, length) as usize;
+        &self.samples[index(minutes.start)..index(minutes.end)]
+    }
+
+    /// The summary of the `minutes` before minute `end`.
+    pub(super) fn before(&self, end: i64, minutes: i64) -> Option<Summary> {
+        Summary::of(self.during(end - minutes..end))
+    }
+
+    /// Whether it spans enough time to learn from.
+    pub(super) fn is_long_enough(&self) -> bool {
+        self.samples.len() as i64 >= DemandHistory::LEAST.as_mins()
     }
 }
 
@@ -89,8 +151,8 @@ impl DemandHistory {
             self.samples.resize(index + 1, Sample::default());
         }
         let saturated = cpu >= sampling.saturation;
-        let share = if saturated { 1.0 } else { cpu / 100.0 };
-        self.samples[index] = Sample::new(share * f64::from(units), saturated);
+        let share = if saturated { BEYOND_SATURATION } else { cpu as f32 / 100.0 };
+        self.samples[index] = Sample::new(share * units.0 as f32, saturated);
     }
 
     /// The start of the newest minute that was recorded.
@@ -102,15 +164,13 @@ impl DemandHistory {
         self.first + self.samples.len() as i64
     }
 
-    /// What may be read when minutes from `horizon` on are not visible: the first minute, and the
-    /// samples from there, with no gap at either end.
-    pub(super) fn before(&self, horizon: i64) -> (i64, &[Sample]) {
-        let index =
-            |minute: i64| (minute - self.first).clamp(0, self.samples.len() as i64) as usize;
-        let (start, end) = (index(horizon - SPAN), index(horizon));
-        let visible = &self.samples[start..end];
+    /// What may be read when minutes from `horizon` on are not visible.
+    pub(super) fn before(&self, horizon: i64) -> Past<'_> {
+        let all = Past { end: self.end(), samples: &self.samples };
+        let visible = all.during(horizon - SPAN..horizon);
         let from = visible.iter().position(|sample| !sample.is_gap()).unwrap_or(0);
         let until = visible.iter().rposition(|sample| !sample.is_gap()).map_or(0, |last| last + 1);
-        (self.first + (start + from) as i64, &visible[from..until])
+        let end = horizon.min(all.end) - (visible.len() - until) as i64;
+        Past { end, samples: &visible[from..until] }
     }
 }

@@ -1,13 +1,23 @@
 //! The predictive policy: choose the size that would have cost least in similar hours.
-#![allow(dead_code)]
+//!
+//! Nothing is kept from one decision to the next but the samples. `plan` says when to ask and
+//! about which minutes, `analogues` finds the past hours that are most like this one, and `cost`
+//! tries each size on what followed them.
 
+mod analogues;
+mod cost;
 mod history;
+mod outlook;
+mod plan;
+mod regression;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 pub use self::history::DemandHistory;
-use crate::{Capacity, Fallback, Ladder, Options, Setting, Units, Zone};
+pub use self::outlook::ForecastPoint;
+pub(crate) use self::plan::Question;
+use crate::{Setting, Units, Zone};
 
 /// How a part of an hour is billed. Azure documents that the meters are hourly, and no more.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +28,17 @@ pub enum Billing {
     HourlyPeak,
     /// Units by the time that they were in force.
     Prorated,
+}
+
+impl Billing {
+    /// The default price of an overloaded minute, in unit-hours. Billing by the hour makes every
+    /// spare unit dearer, so it takes a higher price to buy about the same safety.
+    pub const fn overload_price(self) -> f64 {
+        match self {
+            Self::HourlyPeak => 2.0,
+            Self::Prorated => 1.0,
+        }
+    }
 }
 
 /// What a forecast needs to know beyond the samples.
@@ -34,8 +55,8 @@ pub struct ForecastOptions {
 }
 
 impl ForecastOptions {
-    /// The default price of an overloaded minute, in unit-hours.
-    pub const OVERLOAD_PRICE: f64 = 1.2;
+    /// The default price of an overloaded minute under the default billing.
+    pub const OVERLOAD_PRICE: f64 = Billing::HourlyPeak.overload_price();
 
     /// The zone whose clocks the load follows. `None` is UTC.
     pub fn zone_for<'a>(&'a self, setting: &'a Setting) -> Option<&'a Zone> {
@@ -65,55 +86,37 @@ pub struct Advice {
     pub until: Timestamp,
     /// The demand of the newest minutes, in units.
     pub demand: f64,
-    /// The overload to expect on the size that explains the choice.
-    pub risk: Option<Risk>,
+    /// What the size rests on.
+    pub basis: Basis,
 }
 
-/// The overload to expect on one size.
+/// What a forecast's advice rests on.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Risk {
-    /// The size.
-    pub units: Units,
-    /// The overloaded minutes.
-    pub minutes: f64,
+#[serde(tag = "kind", rename_all = "camelCase")]
+pub enum Basis {
+    /// Similar hours, by the overload on the next size down, or on the advised size if the bounds
+    /// allow no smaller.
+    Risk {
+        /// That size.
+        units: Units,
+        /// The overloaded minutes to expect on it.
+        minutes: f64,
+    },
+    /// The CPU has been saturated for so long that the past is no guide.
+    Saturated {
+        /// For how many minutes.
+        minutes: u32,
+    },
+    /// The units in force are enough for now, and it is not yet time to plan a scale-in.
+    Enough,
 }
 
-/// The demand to expect in one step of a forecast, in units.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ForecastPoint {
-    /// When the step begins.
-    pub time: Timestamp,
-    /// One minute in ten is expected below this.
-    pub low: f64,
-    /// Half of the minutes are expected below this.
-    pub expected: f64,
-    /// One minute in ten is expected above this.
-    pub high: f64,
+/// The instant at which a minute, counted from the Unix epoch, begins.
+fn instant(minute: i64) -> Timestamp {
+    Timestamp::from_second(minute * 60).unwrap_or(Timestamp::MAX)
 }
 
-/// All that a forecast may know.
-#[derive(Clone, Copy)]
-pub(crate) struct Question<'a> {
-    pub(crate) history: &'a DemandHistory,
-    pub(crate) setting: &'a Setting,
-    pub(crate) capacity: Capacity,
-    pub(crate) ladder: Ladder,
-    pub(crate) now: Timestamp,
-    pub(crate) options: &'a Options,
-}
-
-pub(crate) fn advise(_: &Question<'_>, _: Units) -> Result<Advice, Fallback> {
-    Err(Fallback::HistoryTooShort)
-}
-
-pub(crate) fn shadow(_: &Question<'_>) -> Result<Advice, Fallback> {
-    Err(Fallback::HistoryTooShort)
-}
-
-impl DemandHistory {
-    /// The demand to expect in the 24 hours from `now`, in steps of 15 minutes. It is empty while
-    /// there is less than a day of history.
-    pub fn forecast(&self, _now: Timestamp, _zone: Option<&Zone>) -> Vec<ForecastPoint> {
-        Vec::new()
-    }
+/// How many minutes a zone's clocks are ahead of UTC in a minute.
+fn offset(zone: Option<&Zone>, minute: i64) -> i64 {
+    zone.map_or(0, |zone| i64::from(zone.rules().to_offset(instant(minute)).seconds()) / 60)
 }

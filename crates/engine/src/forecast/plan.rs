@@ -1,0 +1,228 @@
+//! When the forecast is asked, and about which minutes.
+//!
+//! Time is cut into periods that are bought whole. With hourly billing they are the clock hours: a
+//! scale-in saves nothing until the hour ends, so it lands just before, and a scale-out lands as
+//! the next begins. In between there is only the question of whether to scale out.
+//!
+//! Everything here goes by whole minutes, so the second at which the loop calls does not matter.
+
+use std::ops::Range;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::cost::{self, Terms};
+use super::history::Past;
+use super::{Advice, Basis, Billing, DemandHistory, analogues, instant};
+use crate::{Capacity, Fallback, Ladder, Options, Setting, Units};
+
+/// How many minutes older than the lag the newest sample may be.
+const STALE: i64 = 10;
+/// The share of the units in force from which demand is worth a look between plans.
+const WARM: f32 = 0.85;
+/// Saturation for this many minutes in a row adds a step, whatever similar hours say. It is longer
+/// than the spikes that are over before a scale-out could land.
+const SATURATED: usize = 6;
+/// Saturation for this many minutes has outlasted a first scale-out, and adds two steps.
+const SWAMPED: usize = 14;
+
+/// All that a forecast may know.
+#[derive(Clone, Copy)]
+pub(crate) struct Question<'a> {
+    pub(crate) history: &'a DemandHistory,
+    pub(crate) setting: &'a Setting,
+    pub(crate) capacity: Capacity,
+    pub(crate) ladder: Ladder,
+    pub(crate) now: Timestamp,
+    pub(crate) options: &'a Options,
+}
+
+/// A question with the past that it may read, and its times in minutes since the Unix epoch.
+struct Planner<'a> {
+    question: Question<'a>,
+    past: Past<'a>,
+    sizes: [Units; 5],
+    /// The mean demand of the newest minutes.
+    demand: f32,
+    minute: i64,
+    /// When a change that is decided now would be in force.
+    landing: i64,
+    /// The length of a period.
+    period: i64,
+}
+
+impl Question<'_> {
+    /// The size to have, given the units in force.
+    pub(crate) fn advise(&self, current: Units) -> Result<Advice, Fallback> {
+        Planner::new(*self)?.advise(current.clamp(self.capacity.minimum, self.capacity.maximum))
+    }
+
+    /// The size that the forecast would have now, had it been in charge: its plan for this period,
+    /// or what it would make of that plan in this minute.
+    pub(crate) fn shadow(&self) -> Result<Advice, Fallback> {
+        let planner = Planner::new(*self)?;
+        let period = planner.period_at(planner.landing);
+        let planned_at = instant(planner.minute - (planner.landing - period.start));
+        let then = Planner::new(Question { now: planned_at, ..*self })?;
+        let plan = then.choose(period, self.capacity.minimum, None)?;
+        let advice = planner.advise(plan.units)?;
+        Ok(if advice.units > plan.units { advice } else { plan })
+    }
+}
+
+impl<'a> Planner<'a> {
+    fn new(question: Question<'a>) -> Result<Self, Fallback> {
+        let Question { history, ladder, now, options, .. } = question;
+        let sizes = ladder.sizes().ok_or(Fallback::NotServiceBus)?;
+        let minute = now.as_second().div_euclid(60);
+        let horizon = minute - whole_minutes(options.sampling.lag);
+        let past = history.before(horizon);
+        if !past.is_long_enough() {
+            return Err(Fallback::HistoryTooShort);
+        }
+        let newest = past.before(past.end, 3).filter(|_| horizon - past.end < STALE);
+        let demand = newest.ok_or(Fallback::MetricsMissing)?.mean;
+        let period = match options.forecast.billing {
+            Billing::HourlyPeak => 60,
+            // Nothing is bought whole, but planning more often would only add resizes.
+            Billing::Prorated => 10,
+        };
+        let landing = minute + whole_minutes(options.forecast.delay);
+        Ok(Self { question, past, sizes, demand, minute, landing, period })
+    }
+
+    fn advise(&self, current: Units) -> Result<Advice, Fallback> {
+        let this = self.period_at(self.landing);
+        let mut advice = self.advice(current, &this, Basis::Enough);
+        let look_ahead = self.question.setting.predictive.look_ahead.map_or(0, whole_minutes);
+        let early = self.landing + look_ahead;
+
+        if let Some(next) = self.scale_in_for(&this) {
+            // A scale-in must not undo a scale-out that was made early for a later period.
+            let mut plan = self.choose(self.landing..next.end, Units(0), Some(current))?;
+            for start in (next.end..=early).step_by(self.period as usize) {
+                let later = self.choose(self.period_at(start), Units(0), Some(current))?;
+                plan = if later.units > plan.units { later } else { plan };
+            }
+            // More units wait for the period that needs them, unless it is the one now starting.
+            if plan.units <= current || next.start == self.landing {
+                advice = plan;
+            }
+        } else if self.is_warm(current) || self.landing == this.start || self.minute == this.start {
+            // The last of these is for a profile that has just raised the maximum.
+            advice = self.choose(self.landing..this.end, current, Some(current))?;
+        }
+        if look_ahead > 0 && early % self.period == 0 {
+            let plan = self.choose(self.period_at(early), current, Some(current))?;
+            if plan.units > advice.units.max(current) {
+                advice = plan;
+            }
+        }
+        Ok(self.saturation(&this).filter(|it| it.units > advice.units).unwrap_or(advice))
+    }
+
+    /// The period that a scale-in would be for, if now is the time to make one.
+    fn scale_in_for(&self, this: &Range<i64>) -> Option<Range<i64>> {
+        match self.question.options.forecast.billing {
+            Billing::HourlyPeak => {
+                // A resize that runs a second into the next hour costs all of that hour.
+                let margin = (1 + (self.landing - self.minute) / 2).min(10);
+                (self.landing + margin >= this.end).then(|| self.period_at(this.end))
+            }
+            Billing::Prorated => (self.landing == this.start).then(|| this.clone()),
+        }
+    }
+
+    fn is_warm(&self, current: Units) -> bool {
+        let newest = self.past.before(self.past.end, 3);
+        current < self.question.capacity.maximum
+            && newest.is_some_and(|newest| newest.peak > WARM * self.serves(current))
+    }
+
+    /// The size that lasting saturation calls for. A saturated sample hides how much demand there
+    /// was, so analogues scaled to it would climb too slowly.
+    fn saturation(&self, this: &Range<i64>) -> Option<Advice> {
+        let newest_first = self.past.samples.iter().rev().take(60);
+        let minutes = newest_first.map_while(|sample| sample.saturated_on()).count();
+        let Question { ladder, capacity, .. } = self.question;
+        let step = ladder.above(self.past.samples.last()?.saturated_on()?);
+        let units = if minutes >= SWAMPED { ladder.above(step) } else { step };
+        let basis = Basis::Saturated { minutes: minutes as u32 };
+        (minutes >= SATURATED).then(|| self.advice(units.min(capacity.maximum), this, basis))
+    }
+
+    /// The size of at least `least` that is expected to cost least in the minutes `ahead`.
+    fn choose(
+        &self,
+        ahead: Range<i64>,
+        least: Units,
+        current: Option<Units>,
+    ) -> Result<Advice, Fallback> {
+        let Question { setting, options, .. } = self.question;
+        let period = self.period_at(ahead.end - 1);
+        let (minimum, maximum) = self.bounds(&period);
+        let index = |units| self.sizes[..4].partition_point(|&size| size < units);
+        let (lowest, highest) = (index(minimum.max(least)), index(maximum.max(least)));
+
+        let cushion = self.sizes[0].0 as f32 / 2.0;
+        let zone = options.forecast.zone_for(setting);
+        let analogues = analogues::find(&self.past, &ahead, zone, cushion);
+        if analogues.is_empty() {
+            return Err(Fallback::HistoryTooShort);
+        }
+        let billed = match options.forecast.billing {
+            Billing::HourlyPeak => 60,
+            Billing::Prorated => ahead.end - ahead.start,
+        };
+        // A resize is charged a minute of the units in force, so that a near tie changes nothing.
+        let resize = |size| current.filter(|&it| it != size).map_or(0, |it| it.0);
+        let explained = lowest.saturating_sub(1).max(index(minimum));
+        let terms = Terms {
+            capacities: self.sizes.map(|size| self.serves(size)),
+            bills: self.sizes.map(|it| (it.0 * billed as u32 + resize(it)) as f32 / 60.0),
+            choices: explained..highest + 1,
+            overload_price: options.forecast.overload_price as f32,
+            reaction: (self.landing - self.past.end).max(2) as f32,
+            cushion,
+            ahead,
+        };
+        let prospects = cost::prospects(&self.past, &analogues, &terms);
+
+        let cheaper = |&a: &usize, &b: &usize| prospects[a].cost.total_cmp(&prospects[b].cost);
+        let best = (lowest..=highest).min_by(cheaper).unwrap_or(lowest);
+        let smaller = best.saturating_sub(1).max(explained);
+        let minutes = (f64::from(prospects[smaller].overload) * 100.0).round() / 100.0;
+        let basis = Basis::Risk { units: self.sizes[smaller], minutes };
+        let period = period.start.max(terms.ahead.start)..period.end;
+        Ok(self.advice(self.sizes[best], &period, basis))
+    }
+
+    /// The bounds now, narrowed towards those of the profile that a coming period starts under.
+    fn bounds(&self, period: &Range<i64>) -> (Units, Units) {
+        let Question { setting, capacity, ladder, .. } = self.question;
+        let coming =
+            (period.start > self.minute).then(|| setting.profile_at(instant(period.start)));
+        let then = coming.flatten().map_or(capacity, |it| setting.profiles[it].capacity.on(ladder));
+        let within = |units: Units| units.clamp(capacity.minimum, capacity.maximum);
+        (within(then.minimum), within(then.maximum))
+    }
+
+    /// The demand at which a size counts as saturated.
+    fn serves(&self, size: Units) -> f32 {
+        size.0 as f32 * self.question.options.sampling.saturation as f32 / 100.0
+    }
+
+    fn period_at(&self, minute: i64) -> Range<i64> {
+        let start = minute - minute.rem_euclid(self.period);
+        start..start + self.period
+    }
+
+    fn advice(&self, units: Units, period: &Range<i64>, basis: Basis) -> Advice {
+        let demand = (f64::from(self.demand) * 100.0).round() / 100.0;
+        Advice { units, from: instant(period.start), until: instant(period.end), demand, basis }
+    }
+}
+
+/// A duration in minutes, rounded up, and no more than a day.
+fn whole_minutes(duration: SignedDuration) -> i64 {
+    (duration.as_secs().clamp(0, 86_400) + 59) / 60
+}
