@@ -2,13 +2,28 @@
 //!
 //! A namespace is a process of its own, so that its CPU time and memory can be measured and
 //! bounded. [`Host`] starts and supervises that process, and [`run_process`] is its `main`.
+//!
+//! Inside it one thread takes turns: it reads what clients have sent, acts on it, makes every
+//! change durable with one commit, and only then lets the answers out. `process` owns the sockets,
+//! the clock and the budget. `namespace`, `connection` and `queue` are handed bytes and the time.
 
+mod access;
+mod address;
+mod amqp;
 mod config;
+mod connection;
+mod entities;
 mod host;
+mod ids;
 pub mod load;
 mod metrics;
+mod namespace;
 mod pipe;
 mod process;
+mod queue;
+mod refusal;
+mod store;
+mod time;
 
 pub use config::{AccessKey, Budget, Config, QueueConfig, Rights, Tls};
 pub use host::{Host, HostError, Launcher};

@@ -1,5 +1,7 @@
 //! What a namespace measures, under the names that Azure Monitor gives it.
 
+use std::ops::{Index, IndexMut};
+
 use serde::{Deserialize, Serialize};
 
 /// What was measured in one second.
@@ -117,5 +119,35 @@ impl Metric {
                 | Self::ConnectionsOpened
                 | Self::ConnectionsClosed
         )
+    }
+}
+
+/// A value for each metric.
+#[derive(Default)]
+pub(crate) struct Tally([f64; Metric::ALL.len()]);
+
+impl Tally {
+    pub(crate) fn samples(&self, entity: Option<&str>) -> impl Iterator<Item = Sample> {
+        (Metric::ALL.into_iter())
+            .filter(move |&metric| entity.is_none() || self[metric] != 0.0)
+            .map(move |metric| Sample {
+                metric,
+                entity: entity.map(Into::into),
+                value: self[metric],
+            })
+    }
+}
+
+impl Index<Metric> for Tally {
+    type Output = f64;
+
+    fn index(&self, metric: Metric) -> &f64 {
+        &self.0[metric as usize]
+    }
+}
+
+impl IndexMut<Metric> for Tally {
+    fn index_mut(&mut self, metric: Metric) -> &mut f64 {
+        &mut self.0[metric as usize]
     }
 }

@@ -1,0 +1,111 @@
+//! A connection's output, until the socket takes it.
+
+use crate::amqp::frame::{self, Transfer};
+use crate::amqp::{Descriptor, Item};
+
+/// No more messages are added to this much output.
+const CONGESTED_BYTES: usize = 1 << 20;
+/// No more input is read with this much output, which only answers can add up to.
+const OVERFLOW_BYTES: usize = 2 * CONGESTED_BYTES;
+
+pub(super) struct Wire {
+    buffer: Vec<u8>,
+    written: usize,
+    max_frame_bytes: usize,
+    /// Consecutive deliveries that one disposition will accept, ahead of any other frame.
+    accepted: Option<Settled>,
+}
+
+/// A range of deliveries on a channel, settled by us as their receiver or as their sender.
+#[derive(Clone, Copy)]
+pub(super) struct Settled {
+    pub(super) channel: u16,
+    pub(super) as_receiver: bool,
+    pub(super) first: u32,
+    pub(super) last: u32,
+}
+
+impl Default for Wire {
+    fn default() -> Self {
+        Self { buffer: Vec::new(), written: 0, max_frame_bytes: frame::MAX_BYTES, accepted: None }
+    }
+}
+
+impl Wire {
+    pub(super) fn limit_frames(&mut self, bytes: Option<usize>) {
+        self.max_frame_bytes =
+            bytes.unwrap_or(usize::MAX).clamp(frame::MIN_BYTES, frame::MAX_BYTES);
+    }
+
+    pub(super) fn pending(&self) -> &[u8] {
+        &self.buffer[self.written..]
+    }
+
+    /// With little `room` in memory, any output at all is too much.
+    pub(super) fn is_congested(&self, room: usize) -> bool {
+        self.pending().len() > CONGESTED_BYTES.min(room / 16)
+    }
+
+    pub(super) fn is_overflowing(&self) -> bool {
+        self.pending().len() > OVERFLOW_BYTES
+    }
+
+    pub(super) fn advance(&mut self, bytes: usize) {
+        self.written += bytes;
+        if self.written >= self.buffer.len() / 2 {
+            self.buffer.drain(..std::mem::take(&mut self.written));
+        }
+    }
+
+    pub(super) fn shrink(&mut self) {
+        self.buffer.shrink_to_fit();
+    }
+
+    pub(super) fn raw(&mut self, bytes: &[u8]) {
+        self.buffer.extend_from_slice(bytes);
+    }
+
+    pub(super) fn frame(&mut self, channel: u16, performative: Descriptor, fields: &[Item]) {
+        self.flush();
+        frame::write(&mut self.buffer, channel, performative, fields, &[]);
+    }
+
+    /// Writes one frame of a delivery, and takes what it carries off the front of `payload`.
+    pub(super) fn transfer(&mut self, transfer: &Transfer, payload: &mut &[u8]) {
+        self.flush();
+        transfer.write(&mut self.buffer, self.max_frame_bytes, payload);
+    }
+
+    pub(super) fn accept(&mut self, next: Settled) {
+        match &mut self.accepted {
+            Some(run)
+                if (run.channel, run.as_receiver) == (next.channel, next.as_receiver)
+                    && run.last.checked_add(1) == Some(next.first) =>
+            {
+                run.last = next.last;
+            }
+            _ => {
+                self.flush();
+                self.accepted = Some(next);
+            }
+        }
+    }
+
+    pub(super) fn settle(&mut self, range: Settled, outcome: Descriptor, fields: &[Item]) {
+        let disposition = [
+            Item::Bool(range.as_receiver),
+            Item::Uint(range.first),
+            Item::Uint(range.last),
+            Item::Bool(true),
+            Item::Composite(outcome, fields),
+        ];
+        self.frame(range.channel, Descriptor::Disposition, &disposition);
+    }
+
+    /// Writes the disposition that [`accept`](Self::accept) has been holding back.
+    pub(super) fn flush(&mut self) {
+        if let Some(run) = self.accepted.take() {
+            self.settle(run, Descriptor::Accepted, &[]);
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! The listener and its connections, plain or in TLS. Nothing here ever blocks.
+
+use std::collections::VecDeque;
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use mio::net::{TcpListener, TcpStream};
+use mio::{Interest, Registry, Token};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ServerConfig, ServerConnection};
+use socket2::{Domain, Type};
+
+use crate::Tls;
+use crate::ids::ConnectionId;
+use crate::namespace::Outlet;
+
+pub(super) const LISTENER: Token = Token(usize::MAX);
+/// Enough for every client to connect at once.
+const BACKLOG: i32 = 8192;
+
+pub(super) struct Sockets {
+    listener: TcpListener,
+    registry: Registry,
+    pub(super) tls: Option<Arc<ServerConfig>>,
+    sockets: HashMap<ConnectionId, Socket>,
+    /// Those that may have input, in the order of their turns.
+    readable: VecDeque<ConnectionId>,
+}
+
+struct Socket {
+    stream: TcpStream,
+    tls: Option<Box<ServerConnection>>,
+    input: Input,
+    /// Whether the client has closed its side, which no further event will tell.
+    hung_up: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Input {
+    Drained,
+    /// In `Sockets::readable`.
+    Queued,
+    /// There may be some, but it must wait until output has been written.
+    Paused,
+}
+
+impl Sockets {
+    pub(super) fn listen(address: SocketAddr, registry: &Registry) -> io::Result<Self> {
+        let socket = socket2::Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+        // On Windows this would let a second process take the port.
+        socket.set_reuse_address(cfg!(unix))?;
+        socket.set_nonblocking(true)?;
+        socket.bind(&address.into())?;
+        socket.listen(BACKLOG)?;
+        let mut listener = TcpListener::from_std(socket.into());
+        registry.register(&mut listener, LISTENER, Interest::READABLE)?;
+        let registry = registry.try_clone()?;
+        Ok(Self {
+            listener,
+            registry,
+            tls: None,
+            sockets: HashMap::default(),
+            readable: VecDeque::new(),
+        })
+    }
+
+    pub(super) fn port(&self) -> io::Result<u16> {
+        Ok(self.listener.local_addr()?.port())
+    }
+
+    pub(super) fn accept(&self) -> io::Result<TcpStream> {
+        Ok(self.listener.accept()?.0)
+    }
+
+    pub(super) fn add(&mut self, id: ConnectionId, mut stream: TcpStream) -> io::Result<()> {
+        stream.set_nodelay(true)?;
+        let tls =
+            self.tls.clone().map(ServerConnection::new).transpose().map_err(io::Error::other)?;
+        self.registry.register(
+            &mut stream,
+            Token(id.0),
+            Interest::READABLE | Interest::WRITABLE,
+        )?;
+        let socket =
+            Socket { stream, tls: tls.map(Box::new), input: Input::Drained, hung_up: false };
+        self.sockets.insert(id, socket);
+        Ok(())
+    }
+
+    pub(super) fn handle_readable(&mut self, id: ConnectionId, hung_up: bool) {
+        let Some(socket) = self.sockets.get_mut(&id) else { return };
+        socket.hung_up |= hung_up;
+        if std::mem::replace(&mut socket.input, Input::Queued) != Input::Queued {
+            self.readable.push_back(id);
+        }
+    }
+
+    pub(super) fn has_input(&self) -> bool {
+        !self.readable.is_empty()
+    }
+
+    /// Reads once from the socket whose turn it is, if `is_wanted`. An error ends the connection.
+    pub(super) fn read_next<'b>(
+        &mut self,
+        buffer: &'b mut [u8],
+        is_wanted: impl Fn(ConnectionId) -> bool,
+    ) -> Option<(ConnectionId, io::Result<&'b [u8]>)> {
+        let (id, socket) = loop {
+            let id = self.readable.pop_front()?;
+            match self.sockets.get_mut(&id) {
+                Some(socket) if is_wanted(id) => break (id, socket),
+                Some(socket) => socket.input = Input::Paused,
+                None => {}
+            }
+        };
+        socket.input = Input::Drained;
+        let length = match socket.read(buffer) {
+            Ok(0) => return Some((id, Err(ErrorKind::UnexpectedEof.into()))),
+            Ok(length) => length,
+            Err(error) if error.kind() == ErrorKind::WouldBlock => return Some((id, Ok(&[]))),
+            Err(error) => return Some((id, Err(error))),
+        };
+        // On Unix a short read of a plain socket has drained it, which saves a call to find out.
+        if length == buffer.len() || socket.tls.is_some() || socket.hung_up || !cfg!(unix) {
+            self.handle_readable(id, false);
+        }
+        Some((id, Ok(&buffer[..length])))
+    }
+}
+
+impl Outlet for Sockets {
+    fn write(&mut self, id: ConnectionId, bytes: &[u8]) -> io::Result<usize> {
+        let socket = self.sockets.get_mut(&id).ok_or(ErrorKind::NotConnected)?;
+        let mut rest = bytes;
+        match socket.write(&mut rest) {
+            Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
+            _ => {}
+        }
+        if socket.input == Input::Paused && rest.len() < bytes.len() {
+            self.handle_readable(id, false);
+        }
+        Ok(bytes.len() - rest.len())
+    }
+
+    fn close(&mut self, id: ConnectionId) {
+        if let Some(mut socket) = self.sockets.remove(&id)
+            && let Some(tls) = &mut socket.tls
+        {
+            tls.send_close_notify();
+            // The connection is over whether or not this gets through.
+            let _ = socket.write(&mut &[][..]);
+        }
+    }
+}
+
+impl Socket {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let Some(tls) = &mut self.tls else { return self.stream.read(buffer) };
+        loop {
+            match tls.reader().read(buffer) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                outcome => return outcome,
+            }
+            tls.read_tls(&mut self.stream)?;
+            tls.process_new_packets().map_err(io::Error::other)?;
+        }
+    }
+
+    /// Takes what it writes off the front of `bytes`.
+    fn write(&mut self, bytes: &mut &[u8]) -> io::Result<()> {
+        loop {
+            let written = match &mut self.tls {
+                Some(tls) if tls.wants_write() => tls.write_tls(&mut self.stream).map(|_| 0)?,
+                _ if bytes.is_empty() => return Ok(()),
+                Some(tls) => tls.writer().write(bytes)?,
+                None => self.stream.write(bytes)?,
+            };
+            *bytes = &bytes[written..];
+        }
+    }
+}
+
+pub(super) fn load_identity(tls: &Tls) -> Result<Arc<ServerConfig>, String> {
+    let unreadable =
+        |path: &std::path::Path, error| format!("cannot read {}: {error}", path.display());
+    let chain = CertificateDer::pem_file_iter(&tls.certificate)
+        .and_then(Iterator::collect)
+        .map_err(|error| unreadable(&tls.certificate, error))?;
+    let key =
+        PrivateKeyDer::from_pem_file(&tls.key).map_err(|error| unreadable(&tls.key, error))?;
+    ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        .with_safe_default_protocol_versions()
+        .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
+        .map(Arc::new)
+        .map_err(|error| {
+            format!("cannot use the certificate {}: {error}", tls.certificate.display())
+        })
+}

@@ -1,0 +1,94 @@
+//! The message ids that a queue has seen lately.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ring::digest;
+
+use super::record::{Details, PLAIN};
+use crate::store::{Key, Location, Store};
+use crate::time::Millis;
+
+/// Half of a message id's SHA-256.
+pub(super) type Fingerprint = u128;
+
+pub(super) fn fingerprint(id: &[u8]) -> Fingerprint {
+    let hash = digest::digest(&digest::SHA256, id);
+    Fingerprint::from_le_bytes(*hash.as_ref().first_chunk().expect("SHA-256 is 32 bytes"))
+}
+
+/// Ids outlive their messages, so they have records of their own: one for each commit.
+#[derive(Default)]
+pub(super) struct History {
+    /// When each is forgotten. A tree, because a hash table that doubles could break the budget.
+    seen: BTreeMap<Fingerprint, Millis>,
+    unrecorded: BTreeMap<Fingerprint, Millis>,
+    records: BTreeSet<(Millis, Location)>,
+}
+
+impl History {
+    pub(super) fn contains(&self, id: Fingerprint, now: Millis) -> bool {
+        self.seen.get(&id).is_some_and(|&until| now < until)
+    }
+
+    pub(super) fn remember(&mut self, id: Fingerprint, until: Millis) {
+        self.seen.insert(id, until);
+        self.unrecorded.insert(id, until);
+    }
+
+    /// Takes back an id whose message could not be stored.
+    pub(super) fn retract(&mut self, id: Fingerprint) {
+        self.seen.remove(&id);
+        self.unrecorded.remove(&id);
+    }
+
+    /// Stores the new ids. Their messages must be durable first: an id that survived a crash
+    /// without its message would make the sender's retry look like a duplicate.
+    pub(super) fn record(&mut self, key: Key, store: &mut Store) {
+        let Some(&until) = self.unrecorded.values().max() else { return };
+        let ids: Vec<u8> = self.unrecorded.keys().flat_map(|id| id.to_le_bytes()).collect();
+        // On a full disk they wait for a later call.
+        if let Ok(location) =
+            store.append(key, PLAIN, [&Details::Fingerprints(until).encode(), &ids])
+        {
+            self.records.insert((until, location));
+            self.unrecorded.clear();
+        }
+    }
+
+    pub(super) fn recover(&mut self, until: Millis, ids: &[u8], location: Location, now: Millis) {
+        self.records.insert((until, location));
+        for id in fingerprints(ids).filter(|_| now < until) {
+            self.unrecorded.remove(&id);
+            let known = self.seen.entry(id).or_insert(until);
+            *known = until.max(*known);
+        }
+    }
+
+    pub(super) fn relocate(&mut self, until: Millis, old: Location, new: Location) {
+        self.records.remove(&(until, old));
+        self.records.insert((until, new));
+    }
+
+    pub(super) fn forget_until(&mut self, now: Millis, store: &mut Store) {
+        while let Some(&(until, location)) = self.records.first()
+            && until <= now
+        {
+            self.records.pop_first();
+            store.free(location);
+            let Ok(Ok((_, ids))) = store.read(location).map(Details::decode) else { continue };
+            for id in fingerprints(ids) {
+                if !self.contains(id, now) {
+                    self.seen.remove(&id);
+                }
+            }
+        }
+    }
+
+    pub(super) fn locations(&self) -> impl Iterator<Item = Location> {
+        self.records.iter().map(|&(_, location)| location)
+    }
+}
+
+fn fingerprints(bytes: &[u8]) -> impl Iterator<Item = Fingerprint> {
+    bytes.as_chunks().0.iter().map(|&id| Fingerprint::from_le_bytes(id))
+}

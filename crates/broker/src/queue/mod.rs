@@ -1,0 +1,307 @@
+//! One queue with its dead letters and sessions, on a clock that is passed in.
+//!
+//! Memory holds a small entry for each message, and the [`Store`] holds the message. Locks are not
+//! stored, because they go with their connections. What a method returns may be told to a client
+//! only after the store's next commit.
+
+mod duplicates;
+mod lanes;
+#[cfg(test)]
+mod model;
+mod receive;
+mod record;
+mod send;
+mod sequence_map;
+mod sessions;
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+
+pub(crate) use lanes::Lane;
+pub(crate) use receive::{Delivery, LockToken, Mode, Settlement};
+pub(crate) use record::{DESCRIPTION, REASON};
+
+use crate::ids::LinkId;
+use crate::store::{Key, Location, QueueKey, Record, Store};
+use crate::time::{Millis, NEVER, millis};
+use crate::{Metric, QueueConfig};
+use duplicates::History;
+use lanes::Lanes;
+use receive::Lock;
+use record::{Cause, Details, Envelope, Phase, State};
+use sequence_map::SequenceMap;
+
+/// A sweep for expired messages visits them all, so sweeps are spaced by the depth of the queue.
+const SWEPT_MESSAGES_PER_MILLISECOND: usize = 100;
+const MAX_EXPIRED_PER_SWEEP: usize = 50_000;
+
+pub(crate) struct Queue {
+    key: QueueKey,
+    config: QueueConfig,
+    messages: SequenceMap<Entry>,
+    lanes: Lanes,
+    locks: HashMap<u64, Lock>,
+    scheduled: BTreeSet<(Millis, u64)>,
+    history: History,
+    last_sequence: u64,
+    bytes: u64,
+    /// Nothing expires before the first of these, and no sweep is due before the second.
+    next_expiry: Millis,
+    next_sweep: Millis,
+    last_used: Millis,
+    random: fastrand::Rng,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    location: Location,
+    expires_at: Millis,
+    lane: Lane,
+    state: State,
+}
+
+impl Entry {
+    fn has_expired(&self, now: Millis) -> bool {
+        self.state.dead.is_none() && self.expires_at <= now
+    }
+}
+
+impl Queue {
+    /// An empty queue, which is to [recover](Self::recover) its records and then be
+    /// [configured](Self::configure).
+    pub(crate) fn new(key: QueueKey) -> Self {
+        Self {
+            key,
+            config: QueueConfig::new(""),
+            messages: SequenceMap::default(),
+            lanes: Lanes::default(),
+            locks: HashMap::default(),
+            scheduled: BTreeSet::new(),
+            history: History::default(),
+            last_sequence: 0,
+            bytes: 0,
+            next_expiry: NEVER,
+            next_sweep: 0,
+            last_used: 0,
+            random: fastrand::Rng::new(),
+        }
+    }
+
+    pub(crate) fn config(&self) -> &QueueConfig {
+        &self.config
+    }
+
+    pub(crate) fn configure(&mut self, config: &QueueConfig, now: Millis, store: &Store) {
+        if self.config != *config {
+            self.config = config.clone();
+            self.last_used = now;
+        }
+        self.last_sequence = store.last_sequence(self.key);
+    }
+
+    /// Takes back a record from before a restart. Of two copies, the later one stands.
+    pub(crate) fn recover(&mut self, record: Record, now: Millis, store: &mut Store) {
+        let Record { key, location, mark, .. } = record;
+        match Details::decode(record.payload()) {
+            Ok((Details::Message(envelope), _)) => {
+                for earlier in std::iter::once(key.sequence).chain(envelope.scheduled_as) {
+                    self.discard(earlier, store);
+                }
+                if let Some((id, until)) = envelope.remember
+                    && now < until
+                    && !self.history.contains(id, until - 1)
+                {
+                    self.history.remember(id, until);
+                }
+                self.admit(key.sequence, &envelope, State::from_mark(mark), location);
+            }
+            Ok((Details::SessionState(session, time), _)) => {
+                let lane = self.lanes.open(session);
+                self.lanes[lane].state_set_at = time;
+                if let Some(earlier) = self.swap_state(lane, Some(location)) {
+                    store.free(earlier);
+                }
+            }
+            Ok((Details::Fingerprints(until), ids)) => {
+                self.history.recover(until, ids, location, now);
+            }
+            Err(_) => store.free(location),
+        }
+    }
+
+    /// Follows a record that the store has moved.
+    pub(crate) fn relocate(&mut self, record: Record, new: Location) {
+        match Details::decode(record.payload()) {
+            Ok((Details::Message(_), _)) => self.entry(record.key.sequence).location = new,
+            Ok((Details::SessionState(session, _), _)) => {
+                let lane = self.lanes.open(session);
+                self.swap_state(lane, Some(new));
+            }
+            Ok((Details::Fingerprints(until), _)) => {
+                self.history.relocate(until, record.location, new);
+            }
+            Err(_) => unreachable!("an unreadable record is freed when it is recovered"),
+        }
+    }
+
+    /// Frees everything that the queue has stored.
+    pub(crate) fn delete(self, store: &mut Store) {
+        (self.messages.from(0).map(|(_, entry)| entry.location))
+            .chain(self.lanes.lines().filter_map(|line| line.state))
+            .chain(self.history.locations())
+            .for_each(|location| store.free(location));
+    }
+
+    /// Does what the passing of time calls for. Returns the links that have lost their sessions.
+    pub(crate) fn advance(&mut self, now: Millis, store: &mut Store) -> Vec<LinkId> {
+        let lost = self.expire_sessions(now, store);
+        self.expire_locks(now, store);
+        self.activate_scheduled(now, store);
+        self.sweep(now, store);
+        self.history.forget_until(now, store);
+        lost
+    }
+
+    /// Stores what had to wait for the commit that has just been made.
+    pub(crate) fn handle_commit(&mut self, store: &mut Store) {
+        self.history.record(self.key(0), store);
+    }
+
+    /// The lanes that have had something to take since the last call, and had nothing before.
+    pub(crate) fn poll_woken(&mut self) -> impl Iterator<Item = Lane> {
+        self.lanes.woken.drain(..)
+    }
+
+    pub(crate) fn has_ready(&self, lane: Lane) -> bool {
+        self.lanes.front(lane).is_some()
+    }
+
+    /// Counts as use of the queue, which puts off its deletion for being idle.
+    pub(crate) fn touch(&mut self, now: Millis) {
+        self.last_used = now;
+    }
+
+    pub(crate) fn is_idle(&self, now: Millis) -> bool {
+        self.scheduled.is_empty()
+            && self
+                .config
+                .auto_delete_on_idle
+                .is_some_and(|limit| now - self.last_used >= millis(limit))
+    }
+
+    pub(crate) fn levels(&self) -> [(Metric, u64); 5] {
+        let all = self.messages.len() as u64;
+        let dead = self.lanes[Lane::DEAD_LETTERS].messages as u64;
+        let scheduled = self.scheduled.len() as u64;
+        [
+            (Metric::Size, self.bytes),
+            (Metric::Messages, all),
+            (Metric::ActiveMessages, all - dead - scheduled),
+            (Metric::DeadletteredMessages, dead),
+            (Metric::ScheduledMessages, scheduled),
+        ]
+    }
+
+    fn key(&self, sequence: u64) -> Key {
+        Key { queue: self.key, sequence }
+    }
+
+    fn entry(&mut self, sequence: u64) -> &mut Entry {
+        self.messages.get_mut(sequence).expect("the message is in the queue")
+    }
+
+    /// Takes in a message that is in the store.
+    fn admit(&mut self, sequence: u64, envelope: &Envelope, state: State, location: Location) {
+        let lane = match (state.dead, envelope.session) {
+            (Some(_), _) => Lane::DEAD_LETTERS,
+            (None, Some(session)) => self.lanes.open(session),
+            (None, None) => Lane::MAIN,
+        };
+        let entry = Entry { location, expires_at: envelope.expires_at, lane, state };
+        self.messages.insert(sequence, entry);
+        self.lanes[lane].messages += 1;
+        self.bytes += location.bytes();
+        match state.phase {
+            Phase::Active => self.make_ready(sequence, &entry),
+            Phase::Scheduled => drop(self.scheduled.insert((envelope.enqueued_at, sequence))),
+            Phase::Deferred => {}
+        }
+    }
+
+    fn make_ready(&mut self, sequence: u64, entry: &Entry) {
+        self.lanes.push(entry.lane, sequence);
+        if entry.state.dead.is_none() {
+            self.next_expiry = self.next_expiry.min(entry.expires_at);
+        }
+    }
+
+    /// Forgets a message that is not locked, and leaves its record to the caller.
+    fn remove(&mut self, sequence: u64) -> Option<Entry> {
+        let entry = self.messages.remove(sequence)?;
+        self.leave(entry.lane, sequence);
+        self.bytes -= entry.location.bytes();
+        Some(entry)
+    }
+
+    /// Forgets a message that is not locked, and frees its record.
+    fn discard(&mut self, sequence: u64, store: &mut Store) {
+        let Some(entry) = self.remove(sequence) else { return };
+        store.free(entry.location);
+        if entry.state.phase == Phase::Scheduled
+            && let Ok(Ok((envelope, _))) = store.read(entry.location).map(Envelope::decode)
+        {
+            self.scheduled.remove(&(envelope.enqueued_at, sequence));
+        }
+    }
+
+    fn leave(&mut self, lane: Lane, sequence: u64) {
+        self.lanes.pull(lane, sequence);
+        self.lanes[lane].messages -= 1;
+        self.lanes.review(lane);
+    }
+
+    fn dead_letter(&mut self, sequence: u64, cause: Cause, store: &mut Store) {
+        let entry = self.entry(sequence);
+        entry.state = State { phase: Phase::Active, dead: Some(cause), ..entry.state };
+        store.set_mark(entry.location, entry.state.to_mark());
+        let lane = std::mem::replace(&mut entry.lane, Lane::DEAD_LETTERS);
+        self.leave(lane, sequence);
+        self.lanes[Lane::DEAD_LETTERS].messages += 1;
+        self.lanes.push(Lane::DEAD_LETTERS, sequence);
+    }
+
+    fn expire(&mut self, sequence: u64, store: &mut Store) {
+        if self.config.dead_letter_on_expiry {
+            self.dead_letter(sequence, Cause::Expiry, store);
+        } else {
+            self.discard(sequence, store);
+        }
+    }
+
+    /// Expires the messages that no receiver has come across. Azure leaves deferred ones alone.
+    fn sweep(&mut self, now: Millis, store: &mut Store) {
+        if now < self.next_expiry.max(self.next_sweep) {
+            return;
+        }
+        self.next_expiry = NEVER;
+        let mut expired = Vec::new();
+        for (sequence, entry) in self.messages.from(0) {
+            if entry.state.phase != Phase::Active || entry.state.dead.is_some() {
+                continue;
+            }
+            if entry.expires_at > now || expired.len() == MAX_EXPIRED_PER_SWEEP {
+                self.next_expiry = self.next_expiry.min(entry.expires_at);
+            } else if !self.locks.contains_key(sequence) {
+                expired.push(*sequence);
+            }
+        }
+        let spared = self.messages.len() - expired.len();
+        let pause =
+            if self.next_expiry <= now { 0 } else { spared / SWEPT_MESSAGES_PER_MILLISECOND };
+        self.next_sweep = now + pause as Millis;
+        for sequence in expired {
+            self.expire(sequence, store);
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Every way in which the namespace says no to a client.
+
+use std::io;
+
+use crate::Metric;
+use crate::amqp::{Descriptor, Item, Malformed};
+
+/// Why a request, a link or a connection was refused. The text is what the client's user reads.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Refusal {
+    /// The JavaScript SDK recognises this error by its wording.
+    #[error("The messaging entity '{0}' could not be found.")]
+    NotFound(String),
+    #[error("Unauthorized: {0}.")]
+    Unauthorized(&'static str),
+    #[error("The queue is disabled for this operation.")]
+    Disabled,
+    #[error("The queue has reached its maximum size of {0} bytes.")]
+    QueueFull(u64),
+    #[error("The namespace's disk is full or failing: {0}.")]
+    Disk(#[from] io::Error),
+    #[error("The message is larger than the queue's limit of {0} bytes.")]
+    TooLarge(u64),
+    #[error("The namespace is short of memory. Try again later, or add messaging units.")]
+    Busy,
+    #[error("The lock has expired, or the message has already been settled.")]
+    LockLost,
+    #[error("The session's lock has expired, or is held by another receiver.")]
+    SessionLockLost,
+    #[error("The session is locked by another receiver.")]
+    SessionLocked,
+    #[error("No session became available in time.")]
+    NoSession,
+    #[error("No deferred or scheduled message has the sequence number {0}.")]
+    MessageNotFound(u64),
+    #[error("Not allowed: {0}.")]
+    NotAllowed(&'static str),
+    #[error("Invalid argument: {0}.")]
+    Argument(&'static str),
+    #[error("A local namespace does not support {0}.")]
+    Unsupported(String),
+    #[error("The data is not valid AMQP, is nested too deeply, or is in too large a frame.")]
+    Malformed,
+    #[error("Protocol error: {0}.")]
+    Protocol(&'static str),
+    #[error("Limit exceeded: {0}.")]
+    Limit(&'static str),
+    #[error("The connection was closed because {0}.")]
+    Forced(&'static str),
+}
+
+impl Refusal {
+    /// The error condition, by which an SDK picks its exception and decides whether to retry.
+    pub(crate) fn condition(&self) -> &'static str {
+        self.codes().0
+    }
+
+    /// The HTTP status that stands for it in the reply to a request.
+    pub(crate) fn status(&self) -> i32 {
+        self.codes().1
+    }
+
+    fn codes(&self) -> (&'static str, i32) {
+        match self {
+            Self::NotFound(_) => ("amqp:not-found", 404),
+            Self::Unauthorized(_) => ("amqp:unauthorized-access", 401),
+            Self::Disabled => ("com.microsoft:entity-disabled", 403),
+            Self::QueueFull(_) | Self::Disk(_) | Self::Limit(_) => {
+                ("amqp:resource-limit-exceeded", 403)
+            }
+            Self::TooLarge(_) => ("amqp:link:message-size-exceeded", 403),
+            Self::Busy => ("com.microsoft:server-busy", 503),
+            Self::LockLost => ("com.microsoft:message-lock-lost", 410),
+            Self::SessionLockLost => ("com.microsoft:session-lock-lost", 410),
+            Self::SessionLocked => ("com.microsoft:session-cannot-be-locked", 409),
+            Self::NoSession => ("com.microsoft:timeout", 408),
+            Self::MessageNotFound(_) => ("com.microsoft:message-not-found", 404),
+            Self::NotAllowed(_) | Self::Protocol(_) => ("amqp:not-allowed", 400),
+            Self::Argument(_) => ("com.microsoft:argument-error", 400),
+            Self::Unsupported(_) => ("amqp:not-implemented", 501),
+            Self::Malformed => ("amqp:decode-error", 400),
+            Self::Forced(_) => ("amqp:connection:forced", 503),
+        }
+    }
+
+    /// The metric that counts it.
+    pub(crate) fn metric(&self) -> Metric {
+        match self {
+            Self::Busy => Metric::ThrottledRequests,
+            Self::Disk(_) => Metric::ServerErrors,
+            _ => Metric::UserErrors,
+        }
+    }
+
+    /// An encoded AMQP error.
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        let description = self.to_string();
+        let fields = [Item::Symbol(self.condition()), Item::Str(&description)];
+        Item::Composite(Descriptor::Error, &fields).to_vec()
+    }
+}
+
+impl From<Malformed> for Refusal {
+    fn from(_: Malformed) -> Self {
+        Self::Malformed
+    }
+}
