@@ -191,7 +191,12 @@ pub(super) fn load_identity(tls: &Tls) -> Result<Arc<ServerConfig>, String> {
         .map_err(|error| unreadable(&tls.certificate, error))?;
     let key =
         PrivateKeyDer::from_pem_file(&tls.key).map_err(|error| unreadable(&tls.key, error))?;
-    ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but needs only a C compiler"
+    )]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    ServerConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
         .map(Arc::new)

@@ -1,0 +1,4 @@
+//! A real namespace process, driven from outside.
+
+mod hosting;
+mod support;
