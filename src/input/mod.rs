@@ -52,18 +52,18 @@ impl Source {
 pub(crate) struct Parameters {
     /// A value for one of the template's parameters; it wins over a parameter file
     #[arg(short = 'p', long = "parameter", value_name = "NAME=VALUE")]
-    values: Vec<String>,
+    parameter_values: Vec<String>,
 
     /// An ARM parameter file, or a .bicepparam file
     #[arg(long = "parameters", value_name = "FILE")]
-    files: Vec<PathBuf>,
+    parameter_files: Vec<PathBuf>,
 }
 
 impl Parameters {
     /// Reads the files in order, and then the single values.
     pub(crate) fn arguments(&self) -> anyhow::Result<Arguments> {
         let mut arguments = Arguments::default();
-        for path in &self.files {
+        for path in &self.parameter_files {
             // `az` has people put an @ before the name.
             let path =
                 path.to_str().and_then(|path| path.strip_prefix('@')).map_or(&**path, Path::new);
@@ -77,7 +77,7 @@ impl Parameters {
             );
             arguments.merge(Arguments::from_json(&values));
         }
-        for value in &self.values {
+        for value in &self.parameter_values {
             // Checked here and not by clap, which would print back what may be a secret.
             let Some((name, text)) = value.split_once('=') else {
                 bail!("-p takes NAME=VALUE, and one has no `=`")

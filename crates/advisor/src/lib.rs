@@ -3,5 +3,6 @@
 pub mod backtest;
 mod history;
 pub mod import;
+pub mod lint;
 
 pub use history::{History, Series};

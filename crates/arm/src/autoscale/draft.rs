@@ -7,7 +7,7 @@ use autobus_engine::{
 use jiff::SignedDuration;
 
 use super::{Error, Notification, Parsed};
-use crate::json::Node;
+use crate::json::{Lookup, Node};
 
 /// A setting with holes. Unless it is said to be optional, each `None` has its reason in `problems`.
 #[derive(Clone, Debug)]
@@ -63,6 +63,17 @@ pub struct DraftRule {
 }
 
 impl Draft {
+    /// How many profiles and how many rules are written out, not counting lists that are unknown.
+    pub fn counts(&self) -> (usize, usize) {
+        let profiles =
+            self.document.at(&format!("{}profiles", self.prefix)).map_or(&[][..], Node::elements);
+        let rules = profiles
+            .iter()
+            .filter_map(|profile| profile.member("rules"))
+            .map(|rules| rules.elements().len());
+        (profiles.len(), rules.sum())
+    }
+
     /// The setting, or the first reason why there is none.
     pub fn finish(&self) -> Result<Parsed, Error> {
         if let Some(problem) = self.problems.first() {

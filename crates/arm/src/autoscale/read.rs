@@ -100,7 +100,7 @@ fn profile(profile: &Cursor<'_>, target: Option<&str>) -> DraftProfile {
     let [minimum, maximum, default] = ["minimum", "maximum", "default"]
         .map(|key| capacity.get(key).integer(0, MAX_COUNT).map(Units));
     check_order(&capacity, minimum, default, maximum);
-    let list = profile.get("rules").required_by_azure();
+    let list = profile.get("rules");
     let rules: Vec<_> =
         list.optional_items().into_iter().map(|item| rule(&item.object(), target)).collect();
     if rules.len() > MAX_RULES {
