@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use comfy_table::{Row, Table};
 use serde::Serialize;
 
 /// How a command prints its result.
@@ -38,6 +39,13 @@ pub(crate) fn print(text: &str) -> anyhow::Result<()> {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }
+}
+
+/// A table with no rules, so that it can be pasted anywhere. `trim_fmt` gives its text.
+pub(crate) fn table(header: impl Into<Row>, rows: impl IntoIterator<Item: Into<Row>>) -> Table {
+    let mut table = Table::new();
+    table.load_style(comfy_table::presets::NOTHING).set_header(header).add_rows(rows);
+    table
 }
 
 /// The exit statuses that scripts rely on.

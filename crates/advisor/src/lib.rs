@@ -1,8 +1,11 @@
 //! Offline answers about a setting: lint, metric import, backtest, tune and charts.
 
 pub mod backtest;
+pub mod chart;
 mod history;
 pub mod import;
 pub mod lint;
+pub mod report;
+pub mod tune;
 
 pub use history::{History, Series};

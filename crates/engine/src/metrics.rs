@@ -105,47 +105,6 @@ impl Restatement {
     }
 }
 
-/// Numbers reduced to all that a statistic or an aggregation may ask of them.
-#[derive(Clone, Copy)]
-struct Tally {
-    min: f64,
-    max: f64,
-    sum: f64,
-    count: f64,
-}
-
-impl Tally {
-    const EMPTY: Self = Self { min: f64::INFINITY, max: f64::NEG_INFINITY, sum: 0.0, count: 0.0 };
-
-    fn add(&mut self, other: Self) {
-        self.min = if other.min < self.min { other.min } else { self.min };
-        self.max = if other.max > self.max { other.max } else { self.max };
-        self.sum += other.sum;
-        self.count += other.count;
-    }
-
-    fn of(point: &Point, restatement: Option<Restatement>) -> Self {
-        let Point { min, max, sum, count, units, .. } = *point;
-        let mut tally = Self { min, max, sum, count: count.into() };
-        if let Some(restatement) = restatement.filter(|to| to.units != units) {
-            tally.min *= restatement.factor(min, units);
-            tally.max *= restatement.factor(max, units);
-            tally.sum *= restatement.factor(point.mean(), units);
-        }
-        tally
-    }
-
-    fn statistic(self, statistic: Statistic) -> f64 {
-        match statistic {
-            Statistic::Average => self.sum / self.count,
-            Statistic::Min => self.min,
-            Statistic::Max => self.max,
-            Statistic::Sum => self.sum,
-            Statistic::Count => self.count,
-        }
-    }
-}
-
 /// A rule's window reduced to a number.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Observation {
@@ -154,49 +113,107 @@ pub(crate) struct Observation {
     pub(crate) restated: bool,
 }
 
-/// Reduces the window that ends at `horizon`, with grains counted back from there. `None` if it
-/// holds no sample.
+/// Reduces the window that ends at `horizon`. `None` if it holds no sample.
 pub(crate) fn observe(
     trigger: &Trigger,
     points: &[Point],
     horizon: i64,
     restatement: Option<Restatement>,
 ) -> Option<Observation> {
+    let end = points.iter().rposition(|point| point.second < horizon)? + 1;
     let start = horizon.saturating_sub(trigger.window.as_secs());
-    let length = trigger.grain.as_secs().max(1);
-    let mut window = points
-        .iter()
-        .rev()
-        .skip_while(|point| point.second >= horizon)
-        .take_while(|point| point.second >= start)
-        .filter(|point| point.count > 0)
-        .peekable();
+    let window = Window { points: &points[..end], start, horizon, trigger };
 
-    let (mut grains, mut newest, mut restated) = (Tally::EMPTY, None, false);
-    let mut grain_start = horizon;
-    while let Some(first) = window.peek() {
-        grain_start = grain_start.saturating_sub(length);
-        if first.second < grain_start {
-            grain_start = first.second - (first.second - horizon).rem_euclid(length);
-        }
-        let mut grain = Tally::EMPTY;
-        while let Some(point) = window.next_if(|point| point.second >= grain_start) {
-            restated |= restatement.is_some_and(|to| to.units != point.units);
-            grain.add(Tally::of(point, restatement));
-        }
-        let value = grain.statistic(trigger.statistic);
-        newest.get_or_insert(value);
-        grains.add(Tally { min: value, max: value, sum: value, count: 1.0 });
+    let restatement = restatement.filter(|to| window.points().any(|it| it.units != to.units));
+    let factor =
+        |sample, point: &Point| restatement.map_or(1.0, |to| to.factor(sample, point.units));
+    let sum = |point: &Point| point.sum * factor(point.mean(), point);
+    let total = |sum, _| sum;
+    // A backtest spends most of its time here, so each statistic gets a loop of its own.
+    let value = match trigger.statistic {
+        Statistic::Average if restatement.is_none() => window.reduce(|it| it.sum, add, mean),
+        Statistic::Average => window.reduce(sum, add, mean),
+        Statistic::Min => window.reduce(|it| it.min * factor(it.min, it), lower, total),
+        Statistic::Max => window.reduce(|it| it.max * factor(it.max, it), higher, total),
+        Statistic::Sum => window.reduce(sum, add, total),
+        Statistic::Count => window.reduce(|it| it.count.into(), add, total),
+    }?;
+    value.is_finite().then_some(Observation { value, restated: restatement.is_some() })
+}
+
+/// The points from `start` on, cut into grains that are counted back from `horizon`.
+struct Window<'a> {
+    points: &'a [Point],
+    start: i64,
+    horizon: i64,
+    trigger: &'a Trigger,
+}
+
+impl Window<'_> {
+    /// The points that hold samples, newest first.
+    fn points(&self) -> impl Iterator<Item = &Point> {
+        let inside = self.points.iter().rev().take_while(|point| point.second >= self.start);
+        inside.filter(|point| point.count > 0)
     }
 
-    let newest = newest?;
-    let value = match trigger.aggregation {
-        Aggregation::Average => grains.sum / grains.count,
-        Aggregation::Minimum => grains.min,
-        Aggregation::Maximum => grains.max,
-        Aggregation::Total => grains.sum,
-        Aggregation::Count => grains.count,
-        Aggregation::Last => newest,
-    };
-    value.is_finite().then_some(Observation { value, restated })
+    /// Aggregates the grains. A grain is its points `read`, then `pool`ed, then `finish`ed with
+    /// their count of samples.
+    fn reduce(
+        &self,
+        read: impl Fn(&Point) -> f64,
+        pool: impl Fn(f64, f64) -> f64,
+        finish: impl Fn(f64, u64) -> f64,
+    ) -> Option<f64> {
+        let length = self.trigger.grain.as_secs().max(1);
+        let start_of =
+            |point: &Point| point.second - (point.second - self.horizon).rem_euclid(length);
+        let mut points = self.points();
+        let newest = points.next()?;
+        let (mut start, mut pooled, mut samples) =
+            (start_of(newest), read(newest), u64::from(newest.count));
+
+        let (mut lowest, mut highest, mut total, mut count) = (f64::MAX, f64::MIN, 0.0, 0_u32);
+        let mut close = |grain: f64| {
+            (lowest, highest) = (lower(lowest, grain), higher(highest, grain));
+            (total, count) = (total + grain, count + 1);
+        };
+        for point in points {
+            if point.second >= start {
+                (pooled, samples) = (pool(pooled, read(point)), samples + u64::from(point.count));
+            } else if self.trigger.aggregation == Aggregation::Last {
+                break;
+            } else {
+                close(finish(pooled, samples));
+                start =
+                    if start - point.second <= length { start - length } else { start_of(point) };
+                (pooled, samples) = (read(point), point.count.into());
+            }
+        }
+        close(finish(pooled, samples));
+
+        Some(match self.trigger.aggregation {
+            Aggregation::Average => total / f64::from(count),
+            Aggregation::Minimum => lowest,
+            Aggregation::Maximum => highest,
+            Aggregation::Total | Aggregation::Last => total,
+            Aggregation::Count => count.into(),
+        })
+    }
+}
+
+fn add(a: f64, b: f64) -> f64 {
+    a + b
+}
+
+fn mean(sum: f64, count: u64) -> f64 {
+    if count == 1 { sum } else { sum / count as f64 }
+}
+
+// `f64::min` and `f64::max` take several instructions to mind NaN, which no sample is.
+fn lower(a: f64, b: f64) -> f64 {
+    if a < b { a } else { b }
+}
+
+fn higher(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
 }

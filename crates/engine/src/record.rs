@@ -64,13 +64,8 @@ impl Record {
     pub fn reasons(&self) -> Vec<String> {
         let mut sentences = vec![self.headline()];
         if let Some(capacity) = self.decision.capacity {
-            let (profile, minimum, maximum) =
-                (capitalised(&self.profile_name()), capacity.minimum, capacity.maximum);
-            sentences.push(if minimum == maximum {
-                format!("{profile} is in force and allows only {maximum:#}.")
-            } else {
-                format!("{profile} is in force and allows {minimum} to {maximum:#}.")
-            });
+            let (profile, bounds) = (capitalised(&self.profile_name()), words::bounds(capacity));
+            sentences.push(format!("{profile} is in force and allows {bounds}."));
         }
         sentences.extend((0..self.decision.readings.len()).filter_map(|rule| self.evidence(rule)));
         sentences.extend(self.forecast());

@@ -2,8 +2,10 @@
 
 use jiff::SignedDuration;
 
-use crate::{Aggregation, DimensionOperator, Direction, Metric, Operator};
-use crate::{Rule, ScaleType, Statistic, Trigger, Units};
+use crate::{
+    Aggregation, Capacity, DimensionOperator, Direction, FixedDate, Metric, Operator, Profile,
+    Rule, ScaleType, Schedule, Statistic, Trigger, Units,
+};
 
 /// A number with thousands separated and at most `decimals` decimals: `1,234.5`.
 pub fn number(value: f64, decimals: usize) -> String {
@@ -56,6 +58,34 @@ pub fn profile_label(name: &str) -> &str {
         [open, "name", _, label, _, "for", ..] if open.trim() == "{" => label,
         _ => name,
     }
+}
+
+/// A profile's bounds: `1 to 8 units`, `only 2 units`.
+pub fn bounds(Capacity { minimum, maximum, .. }: Capacity) -> String {
+    if minimum == maximum {
+        format!("only {maximum:#}")
+    } else {
+        format!("{minimum} to {maximum:#}")
+    }
+}
+
+/// A profile's bounds and schedule: `1 to 8 units, starting Sat, Sun at 18:00 (UTC)`.
+pub fn profile(profile: &Profile) -> String {
+    let when = match &profile.schedule {
+        Schedule::Default => "whenever no other profile runs".to_owned(),
+        Schedule::FixedDate(FixedDate { zone, start, end }) => {
+            let [start, end] = [start, end].map(|&it| zone.local(it).strftime("%-d %b %Y %H:%M"));
+            format!("from {start} to {end} ({zone})")
+        }
+        Schedule::Recurrence(weekly) => {
+            let days: Vec<_> =
+                weekly.days.iter().map(|day| format!("{day:?}")[..3].to_owned()).collect();
+            let days = if days.len() == 7 { "daily".to_owned() } else { days.join(", ") };
+            let times: Vec<_> = weekly.times().map(|it| it.strftime("%H:%M").to_string()).collect();
+            format!("starting {days} at {} ({})", times.join(", "), weekly.zone)
+        }
+    };
+    format!("{}, {when}", bounds(profile.capacity))
 }
 
 /// A metric with its dimensions: `CPU`, `ActiveMessages (EntityName orders)`.

@@ -14,18 +14,22 @@ impl Conditions {
         };
         format!(
             "Assumes that metrics are {} old, a resize takes {} and {billing} (Azure does not \
-             document part hours), at {} a unit-hour.",
+             document part hours), at {}{} a unit-hour.",
             words::duration(self.lag),
             words::duration(self.delay),
+            self.currency(),
             number(self.price, 4),
         )
     }
 
-    /// An amount of money. It is in dollars at the list price, and in the user's own currency at
-    /// any other.
+    /// The sign before money: dollars at the list price, and none for the user's own currency.
+    pub(crate) fn currency(&self) -> &'static str {
+        if self.price == Self::LIST_PRICE { "$" } else { "" }
+    }
+
+    /// An amount of money.
     pub fn money(&self, amount: f64) -> String {
-        let symbol = if self.price == Self::LIST_PRICE { "$" } else { "" };
-        format!("{symbol}{}", number(amount, if amount.abs() < 10.0 { 1 } else { 0 }))
+        format!("{}{}", self.currency(), number(amount, if amount.abs() < 10.0 { 2 } else { 0 }))
     }
 
     /// How `new` compares with `old` over `minutes`, as a clause: `costs 12% less ($95 a month)
@@ -55,6 +59,21 @@ impl Conditions {
             };
         let before = count(old.overload_minutes as f64, "minute");
         format!("{bill} {joint} is {} instead of {before}", overload(new))
+    }
+}
+
+impl Figures {
+    /// The headings of [`Self::cells`].
+    pub const HEADINGS: [&str; 4] = ["Billed unit-hours", "Cost", "Overloaded minutes", "Changes"];
+
+    /// The figures as a row of a table.
+    pub fn cells(&self, conditions: &Conditions) -> [String; 4] {
+        [
+            number(self.billed_unit_hours, usize::from(self.billed_unit_hours < 100.0)),
+            conditions.money(self.cost),
+            number(self.overload_minutes as f64, 0),
+            number(self.scale_actions as f64, 0),
+        ]
     }
 }
 

@@ -139,8 +139,10 @@ fn cases<'a>(
     for age in (0..=oldest).rev() {
         recency /= MEMORY;
         let back = 60 * age as i64;
-        let before = |minutes| past.before(past.end - back, minutes);
-        let (Some(newest), Some(recent), Some(whole)) = (before(2), before(10), before(60)) else {
+        let end = past.end - back;
+        let (Some(newest), Some(recent), Some(whole)) =
+            (past.before::<2>(end), past.before::<10>(end), past.before::<60>(end))
+        else {
             continue;
         };
         let (hour, peak) = (log(whole.mean), log(whole.peak));

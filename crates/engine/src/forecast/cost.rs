@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::analogues::Analogue;
-use super::history::{Past, Sample};
+use super::history::{Past, Sample, Summary};
 
 /// The weight of "it goes on as it is going", beside the analogues. It decides alone when the load
 /// is like nothing seen before, as after a launch.
@@ -94,9 +94,10 @@ fn overload(analogue: &Analogue<'_>, capacity: f32, blur: f32, terms: &Terms) ->
 /// The demand in each coming minute if it stays as it is, or goes on rising at half its pace.
 fn trend(past: &Past<'_>) -> impl Fn(i64) -> f32 {
     let end = past.end;
-    let mean = |end, minutes| past.before(end, minutes).map(|summary| summary.mean);
-    let (newest, recent) = (mean(end, 2).unwrap_or(0.0), mean(end, 10).unwrap_or(0.0));
-    let earlier = mean(end - 10, 30).unwrap_or(recent);
+    let mean = |summary: Option<Summary>| summary.map(|summary| summary.mean);
+    let (newest, recent) = (mean(past.before::<2>(end)), mean(past.before::<10>(end)));
+    let (newest, recent) = (newest.unwrap_or(0.0), recent.unwrap_or(0.0));
+    let earlier = mean(past.before::<30>(end - 10)).unwrap_or(recent);
     let slope = 0.5 * (recent - earlier).max(0.0) / 20.0;
     let start = newest.max(recent + 5.0 * slope);
     move |minute| start + slope * (minute - end) as f32

@@ -62,6 +62,7 @@ pub(super) struct Summary {
 
 impl Summary {
     /// `None` if there are only gaps.
+    #[inline(always)]
     pub(super) fn of(samples: &[Sample]) -> Option<Self> {
         let (mut sum, mut peak, mut minutes) = (0_i32, 0_i16, 0_i16);
         for &Sample(steps) in samples {
@@ -91,9 +92,10 @@ impl<'a> Past<'a> {
         &self.samples[index(minutes.start)..index(minutes.end)]
     }
 
-    /// The summary of the `minutes` before minute `end`.
-    pub(super) fn before(&self, end: i64, minutes: i64) -> Option<Summary> {
-        Summary::of(self.during(end - minutes..end))
+    /// The summary of the `N` minutes before minute `end`, if it spans them. A fixed length lets
+    /// the loop be unrolled.
+    pub(super) fn before<const N: usize>(&self, end: i64) -> Option<Summary> {
+        Summary::of(self.during(end - N as i64..end).last_chunk::<N>()?)
     }
 
     /// Whether it spans enough time to learn from.

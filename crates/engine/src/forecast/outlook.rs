@@ -38,7 +38,7 @@ impl DemandHistory {
         if !past.is_long_enough() {
             return Vec::new();
         }
-        let last_hour = past.before(past.end, 60).zip(quantiles(&past, past.end - 60, 60, zone));
+        let last_hour = past.before::<60>(past.end).zip(quantiles(&past, past.end - 60, 60, zone));
         let departure = last_hour.map_or(1.0, |(seen, [low, _, high])| {
             (seen.mean + CUSHION) / (seen.mean.clamp(low, high) + CUSHION)
         });

@@ -79,7 +79,7 @@ impl<'a> Planner<'a> {
         if !past.is_long_enough() {
             return Err(Fallback::HistoryTooShort);
         }
-        let newest = past.before(past.end, 3).filter(|_| horizon - past.end < STALE);
+        let newest = past.before::<3>(past.end).filter(|_| horizon - past.end < STALE);
         let demand = newest.ok_or(Fallback::MetricsMissing)?.mean;
         let period = match options.forecast.billing {
             Billing::HourlyPeak => 60,
@@ -132,10 +132,13 @@ impl<'a> Planner<'a> {
         }
     }
 
+    /// Whether there is news since the last plan: saturation, or a new high that is near it.
     fn is_warm(&self, current: Units) -> bool {
-        let newest = self.past.before(self.past.end, 3);
-        current < self.question.capacity.maximum
-            && newest.is_some_and(|newest| newest.peak > WARM * self.serves(current))
+        let Some(newest) = self.past.before::<2>(self.past.end) else { return false };
+        let is_high =
+            || self.past.before::<20>(self.past.end - 2).is_none_or(|it| it.peak < newest.peak);
+        let share = newest.peak / self.serves(current);
+        current < self.question.capacity.maximum && (share > 1.0 || (share > WARM && is_high()))
     }
 
     /// The size that lasting saturation calls for. A saturated sample hides how much demand there

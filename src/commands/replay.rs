@@ -1,0 +1,171 @@
+//! What `backtest` and `tune` share: their inputs, the conditions of a replay and its output files.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use autobus_advisor::History;
+use autobus_advisor::backtest::{Conditions, Figures, Outcome};
+use autobus_engine::{Billing, Units};
+use comfy_table::CellAlignment;
+use jiff::{SignedDuration, Span, SpanRelativeTo};
+
+use crate::input::{Loaded, MetricArgs, SettingArgs};
+use crate::output;
+
+const HEADING: &str = "The replay";
+
+#[derive(clap::Args)]
+pub(super) struct ReplayArgs {
+    #[command(flatten)]
+    setting: SettingArgs,
+
+    #[command(flatten)]
+    metrics: MetricArgs,
+
+    /// How old the newest visible sample is
+    #[arg(long, default_value = "5m", value_name = "TIME", value_parser = duration, help_heading = HEADING)]
+    lag: SignedDuration,
+
+    /// How long a resize takes
+    #[arg(long, default_value = "2m", value_name = "TIME", value_parser = duration, help_heading = HEADING)]
+    delay: SignedDuration,
+
+    /// The units at the start [default: as recorded, or else the profile's default]
+    #[arg(long, value_name = "N", help_heading = HEADING)]
+    start_units: Option<Units>,
+
+    /// The time at the start that is replayed but left out of the figures, such as 7d
+    #[arg(long, default_value = "0", value_name = "TIME", value_parser = duration, help_heading = HEADING)]
+    warmup: SignedDuration,
+
+    /// How a part of an hour is billed
+    #[arg(long, value_enum, default_value_t, help_heading = HEADING)]
+    billing: BillingArg,
+
+    /// The price of one unit for one hour
+    #[arg(long, default_value_t = Conditions::LIST_PRICE, value_name = "X", value_parser = price, help_heading = HEADING)]
+    price: f64,
+
+    /// How many unit-hours it is worth paying to avoid one overloaded minute [default: 2, or 1 if prorated]
+    #[arg(long, value_name = "UNIT_HOURS", value_parser = price, help_heading = HEADING)]
+    overload_price: Option<f64>,
+
+    /// Write one policy's units over time, as `timestamp,units`
+    #[arg(long, value_name = "CSV", help_heading = HEADING)]
+    pub(super) timeline: Option<PathBuf>,
+
+    /// Write a self-contained page with charts
+    #[arg(long, value_name = "HTML", help_heading = HEADING)]
+    report: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum BillingArg {
+    /// Each clock hour at the most units that were in force in it
+    #[default]
+    HourlyPeak,
+    /// By the minute
+    Prorated,
+}
+
+impl ReplayArgs {
+    /// Reads the inputs, once it is sure that no output, `out` included, would overwrite one.
+    pub(super) fn load(&self, out: Option<&Path>) -> anyhow::Result<(Loaded, History, Conditions)> {
+        let identity = |path: &Path| fs::canonicalize(path).or_else(|_| std::path::absolute(path));
+        let mut taken = vec![identity(&self.setting.setting)?, identity(&self.metrics.metrics)?];
+        for path in [out, self.timeline.as_deref(), self.report.as_deref()].into_iter().flatten() {
+            let file = identity(path).context("an output file needs a name")?;
+            ensure!(
+                !taken.contains(&file),
+                "{} is already an input or an output; choose another file",
+                path.display()
+            );
+            taken.push(file);
+        }
+
+        let (loaded, history) = (self.setting.load_to_run()?, self.metrics.load()?);
+        let billing = match self.billing {
+            BillingArg::HourlyPeak => Billing::HourlyPeak,
+            BillingArg::Prorated => Billing::Prorated,
+        };
+        let conditions = Conditions {
+            lag: self.lag,
+            delay: self.delay,
+            start_units: self.start_units,
+            warmup: self.warmup,
+            billing,
+            price: self.price,
+            overload_price: self.overload_price.unwrap_or(billing.overload_price()),
+            ladder: loaded.found.ladder,
+            zone: loaded.setting.zone().or(self.metrics.time_zone.as_ref()).cloned(),
+        };
+        Ok((loaded, history, conditions))
+    }
+
+    /// Writes the timeline, if one was asked for.
+    pub(super) fn write_timeline(
+        &self,
+        history: &History,
+        outcome: &Outcome,
+    ) -> anyhow::Result<()> {
+        let Some(path) = &self.timeline else { return Ok(()) };
+        let rows =
+            outcome.steps().map(|(minute, units)| format!("{},{units}\n", history.time(minute)));
+        write(
+            path,
+            &std::iter::once("timestamp,units\n".to_owned()).chain(rows).collect::<String>(),
+        )
+    }
+
+    /// Writes the page that `render` makes of its subject, if a report was asked for.
+    pub(super) fn write_report(&self, render: impl FnOnce(&str) -> String) -> anyhow::Result<()> {
+        let Some(path) = &self.report else { return Ok(()) };
+        // A report gets passed around, so it names the files without their folders.
+        let [setting, metrics] = [&self.setting.setting, &self.metrics.metrics]
+            .map(|path| path.file_name().unwrap_or_default().to_string_lossy());
+        write(path, &render(&format!("{setting} on {metrics}")))
+    }
+}
+
+/// Writes an output file, and says so on standard error.
+pub(super) fn write(path: &Path, text: &str) -> anyhow::Result<()> {
+    fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))?;
+    eprintln!("Wrote {}", path.display());
+    Ok(())
+}
+
+/// A verdict, the figures behind it and what they rest on.
+pub(super) fn summary<'a>(
+    verdict: &str,
+    rows: impl Iterator<Item = (&'a str, Figures)>,
+    conditions: &Conditions,
+    caveats: &[String],
+) -> String {
+    let rows = rows.map(|(name, figures)| {
+        std::iter::once(name.to_owned()).chain(figures.cells(conditions)).collect::<Vec<_>>()
+    });
+    let mut table = output::table([&[""], &Figures::HEADINGS[..]].concat(), rows);
+    table.column_iter_mut().skip(1).for_each(|it| it.set_cell_alignment(CellAlignment::Right));
+    format!(
+        "{verdict}\n\n{}\n\n{}\n{}",
+        table.trim_fmt(),
+        conditions.describe(),
+        caveats.join("\n")
+    )
+}
+
+/// Parses `0`, `5m`, `7d` or `PT5M`.
+fn duration(text: &str) -> anyhow::Result<SignedDuration> {
+    if text == "0" {
+        return Ok(SignedDuration::ZERO);
+    }
+    let span =
+        text.parse::<Span>().and_then(|it| it.to_duration(SpanRelativeTo::days_are_24_hours()));
+    span.ok().context("write a time with its unit, such as 5m, 12h or 7d")
+}
+
+fn price(text: &str) -> anyhow::Result<f64> {
+    let price = text.parse().ok().filter(|price| (0.0..=1e9).contains(price));
+    price.context("write a number from 0 to 1000000000")
+}

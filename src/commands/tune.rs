@@ -1,0 +1,84 @@
+//! `autobus tune`: better rules for those who stay on Azure's own autoscale.
+
+use std::path::PathBuf;
+
+use autobus_advisor::backtest::Figures;
+use autobus_advisor::lint::{self, Severity};
+use autobus_advisor::report;
+use autobus_advisor::tune::{Tuning, Validation};
+use autobus_engine::Policy;
+use autobus_engine::words::{self, capitalised};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+use super::replay::{self, ReplayArgs};
+use crate::output::{Format, Status};
+
+/// The steps of the progress bar.
+const STEPS: u64 = 100;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Where to write the tuned setting, or the original if it is not beaten
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+
+    /// Who will run the setting: azure, or rules for `autobus serve`
+    #[arg(long, value_name = "POLICY", default_value = "azure")]
+    policy: Policy,
+
+    #[command(flatten)]
+    replay: ReplayArgs,
+}
+
+#[derive(Serialize)]
+struct Document {
+    before: Figures,
+    after: Figures,
+    validation: Validation,
+    improved: bool,
+    verdict: String,
+    caveats: Vec<String>,
+}
+
+pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
+    let (loaded, history, conditions) = args.replay.load(Some(&args.out))?;
+    let style = ProgressStyle::with_template("Searching {bar:40} {percent}%")?;
+    let bar = ProgressBar::new(STEPS).with_style(style);
+    let progress = |done: f64| bar.set_position((done * STEPS as f64) as u64);
+    let tuning = Tuning::run(&loaded.setting, &history, &conditions, args.policy, progress);
+    bar.finish_and_clear();
+    let tuning = tuning?;
+
+    let mut resource = loaded.found.with_profiles(&tuning.setting);
+    if resource["properties"]["enabled"] != true {
+        resource["properties"]["enabled"] = true.into();
+        eprintln!("note: the setting that is written is enabled, unlike the original");
+    }
+    replay::write(&args.out, &format!("{resource:#}\n"))?;
+    for finding in lint::check_json(&resource).iter().filter(|it| it.severity != Severity::Note) {
+        eprintln!("note: `check` still finds {}: {}", finding.code, finding.message);
+    }
+    args.replay.write_timeline(&history, &tuning.after.outcome)?;
+    args.replay.write_report(|subject| report::tuning(&tuning, subject))?;
+
+    let document = Document {
+        before: tuning.original().outcome.figures,
+        after: tuning.after.outcome.figures,
+        validation: tuning.validation,
+        improved: tuning.improved,
+        verdict: tuning.verdict(),
+        caveats: tuning.caveats(),
+    };
+    format.print(&document, |document| {
+        let mut found = document.verdict.clone();
+        for profile in tuning.setting.profiles.iter().filter(|_| tuning.improved) {
+            found += &format!("\n\n{}: {}", profile.label(), words::profile(profile));
+            for rule in &profile.rules {
+                found += &format!("\n  - {}", capitalised(&words::rule(rule)));
+            }
+        }
+        replay::summary(&found, tuning.rows().into_iter(), &conditions, &document.caveats)
+    })?;
+    Ok(Status::Fine)
+}
