@@ -40,6 +40,8 @@ pub(super) fn read(text: &str, options: &Options) -> Result<Recording, Error> {
     {
         if let Some(failure) = metric.failure() {
             recording.notes.push(format!("Azure could not give {}: {failure}", metric.name.value));
+        } else if metric.timeseries.is_empty() {
+            recording.notes.push(format!("Azure had no data for {}", metric.name.value));
         }
         for series in &metric.timeseries {
             add(&mut recording, &metric.name.value, series)?;

@@ -72,6 +72,7 @@ impl Quantity {
                 Some("a whole number of units, 1 or more")
             }
             Self::Demand | Self::Cpu if value < 0.0 => Some("0 or more"),
+            Self::Demand | Self::Cpu if value > 1e6 => Some("a million or less"),
             _ => None,
         }
     }

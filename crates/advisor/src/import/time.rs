@@ -233,7 +233,7 @@ pub(super) fn place(
         seconds.push(match offsets {
             AmbiguousOffset::Unambiguous { offset }
             | AmbiguousOffset::Gap { before: offset, .. } => at(offset)?,
-            // In the hour that comes twice, a row belongs beside the one before it.
+            // In the hour that comes twice, a row belongs beside the one before it, in the file's direction.
             AmbiguousOffset::Fold { before, after } => {
                 let (early, late) = (at(before)?, at(after)?);
                 let Some(&previous) = seconds.last() else {
@@ -242,7 +242,12 @@ pub(super) fn place(
                 };
                 let beside =
                     [early, late].into_iter().filter(|&second| repeats || second != previous);
-                let nearest = beside.min_by_key(|second| second.abs_diff(previous));
+                let before_that =
+                    seconds.iter().rev().take(1000).find(|&&second| second != previous);
+                let is_backwards = before_that.is_some_and(|&second| second > previous);
+                let nearest = beside.min_by_key(|&second| {
+                    (second.abs_diff(previous), (second < previous) != is_backwards)
+                });
                 nearest
                     .filter(|second| second.abs_diff(previous) <= 3600)
                     .ok_or((index, RowProblem::RepeatedHour as _))?

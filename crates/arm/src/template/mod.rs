@@ -99,14 +99,15 @@ impl Error {
 
     /// The error that an unknown is where a value is needed, pointing at its cause.
     fn unknown_in(node: &Node) -> Option<Self> {
-        let node = node.first_unknown()?;
-        Some(match &node.unknown()?.gap {
-            Gap::Failed { span, message } => Self::at(*span, message),
-            gap @ Gap::Runtime(_) => Self::at(node.span, gap.to_string()),
-            gap @ Gap::Parameter(_) => {
+        let error = match node.unknown().map(|unknown| &unknown.gap) {
+            None => node.children().find_map(Self::unknown_in)?,
+            Some(Gap::Failed { span, message }) => Self::at(*span, message),
+            Some(gap @ Gap::Runtime(_)) => Self::at(node.span, gap.to_string()),
+            Some(gap @ Gap::Parameter(_)) => {
                 Self { kind: ErrorKind::Argument, ..Self::at(node.span, gap.to_string()) }
             }
-        })
+        };
+        Some(Self { span: error.span.or(node.span), ..error })
     }
 }
 

@@ -69,6 +69,10 @@ impl ParameterType {
             | (Self::Bool, Data::Bool(_))
             | (Self::Object | Self::SecureObject, Data::Object(_))
             | (Self::Array, Data::Array(_)) => Some(value.clone()),
+            // Old templates give a string parameter a number as its default.
+            (Self::String, Data::Number(number)) => {
+                Some(Node { span: value.span, ..number.to_string().into() })
+            }
             (Self::Int, _) => Some(Node { span: value.span, ..value.as_integer()?.into() }),
             (Self::Bool, _) => Some(Node { span: value.span, ..value.as_flag()?.into() }),
             (_, Data::String(text)) => {

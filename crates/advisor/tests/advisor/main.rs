@@ -1,0 +1,4 @@
+//! The advisor, through its public face.
+
+mod import;
+mod lint;
