@@ -56,6 +56,11 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
         eprintln!("note: the setting that is written is enabled, unlike the original");
     }
     replay::write(&args.out, &format!("{resource:#}\n"))?;
+    if loaded.found.draft.target.as_ref().is_some_and(|target| target.contains('{')) {
+        eprintln!(
+            "note: what the template leaves open stands in {{braces}}; fill it in before deploying"
+        );
+    }
     for finding in lint::check_json(&resource).iter().filter(|it| it.severity != Severity::Note) {
         eprintln!("note: `check` still finds {}: {}", finding.code, finding.message);
     }

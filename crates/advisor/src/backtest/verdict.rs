@@ -57,7 +57,7 @@ impl Conditions {
             } else {
                 "but"
             };
-        let before = count(old.overload_minutes as f64, "minute");
+        let before = number(old.overload_minutes as f64, 0);
         format!("{bill} {joint} is {} instead of {before}", overload(new))
     }
 }

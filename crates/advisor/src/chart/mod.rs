@@ -168,10 +168,10 @@ fn cost_against_overload(
         // Labels of marks that nearly coincide go on different sides.
         let near = |other: &Figures| (other.cost - figures.cost).abs() < 0.04 * figures.cost;
         let earlier = marks[..index].iter().filter(|(_, other, _)| near(other)).count();
-        let position = ["top right", "top left", "bottom center"][earlier % 3];
+        let position = ["top center", "middle left", "middle right"][earlier % 3];
         json!({
             "x": [figures.cost], "y": [figures.overload_minutes],
-            "text": [name], "textposition": position, "cliponaxis": false,
+            "text": [name], "textposition": position, "textfont": {"color": colour, "weight": 600}, "cliponaxis": false,
             "hovertext": [format!("<b>{name}</b><br>{}", hover(figures))],
             "hoverinfo": "text", "mode": "markers+text", "marker": {"color": colour, "size": 13},
         })
@@ -179,7 +179,11 @@ fn cost_against_overload(
     let mut cost = axis("Cost");
     cost["tickformat"] = ",~f".into();
     cost["tickprefix"] = conditions.currency().into();
-    let layout = json!({"xaxis": cost, "yaxis": from_zero("Overloaded minutes")});
+    let layout = json!({
+        "xaxis": cost,
+        "yaxis": from_zero("Overloaded minutes"),
+        "margin": {"l": 56, "r": 40, "t": 40, "b": 48},
+    });
     Chart::new(std::iter::once(curve).chain(points).collect(), layout)
 }
 

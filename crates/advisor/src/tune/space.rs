@@ -7,8 +7,9 @@ use autobus_engine::{
 use jiff::SignedDuration;
 use jiff::civil::Weekday;
 
-// Azure refuses windows under 5 minutes, and a scale-in on under 10 mistakes a pause for quiet.
-const OUT_THRESHOLDS: &[f64] = &[50.0, 60.0, 70.0, 75.0, 80.0, 85.0, 90.0, 94.0, 97.0];
+// A real CPU counts as saturated from 95%, so no threshold is higher. Azure refuses windows under
+// 5 minutes, and a scale-in on under 10 mistakes a pause for quiet.
+const OUT_THRESHOLDS: &[f64] = &[50.0, 60.0, 70.0, 75.0, 80.0, 85.0, 90.0, 94.0];
 const OUT_WINDOWS: &[i64] = &[5, 10, 15, 30];
 const OUT_AGGREGATIONS: &[Aggregation] =
     &[Aggregation::Minimum, Aggregation::Average, Aggregation::Maximum];
@@ -118,10 +119,7 @@ impl Space {
         let models = if frames.is_empty() { &kept.profiles } else { &frames };
         let widest = models.iter().max_by_key(|profile| profile.capacity.maximum);
         let mut frame = Profile {
-            name: widest
-                .filter(|_| !frames.is_empty())
-                .map_or("default", Profile::label)
-                .to_owned(),
+            name: "usual".to_owned(),
             capacity: widest.map_or(
                 Capacity { minimum: sizes[0], maximum: sizes[4], default: sizes[0] },
                 |profile| profile.capacity,
@@ -137,7 +135,7 @@ impl Space {
         if kept.profiles.len() + 2 > MOST_PROFILES {
             return Self { kept, frames: vec![frame], schedule: None, sizes };
         }
-        let busy = Profile { name: format!("{} (busy hours)", frame.name), ..frame.clone() };
+        let busy = Profile { name: "busy hours".to_owned(), ..frame.clone() };
         Self { kept, frames: vec![frame, busy], schedule: Some(for_azure(zone)), sizes }
     }
 
