@@ -1,7 +1,9 @@
 //! The commands that work on files, run as a user runs them.
 
 mod check;
+mod explain;
 mod inputs;
+mod replay;
 
 use std::process::Command;
 

@@ -165,7 +165,7 @@ impl Record {
                     format!("{metric} would be about {value}, {}", words::condition(trigger))
                 });
                 let estimate = estimate.unwrap_or_default();
-                format!("on {wanted:#} {estimate}, and scale out again (flapping)")
+                format!("on {wanted:#} {estimate}, which would scale out again (flapping)")
             }
             Limit::Paused { wanted } if wanted < self.decision.from => {
                 "scale-in is paused".to_owned()

@@ -32,7 +32,7 @@ static WINDOWS_IDS: LazyLock<Vec<(String, &'static str)>> = LazyLock::new(|| {
 });
 
 /// A region with its daylight-saving rules, and the name that it was given by.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Zone {
     name: String,
@@ -147,6 +147,12 @@ fn nearest(name: &str) -> String {
         .map(|candidate| (strsim::jaro_winkler(&wanted, &stem(&candidate)), candidate))
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map_or_else(|| "UTC".to_owned(), |(_, candidate)| candidate)
+}
+
+impl PartialEq for Zone {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
 }
 
 impl fmt::Display for Zone {

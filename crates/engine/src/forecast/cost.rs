@@ -57,14 +57,17 @@ pub(super) fn prospects(
         for size in terms.choices.clone().rev() {
             let overload = overload_above(terms.capacities[size]);
             let kept = terms.bills[size] + terms.overload_price * overload;
-            let rescued = larger.map_or(kept, |larger| {
+            // The largest size is not charged for what it cannot serve. Otherwise demand above it
+            // would overload every size alike, and the smallest would look best.
+            let rescued = larger.map_or(terms.bills[size], |larger| {
                 larger.cost
                     + terms.overload_price * (overload - larger.overload).min(terms.reaction)
             });
             let cost = kept.min(rescued);
             prospects[size].cost += weight * cost;
             prospects[size].overload += weight * overload;
-            larger = Some(Prospect { cost, overload });
+            larger =
+                Some(Prospect { cost, overload: if larger.is_some() { overload } else { 0.0 } });
         }
     };
     for analogue in analogues {

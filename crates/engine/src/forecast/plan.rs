@@ -184,7 +184,7 @@ impl<'a> Planner<'a> {
             bills: self.sizes.map(|it| (it.0 * billed as u32 + resize(it)) as f32 / 60.0),
             choices: explained..highest + 1,
             overload_price: options.forecast.overload_price as f32,
-            reaction: (self.landing - self.past.end).max(2) as f32,
+            reaction: (self.landing - self.past.end + 1) as f32,
             cushion,
             ahead,
         };

@@ -112,7 +112,8 @@ fn it_follows_the_local_clock_on_the_morning_after_daylight_saving_begins() {
 #[test]
 fn lasting_saturation_scales_out_whatever_the_past_says() {
     let mut office = Office::at("2026-01-14T22:30Z");
-    (1..=20).for_each(|back| office.measure(office.now - minutes(back), 100.0, 2));
+    office.cpu.clear();
+    (1..=20).rev().for_each(|back| office.measure(office.now - minutes(back), 100.0, 2));
     let record = office.decide(2, |it| it.options.forecast.overload_price = 0.0);
     assert_eq!(record.decision.to, Units(8));
     assert_eq!(record.decision.forecast.unwrap().basis, Basis::Saturated { minutes: 15 });

@@ -1,0 +1,238 @@
+//! The replay: its timing, its figures, and what a policy may not know.
+
+use std::collections::HashMap;
+
+use autobus_advisor::backtest::{Backtest, Conditions, Error, Run};
+use autobus_advisor::{History, Series, report};
+use autobus_engine::{
+    Billing, DemandHistory, Dimension, DimensionOperator, Ladder, Metric, Metrics, Point, Policy,
+    Setting, State, Units, decide,
+};
+use jiff::{SignedDuration, Timestamp};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+/// A Monday midnight.
+const START: Timestamp = Timestamp::constant(1_768_176_000, 0);
+pub(crate) const DAY: usize = 1440;
+
+/// The rules of Microsoft's guide, over 1 to 16 units.
+pub(crate) fn guide() -> Setting {
+    let example = serde_json::from_str(include_str!("../../../../examples/orders.json")).unwrap();
+    let mut setting = autobus_arm::autoscale::parse(&example).unwrap().setting;
+    for (rule, threshold) in setting.profiles[0].rules.iter_mut().zip([75.0, 25.0]) {
+        (rule.trigger.threshold, rule.trigger.window) = (threshold, minutes(10));
+        rule.action.cooldown = minutes(5);
+    }
+    setting
+}
+
+pub(crate) fn minutes(count: usize) -> SignedDuration {
+    SignedDuration::from_mins(count as i64)
+}
+
+pub(crate) fn history(length: usize, demand: impl Fn(usize) -> f64) -> History {
+    History::of_demand(START, (0..length).map(|minute| Some(demand(minute))).collect())
+}
+
+/// A synthetic load: office hours, noise, and a spike every 700 minutes.
+pub(crate) fn office(minute: usize) -> f64 {
+    let level = if (510..1020).contains(&(minute % DAY)) { 5.0 } else { 0.7 };
+    let spike = if minute % 700 < 12 { 2.5 } else { 1.0 };
+    level * spike * (0.85 + (minute * minute % 31) as f64 / 100.0)
+}
+
+fn run(setting: &Setting, history: &History, conditions: &Conditions, policy: Policy) -> Run {
+    Backtest::run(setting, history, conditions, &[policy]).unwrap().runs.remove(0)
+}
+
+fn units(history: &History, policy: Policy) -> Vec<Units> {
+    run(&guide(), history, &Conditions::default(), policy).outcome.units
+}
+
+#[test]
+fn a_change_lands_after_the_window_the_lag_and_the_delay() {
+    let history = history(120, |_| 3.0);
+    let azure = run(&guide(), &history, &Conditions::default(), Policy::Azure);
+    // Each later step is taken on old samples, so Azure overshoots to 16 before it settles.
+    let steps: Vec<_> = azure.outcome.steps().map(|(minute, units)| (minute, units.0)).collect();
+    assert_eq!(steps, [(0, 2), (17, 4), (24, 8), (31, 16), (45, 8), (52, 4)]);
+
+    let figures = azure.outcome.figures;
+    assert_eq!((figures.billed_unit_hours, figures.overload_minutes), (20.0, 17));
+    assert_eq!((figures.scale_actions, figures.cost), (5, 18.56));
+
+    let prorated =
+        Conditions { billing: Billing::Prorated, warmup: minutes(31), ..Conditions::default() };
+    let figures = run(&guide(), &history, &prorated, Policy::Azure).outcome.figures;
+    assert_eq!(figures.billed_unit_hours, (14.0 * 16.0 + 7.0 * 8.0 + 68.0 * 4.0) / 60.0);
+    assert_eq!((figures.overload_minutes, figures.scale_actions), (0, 3));
+}
+
+#[test]
+fn hours_are_billed_by_the_clock_and_gaps_are_not_zero() {
+    let mut history = history(90, |minute| if minute == 29 { 7.0 } else { 1.5 });
+    history.start += minutes(30);
+    history.demand[40..80].fill(None);
+    let (setting, conditions) = (guide(), Conditions::default());
+    let backtest = Backtest::run(&setting, &history, &conditions, &[Policy::Rules]).unwrap();
+    assert_eq!(backtest.optimum.figures.billed_unit_hours, 8.0 + 2.0);
+    assert_eq!(backtest.fixed.units[0], Units(2));
+    assert!(backtest.runs[0].outcome.units.iter().all(|&units| units >= Units(2)));
+    assert!(backtest.caveats()[0].starts_with("CPU is missing for 40 minutes"));
+}
+
+#[test]
+fn other_metrics_replay_as_recorded_and_one_that_is_lacking_is_named() {
+    let mut setting = guide();
+    let values = vec!["orders".to_owned()];
+    let entity =
+        Dimension { name: "EntityName".to_owned(), operator: DimensionOperator::Equals, values };
+    setting.profiles[0].rules[0].trigger.metric =
+        Metric { dimensions: vec![entity], ..Metric::named("ActiveMessages") };
+    let queue = |name: &str, value| Series {
+        name: "activemessages".to_owned(),
+        dimensions: vec![("entityname".to_owned(), name.to_owned())],
+        values: vec![Some(value); 20],
+    };
+    let (mut history, conditions) = (history(20, |_| 1.0), Conditions::default());
+
+    history.series.push(queue("invoices", 0.0));
+    let error = Backtest::run(&setting, &history, &conditions, &[Policy::Rules]).unwrap_err();
+    assert!(
+        matches!(error, Error::MissingMetric { metric, .. } if metric == "ActiveMessages (EntityName orders)")
+    );
+
+    history.series.push(queue("Orders", 100.0));
+    assert_eq!(run(&setting, &history, &conditions, Policy::Rules).outcome.units[19], Units(4));
+}
+
+#[test]
+fn no_policy_sees_the_future_or_data_younger_than_the_lag() {
+    for policy in Policy::ALL {
+        let usual = units(&history(4 * DAY, office), policy);
+        for from in [2 * DAY + 51, 2 * DAY + 530, 3 * DAY + 1073] {
+            for other in [0.0, 40.0] {
+                let parted = history(4 * DAY, |it| if it < from { office(it) } else { other });
+                let parted = units(&parted, policy);
+                // The first odd sample ends a minute later, is 5 minutes late, and acts 2 after.
+                let blind = from + 1 + 5 + 2;
+                assert_eq!(parted[..blind], usual[..blind], "{policy} from {from}");
+                assert_ne!(parted, usual);
+            }
+        }
+    }
+}
+
+#[test]
+fn no_policy_sees_demand_above_saturation() {
+    for policy in Policy::ALL {
+        let usual = units(&history(4 * DAY, office), policy);
+        let hidden =
+            |it: usize| office(it) * if office(it) >= usual[it].into() { 9.0 } else { 1.0 };
+        assert!((0..4 * DAY).any(|minute| hidden(minute) > office(minute)));
+        assert_eq!(units(&history(4 * DAY, hidden), policy), usual, "{policy}");
+    }
+}
+
+/// What a live loop holds: every sample up to the present, lag or no lag.
+#[derive(Default)]
+struct Live(HashMap<Metric, Vec<Point>>, DemandHistory);
+
+impl Metrics for Live {
+    fn points(&self, metric: &Metric) -> &[Point] {
+        self.0.points(metric)
+    }
+
+    fn demand(&self) -> Option<&DemandHistory> {
+        Some(&self.1)
+    }
+}
+
+#[test]
+fn a_loop_that_calls_at_any_second_decides_as_the_backtest_does() {
+    let (setting, history, conditions) = (guide(), history(4 * DAY, office), Conditions::default());
+    let cpu = &setting.profiles[0].rules[0].trigger.metric;
+    for policy in Policy::ALL {
+        let options = conditions.options(policy);
+        let (mut live, mut state) = (Live::default(), State::new(Units(2), Ladder::SERVICE_BUS));
+        let (mut lands, mut decisions) = (0, Vec::new());
+        for minute in 0..history.minutes() - 2 {
+            let time = history.time(minute);
+            if let Some(units) = state.resizing.take_if(|_| minute == lands) {
+                (state.units, state.last_change) = (units, Some(time));
+            }
+            for second in [minute % 30, 59].into_iter().filter(|_| minute >= 15) {
+                let now = time + SignedDuration::from_secs(second as i64);
+                let decision = decide(&setting, &state, &live, now, &options);
+                if decision.is_change() {
+                    (state.resizing, lands) = (Some(decision.to), minute + 2);
+                    decisions.push((lands, decision.to, decision.reason, decision.forecast));
+                }
+            }
+            let value = (100.0 * office(minute) / f64::from(state.units)).min(100.0);
+            let point = Point::single(time.as_second(), value, state.units);
+            live.0.entry(cpu.clone()).or_default().push(point);
+            live.1.record(time, value, state.units, &options.sampling);
+        }
+
+        let changes = run(&setting, &history, &conditions, policy).changes.into_iter();
+        let replayed =
+            changes.map(|it| (it.minute, it.decision.to, it.decision.reason, it.decision.forecast));
+        assert!(decisions.len() > 10);
+        assert_eq!(decisions, replayed.collect::<Vec<_>>(), "{policy}");
+    }
+}
+
+#[test]
+fn a_profile_name_stays_text_in_the_report() {
+    let mut setting = guide();
+    setting.profiles[0].name = "</script><b>sale</b>".to_owned();
+    setting.profiles[0].capacity.maximum = Units(2);
+    let conditions = Conditions { start_units: Some(Units(8)), ..Conditions::default() };
+    let history = history(60, office);
+    let backtest = Backtest::run(&setting, &history, &conditions, &Policy::ALL).unwrap();
+    let page = report::backtest(&backtest, "<b>sale</b>");
+    assert!(!page.contains("<b>sale") && !page.contains("\\u003cb>sale"));
+    assert!(page.contains(r#"\"&lt;/script&gt;&lt;b&gt;sale&lt;/b&gt;\""#));
+}
+
+#[test]
+fn azure_never_settles_on_some_constant_loads() {
+    let conditions = Conditions { start_units: Some(Units(8)), ..Conditions::default() };
+    let changes = run(&guide(), &history(DAY, |_| 1.6), &conditions, Policy::Azure).changes;
+    assert!(changes.last().unwrap().minute > DAY - 40);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 2000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn the_corrected_rules_settle_under_any_constant_load(
+        load in prop_oneof![0.0..20.0, 0.0..3.0, (0..80).prop_map(|quarters| f64::from(quarters) / 4.0)],
+        lag in 0..=10_usize,
+        delay in 0..=3_usize,
+        step in 0..5_u32,
+    ) {
+        let (lag, delay, start_units) = (minutes(lag), minutes(delay), Some(Units(1 << step)));
+        let conditions = Conditions { lag, delay, start_units, ..Conditions::default() };
+        let changes = run(&guide(), &history(480, |_| load), &conditions, Policy::Rules).changes;
+        prop_assert!(changes.iter().all(|change| change.minute < 180), "{changes:?}");
+    }
+}
+
+#[test]
+fn the_forecast_settles_on_a_size_that_serves_a_constant_load() {
+    for load in [0.0, 0.5, 1.0, 1.9, 3.0, 4.0, 7.5, 15.0, 40.0] {
+        let units = units(&history(4 * DAY, |_| load), Policy::Predictive);
+        let last = &units[3 * DAY..];
+        assert!(last.iter().all(|&units| units == last[0]), "{load}");
+        let enough = Ladder::SERVICE_BUS.cover(load)..=Ladder::SERVICE_BUS.cover(load * 1.1);
+        assert!(enough.contains(&last[0]), "{load} got {}", last[0]);
+    }
+}

@@ -1,0 +1,78 @@
+//! `autobus explain`.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::{SHARED, autobus};
+
+pub(crate) const ORDERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/orders.json");
+
+fn decide(more: &[&str]) -> crate::Run {
+    autobus(&[&["explain", ORDERS, "--at", "2030-01-14T12:00", "--format", "json"], more].concat())
+}
+
+#[test]
+fn a_week_lists_its_periods_in_local_time() {
+    let run = autobus(&["explain", "office-hours.json", "--week", "2030-03-27"]);
+    insta::assert_snapshot!(run.stdout);
+}
+
+#[test]
+fn values_are_per_minute_and_end_at_the_decision() {
+    let units = |values: &str| {
+        let metric = format!("namespacecpuusage={values}");
+        decide(&["--units", "2", "--metric", &metric]).json()["units"].clone()
+    };
+    assert_eq!(units("80"), 4);
+    assert_eq!(units("100,100,100,100,100,60,60,60,60,60,60,60,60,60,60"), 2);
+    assert_eq!(units("90,,90"), 4);
+}
+
+#[test]
+fn samples_from_before_the_last_change_are_restated() {
+    let reasons = |policy| {
+        let scaled = ["--units", "4", "--previous-units", "2", "--last-scale", "2030-01-14T11:55Z"];
+        let rest = ["--metric", "NamespaceCpuUsage=80", "--policy", policy];
+        decide(&[&scaled[..], &rest].concat()).json()["reasons"][0].to_string()
+    };
+    assert!(reasons("rules").contains("is 60%"));
+    assert!(reasons("azure").contains("is 80%, above 70%, but the cooldown runs until 12:15 UTC"));
+}
+
+#[test]
+fn a_slip_is_pointed_out() {
+    let run = decide(&["--units", "1", "--metric", "NamespaceCpuUsge=5"]);
+    assert!(run.stderr.contains("`NamespaceCpuUsage`"), "{}", run.stderr);
+    assert_eq!(run.json()["units"], 2, "the metric is missing, so the default applies");
+    assert_eq!(decide(&["--metric", "NamespaceCpuUsage=NaN"]).status, 2);
+    assert_eq!(decide(&["--last-scale", "2031-01-01"]).status, 2);
+}
+
+#[test]
+#[ignore = "second tier: needs ../shared"]
+fn azures_documented_decisions_are_reproduced() {
+    let cases = fs::read(format!("{SHARED}/conformance/engine-cases.json")).unwrap();
+    let cases: Vec<Value> = serde_json::from_slice(&cases).unwrap();
+    assert_eq!(cases.len(), 89);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for case in cases {
+        fs::write(&file, case["setting"].to_string()).unwrap();
+        let mut arguments = vec![
+            format!("--at={}", case["now"].as_str().unwrap()),
+            format!("--units={}", case["capacity"]),
+        ];
+        arguments.extend(case["lastScale"].as_str().map(|time| format!("--last-scale={time}")));
+        for (name, values) in
+            case["metrics"].as_object().unwrap().iter().filter(|it| !it.1.is_null())
+        {
+            arguments
+                .push(format!("--metric={name}={}", values.to_string().trim_matches(['[', ']'])));
+        }
+        let fixed = ["explain", file.path().to_str().unwrap(), "--policy=azure", "--format=json"];
+        let all: Vec<_> = fixed.into_iter().chain(arguments.iter().map(String::as_str)).collect();
+        let answer = autobus(&all).json();
+        let outcome = json!({"profile": answer["profile"], "capacity": answer["units"]});
+        assert_eq!(outcome, case["expect"], "{}: {}", case["name"], answer["reasons"]);
+    }
+}
