@@ -123,7 +123,7 @@ impl Recording {
     fn grid(&self, tracks: usize) -> Result<Grid, Error> {
         let mut times = self.times.clone();
         times.sort_unstable();
-        times.dedup();
+        times.dedup_by_key(|second| second.div_euclid(60));
         let (first, last) = (times[0].div_euclid(60), times[times.len() - 1].div_euclid(60));
         if last - first > MAX_YEARS * 366 * 24 * 60 {
             let (first, last) = (minute(first), minute(last));

@@ -54,7 +54,14 @@ impl Layout {
         let mut layout = first(Self::under_header)
             .or_else(|| first(Self::from_first_time))
             .or_else(|| first(Self::by_header_alone))
-            .ok_or(Error::NoTable)?;
+            .ok_or_else(|| {
+                let is_header = |row: &StringRecord| {
+                    row.len() > 1 && row.iter().any(|cell| Column::named(cell) == Column::Time)
+                };
+                let is_header_alone =
+                    tops.iter().any(|(_, rows)| rows.last().is_some_and(is_header));
+                if is_header_alone { Error::Empty } else { Error::NoTable }
+            })?;
         if !options.columns.is_empty() {
             let after = layout.clock.unwrap_or(0).max(layout.time) + 1;
             layout
@@ -67,11 +74,12 @@ impl Layout {
         Ok(layout)
     }
 
-    /// A row that names a time column, above one that has a time there.
+    /// A row with a time, below one that names its column. A row or two of units may lie between.
     fn under_header(separator: u8, rows: &[StringRecord]) -> Option<Self> {
-        rows.windows(2).find_map(|pair| {
-            let layout = Self::headed(separator, &pair[0], &pair[1])?;
-            time::parse(&layout.time_of(&pair[1])).map(|_| layout)
+        rows.iter().enumerate().find_map(|(index, first)| {
+            let mut headers = rows[..index].iter().rev().take(3);
+            let layout = headers.find_map(|header| Self::headed(separator, header, first))?;
+            time::parse(&layout.time_of(first)).map(|_| layout)
         })
     }
 

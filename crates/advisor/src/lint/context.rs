@@ -116,8 +116,11 @@ impl<'a> Context<'a> {
         };
         let mut report = self.report_at(error.span, problem);
         report.0.path.clone_from(&error.path);
-        report.0.replacement =
-            error.replacement.clone().filter(|_| self.draft.document.at(&error.path).is_some());
+        report.0.replacement = error
+            .replacement
+            .as_deref()
+            .map(str::to_owned)
+            .filter(|_| self.draft.document.at(&error.path).is_some());
         report
     }
 }

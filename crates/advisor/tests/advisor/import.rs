@@ -56,6 +56,7 @@ const FILES: [&str; 8] = [
           {"timeStamp": "2030-01-13T09:01:00Z", "total": 6, "count": 2},
           {"timeStamp": "2030-01-13T09:03:00Z", "average": 1234.5}]}]}]}"#,
     "Date\tTime\tCPU (Max), orders\tCPU (Avg), orders\tavg_ActiveMessages
+\t\t%\t%\tcount
 2030-01-13\t09:00\t47\t41.5%\t1200\n2030-01-13\t09:01\t60\t50%\t3\n2030-01-13\t09:03\t99\t97.125%\t1234.5",
     // Two exports that overlap, joined.
     "time,cpu,ActiveMessages\n1894525200,41.5,1200\n1894525260,50,3\ntime,cpu,ActiveMessages\n1894525260,50,3\n1894525380,97.125,1234.5",

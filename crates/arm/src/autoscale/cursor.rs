@@ -17,6 +17,13 @@ pub(super) struct Log {
     pub(super) refused_by_azure: RefCell<Vec<Error>>,
 }
 
+impl Error {
+    /// Offers a string in the value's place.
+    pub(super) fn suggesting(self, text: Option<impl Display>) -> Self {
+        Self { replacement: text.map(|text| format!("\"{text}\"").into()), ..self }
+    }
+}
+
 /// A place in a setting, where there may or may not be a value.
 #[derive(Clone)]
 pub(super) struct Cursor<'a> {
@@ -97,7 +104,7 @@ impl<'a> Cursor<'a> {
         })
     }
 
-    fn complain(&self, wanted: &str, replacement: Option<String>) {
+    fn complain(&self, wanted: &str, meant: Option<&str>) {
         let name = self.name();
         match self.node {
             None if self.spoiled => {}
@@ -116,7 +123,7 @@ impl<'a> Cursor<'a> {
                     _ => format!("{:.80}", node.to_value().to_string()),
                 };
                 let message = format!("`{name}` must be {wanted}, not {found}");
-                self.note(Error { replacement, ..self.error(ErrorKind::Invalid, message) });
+                self.note(self.error(ErrorKind::Invalid, message).suggesting(meant));
             }
         }
     }
@@ -155,7 +162,7 @@ impl<'a> Cursor<'a> {
         let found = names.iter().position(|name| name.eq_ignore_ascii_case(text));
         if found.is_none() {
             let meant = closest(text, names.iter().map(String::as_str));
-            self.complain(&list(&names, "or"), meant.map(|meant| format!("\"{meant}\"")));
+            self.complain(&list(&names, "or"), meant);
         }
         found.map(|index| all[index])
     }

@@ -75,7 +75,7 @@ pub struct Error {
     /// The cause.
     pub message: String,
     /// What to write in the value's place, if that is plain.
-    pub replacement: Option<String>,
+    pub replacement: Option<Box<str>>,
 }
 
 /// The sorts of [`Error`].

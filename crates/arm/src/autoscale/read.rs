@@ -7,7 +7,7 @@ use autobus_engine::{
 use jiff::SignedDuration;
 
 use super::cursor::{Cursor, Log};
-use super::{Draft, DraftProfile, DraftRule, Error, ErrorKind, Notification, Webhook, schedule};
+use super::{Draft, DraftProfile, DraftRule, ErrorKind, Notification, Webhook, schedule};
 use crate::json::{Lookup, Node};
 use crate::words::list;
 use crate::{NAMESPACE_TYPE, ResourceId, duration};
@@ -134,7 +134,7 @@ fn check_order(
         ErrorKind::CapacityOrder,
         format!("with {values}, the {key} is {relation}, which Azure refuses"),
     );
-    value.note(Error { replacement: Some(format!("\"{bound}\"")), ..error });
+    value.note(error.suggesting(Some(bound)));
 }
 
 fn rule(rule: &Cursor<'_>, target: Option<&str>) -> DraftRule {
@@ -177,10 +177,7 @@ fn period(
     let period = value.duration()?;
     let error = |rule: &str, better: SignedDuration| {
         let message = format!("`{}` is {}, but {rule}", value.name(), words::duration(period));
-        Error {
-            replacement: Some(format!("\"{}\"", duration::format(better))),
-            ..value.error(ErrorKind::Duration, message)
-        }
+        value.error(ErrorKind::Duration, message).suggesting(Some(duration::format(better)))
     };
     if period > most {
         // `P5M` is five months.

@@ -5,8 +5,8 @@ use jiff::civil::Weekday;
 use jiff::fmt::temporal::Pieces;
 use jiff::{SignedDuration, Timestamp};
 
+use super::ErrorKind;
 use super::cursor::Cursor;
-use super::{Error, ErrorKind};
 use crate::json::Node;
 
 /// The days as Azure spells and numbers them.
@@ -117,9 +117,6 @@ fn zone(name: &Cursor<'_>) -> Option<Zone> {
         "no time zone is called `{:.80}`, so the schedule cannot be placed in time; the nearest name is `{}`",
         unknown.name, unknown.nearest
     );
-    name.note(Error {
-        replacement: Some(format!("\"{}\"", unknown.nearest)),
-        ..name.error(ErrorKind::TimeZone, message)
-    });
+    name.note(name.error(ErrorKind::TimeZone, message).suggesting(Some(unknown.nearest)));
     None
 }

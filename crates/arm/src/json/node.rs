@@ -58,7 +58,7 @@ pub enum Gap {
         /// Where the wrong expression is.
         span: Span,
         /// What is wrong with it.
-        message: String,
+        message: Arc<str>,
     },
 }
 

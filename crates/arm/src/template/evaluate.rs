@@ -62,7 +62,10 @@ pub(super) fn settle(outcome: Outcome, span: Span) -> Outcome {
     match outcome {
         Ok(node) => Ok(Node { span: node.span.or(span), ..node }),
         Err(Fault::Wrong(message)) => {
-            let unknown = Unknown { sketch: "{?}".to_owned(), gap: Gap::Failed { span, message } };
+            let unknown = Unknown {
+                sketch: "{?}".to_owned(),
+                gap: Gap::Failed { span, message: message.into() },
+            };
             Ok(Node { span, ..unknown.into() })
         }
         Err(Fault::Limit(limit, place)) => Err(Fault::Limit(limit, place.or(span))),
@@ -194,7 +197,10 @@ impl<'a> Frame<'a> {
 
     /// Evaluates every expression and copy loop in a value. The only fault is a limit.
     pub(super) fn value(&self, node: &Node, bindings: &[Binding]) -> Outcome {
-        settle(self.unsettled(node, bindings), node.span)
+        let outcome = self.unsettled(node, bindings);
+        // A message may quote a long name.
+        let length = if let Err(Fault::Wrong(message)) = &outcome { message.len() } else { 0 };
+        settle(self.budget().spend(length).map_err(Fault::from).and(outcome), node.span)
     }
 
     /// Evaluates one member of an object, if it is there and does not come to null.

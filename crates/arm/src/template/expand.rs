@@ -101,7 +101,7 @@ impl Expansion {
                     self.problems.push(Error {
                         span: *span,
                         kind: ErrorKind::Argument,
-                        message: message.clone(),
+                        message: message.to_string(),
                     });
                 }
                 _ if parameter.kind.is_secure() => collect_text(&value, &mut self.secrets),

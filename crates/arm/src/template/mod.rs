@@ -101,7 +101,7 @@ impl Error {
     fn unknown_in(node: &Node) -> Option<Self> {
         let error = match node.unknown().map(|unknown| &unknown.gap) {
             None => node.children().find_map(Self::unknown_in)?,
-            Some(Gap::Failed { span, message }) => Self::at(*span, message),
+            Some(Gap::Failed { span, message }) => Self::at(*span, &**message),
             Some(gap @ Gap::Runtime(_)) => Self::at(node.span, gap.to_string()),
             Some(gap @ Gap::Parameter(_)) => {
                 Self { kind: ErrorKind::Argument, ..Self::at(node.span, gap.to_string()) }

@@ -316,7 +316,7 @@ fn dependencies(
     for (index, target) in depends_on.elements().iter().enumerate() {
         let name = target.sketch().unwrap_or_default();
         if let Some(found) = frame.directory.borrow().numbers(name) {
-            frame.budget().spend(found.len() * size_of::<usize>())?;
+            frame.budget().spend(size_of_val(found))?;
             numbers.extend(found);
         } else if !name.is_empty() {
             let span = instance.declaration.locate(&format!("dependsOn[{index}]"));
