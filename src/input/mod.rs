@@ -107,6 +107,10 @@ fn read_bytes(path: &Path, limit: usize) -> anyhow::Result<Vec<u8>> {
     };
     let bytes = read().with_context(|| format!("cannot read {}", path.display()))?;
     bytes.with_context(|| {
-        format!("{} is larger than {} MiB, which is the limit", path.display(), limit >> 20)
+        format!(
+            "cannot read {}: it is larger than {} MiB, which is the limit",
+            path.display(),
+            limit >> 20
+        )
     })
 }

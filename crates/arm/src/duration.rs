@@ -24,7 +24,8 @@ pub fn parse(text: &str) -> Result<SignedDuration, Error> {
     let upper = text.trim().to_ascii_uppercase();
     let duration = match upper.strip_prefix('P') {
         Some(rest) => iso(rest),
-        None => clock(&upper),
+        // Older versions of `az` print Python's form, `1 day, 0:05:00`.
+        None => clock(&upper.replace(" DAYS, ", ".").replace(" DAY, ", ".")),
     };
     match duration {
         Some(duration) if duration.as_secs() < NEVER.as_secs() => Ok(duration),
@@ -102,6 +103,7 @@ mod tests {
             ("pt05m00s", "PT5M"),
             ("00:10:00", "PT10M"),
             ("1.02:00:00.5", "P1DT2H0.5S"),
+            ("1 day, 0:05:00", "P1DT5M"),
             ("PT1.5H", "PT1H30M"),
             ("P2W", "P14D"),
             ("P1M", "P30D"),

@@ -70,10 +70,8 @@ impl<'a> Context<'a> {
         ProfileAt { index, profile: &self.draft.profiles[index] }
     }
 
-    /// The profiles, or none if there are so many that the setting is refused for that alone.
     pub(super) fn profiles(&self) -> impl Iterator<Item = ProfileAt<'a>> + Clone {
-        let count = self.draft.profiles.len();
-        (0..if count > 100 { 0 } else { count }).map(|index| self.profile(index))
+        (0..self.draft.profiles.len()).map(|index| self.profile(index))
     }
 
     pub(super) fn rules(&self) -> impl Iterator<Item = RuleAt<'a>> {

@@ -12,6 +12,7 @@ use crate::json::{Lookup, Node};
 use crate::words::list;
 use crate::{NAMESPACE_TYPE, ResourceId, duration};
 
+// Of a list that passes its limit, up to twice that much is still read and checked.
 const MAX_PROFILES: usize = 20;
 const MAX_RULES: usize = 10;
 /// Far above any service's count of instances.
@@ -73,8 +74,11 @@ fn profiles(list: &Cursor<'_>, target: Option<&str>) -> Vec<DraftProfile> {
     if items.is_empty() || items.len() > MAX_PROFILES {
         list.invalid(format!("a setting has 1 to {MAX_PROFILES} profiles, not {}", items.len()));
     }
-    let profiles: Vec<_> =
-        items.iter().map(|item| profile(&item.clone().object(), target)).collect();
+    let profiles: Vec<_> = items
+        .iter()
+        .take(2 * MAX_PROFILES)
+        .map(|item| profile(&item.clone().object(), target))
+        .collect();
     let mut defaults = profiles
         .iter()
         .zip(&items)
@@ -101,11 +105,12 @@ fn profile(profile: &Cursor<'_>, target: Option<&str>) -> DraftProfile {
         .map(|key| capacity.get(key).integer(0, MAX_COUNT).map(Units));
     check_order(&capacity, minimum, default, maximum);
     let list = profile.get("rules");
-    let rules: Vec<_> =
-        list.optional_items().into_iter().map(|item| rule(&item.object(), target)).collect();
-    if rules.len() > MAX_RULES {
-        list.invalid(format!("a profile has at most {MAX_RULES} rules, not {}", rules.len()));
+    let items = list.optional_items();
+    if items.len() > MAX_RULES {
+        list.invalid(format!("a profile has at most {MAX_RULES} rules, not {}", items.len()));
     }
+    let rules =
+        items.into_iter().take(2 * MAX_RULES).map(|item| rule(&item.object(), target)).collect();
     DraftProfile { name, minimum, maximum, default, rules, schedule: schedule::read(profile) }
 }
 

@@ -90,7 +90,11 @@ impl<'a> Parser<'a> {
             "null" => Data::Null,
             "true" => Data::Bool(true),
             "false" => Data::Bool(false),
-            _ => Data::Number(word.parse().map_err(|_| self.unexpected("a value"))?),
+            _ => {
+                // Hours and minutes get written as a clock shows them, like 07.
+                let number = word.strip_prefix('0').filter(|rest| rest.len() == 1).unwrap_or(word);
+                Data::Number(number.parse().map_err(|_| self.unexpected("a value"))?)
+            }
         };
         self.offset += word.len();
         Ok(data)
@@ -216,7 +220,7 @@ mod tests {
 
     #[test]
     fn reads_what_arm_reads() {
-        let text = "\u{feff}// top\n{ \"a\": [1, 2.5,], /* x */ 'b': \"two\nlines \\ud83d\\ude00\\n\", c: null, }";
+        let text = "\u{feff}// top\n{ \"a\": [01, 2.5,], /* x */ 'b': \"two\nlines \\ud83d\\ude00\\n\", c: null, }";
         let expected = json!({"a": [1, 2.5], "b": "two\nlines \u{1f600}\n", "c": null});
         assert_eq!(parse(text).unwrap().to_value(), expected);
     }
