@@ -143,10 +143,9 @@ impl Column {
     /// Reads a header such as `timestamp`, `CPU (Avg), orders`, `avg_NamespaceCpuUsage` or
     /// `ActiveMessages (EntityName orders)`.
     pub(super) fn named(header: &str) -> Self {
-        let head = header.split(['(', '[', ',']).next().unwrap_or_default();
-        let squashed = squash(head);
-        match squashed.strip_suffix("utc").unwrap_or(&squashed) {
-            "timestamp" | "time" | "date" | "datetime" | "timegenerated" | "ts" => Self::Time,
+        let head = head(header);
+        match squash(head).as_str() {
+            _ if names_time(header) => Self::Time,
             "resource" | "resourceid" | "resourcename" => Self::Resource,
             "metricname" | "metric" | "name" => Self::MetricName,
             "value" => Self::Value(None),
@@ -183,6 +182,20 @@ impl Column {
     pub(super) fn is_known_series(&self) -> bool {
         matches!(self, Self::Series { quantity, .. } if quantity.is_known())
     }
+}
+
+/// Whether a header is that of a column of times.
+pub(super) fn names_time(header: &str) -> bool {
+    let name = squash(head(header));
+    matches!(
+        name.strip_suffix("utc").unwrap_or(&name),
+        "timestamp" | "time" | "date" | "datetime" | "timegenerated" | "ts"
+    )
+}
+
+/// A header without the remarks after it.
+fn head(header: &str) -> &str {
+    header.split(['(', '[', ',']).next().unwrap_or_default()
 }
 
 /// A name without its case, spaces and punctuation.

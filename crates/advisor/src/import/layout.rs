@@ -2,7 +2,7 @@
 
 use csv::{Reader, ReaderBuilder, StringRecord};
 
-use super::columns::Column;
+use super::columns::{Column, names_time};
 use super::number::{self, Cell};
 use super::{Error, Options, time};
 
@@ -55,9 +55,7 @@ impl Layout {
             .or_else(|| first(Self::from_first_time))
             .or_else(|| first(Self::by_header_alone))
             .ok_or_else(|| {
-                let is_header = |row: &StringRecord| {
-                    row.len() > 1 && row.iter().any(|cell| Column::named(cell) == Column::Time)
-                };
+                let is_header = |row: &StringRecord| row.len() > 1 && row.iter().any(names_time);
                 let is_header_alone =
                     tops.iter().any(|(_, rows)| rows.last().is_some_and(is_header));
                 if is_header_alone { Error::Empty } else { Error::NoTable }
@@ -89,8 +87,7 @@ impl Layout {
     }
 
     fn headed(separator: u8, header: &StringRecord, first: &StringRecord) -> Option<Self> {
-        let mut times =
-            (0..header.len()).filter(|&index| Column::named(&header[index]) == Column::Time);
+        let mut times = (0..header.len()).filter(|&index| names_time(&header[index]));
         let (mut time, mut clock) = (times.next().filter(|_| header.len() > 1)?, times.next());
         let is_time = |index| first.get(index).and_then(|cell| time::parse(cell.trim())).is_some();
         match clock {

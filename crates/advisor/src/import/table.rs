@@ -1,6 +1,7 @@
 //! Reads a table: a row for each time, or, as Log Analytics and `az` write, for each metric and time.
 
 use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 
 use csv::StringRecord;
 use jiff::tz::TimeZone;
@@ -39,9 +40,11 @@ struct Table<'a> {
     keys: Vec<usize>,
     resource: Option<usize>,
     count: Option<usize>,
-    /// For the cells of `keys`, joined: each column to read, and the track that it goes to.
-    routes: HashMap<String, Vec<(usize, usize)>>,
+    /// The tracks that a row adds to, by its cells in `keys`, joined.
+    routes: HashMap<String, Range<usize>>,
     tracks: Vec<Track>,
+    /// The column that each track is read from.
+    sources: Vec<usize>,
     /// Each row's time, and the byte at which the row starts.
     stamps: Vec<Stamp>,
     starts: Vec<usize>,
@@ -75,6 +78,7 @@ impl<'a> Table<'a> {
             count: names.and(find(Column::Count)),
             routes: HashMap::new(),
             tracks: Vec::new(),
+            sources: Vec::new(),
             stamps: Vec::new(),
             starts: Vec::new(),
             resources: BTreeSet::new(),
@@ -128,20 +132,17 @@ impl<'a> Table<'a> {
         {
             return Ok(());
         }
-        let key: String = self.keys.iter().flat_map(|&index| [cell(index), "\n"]).collect();
-        let (key, routes) = self
-            .routes
-            .remove_entry(&key)
-            .map_or_else(|| self.route(row).map(|routes| (key, routes)), Ok)?;
-        for &(column, track) in &routes {
-            self.value(cell(column), column, track, start)?;
-        }
-        self.routes.insert(key, routes);
-        Ok(())
+        let tracks = if self.keys.is_empty() && !self.tracks.is_empty() {
+            0..self.tracks.len()
+        } else {
+            let key: String = self.keys.iter().flat_map(|&index| [cell(index), "\n"]).collect();
+            self.routes.get(&key).cloned().map_or_else(|| self.route(key, row), Ok)?
+        };
+        tracks.into_iter().try_for_each(|track| self.value(cell(self.sources[track]), track, start))
     }
 
     /// Opens the tracks for a row of a kind not seen before.
-    fn route(&mut self, row: &StringRecord) -> Result<Vec<(usize, usize)>, Error> {
+    fn route(&mut self, key: String, row: &StringRecord) -> Result<Range<usize>, Error> {
         let cell = |index: usize| row.get(index).unwrap_or_default().trim();
         let split: Vec<_> = (self.columns.iter().enumerate())
             .filter_map(|(index, column)| match column {
@@ -163,24 +164,19 @@ impl<'a> Table<'a> {
             }
             _ => None,
         };
-        let mut routes = Vec::new();
+        let first = self.tracks.len();
         for (index, column) in self.columns.iter().enumerate() {
             if let Some(track) = track(column) {
-                routes.push((index, self.tracks.len()));
+                self.sources.push(index);
                 self.tracks.push(track);
             }
         }
         Recording::check_tracks(self.tracks.len())?;
-        Ok(routes)
+        self.routes.insert(key, first..self.tracks.len());
+        Ok(first..self.tracks.len())
     }
 
-    fn value(
-        &mut self,
-        cell: &str,
-        column: usize,
-        index: usize,
-        start: usize,
-    ) -> Result<(), Error> {
+    fn value(&mut self, cell: &str, index: usize, start: usize) -> Result<(), Error> {
         let track = &mut self.tracks[index];
         let (value, mark) = match number::parse(cell) {
             Cell::Missing => return Ok(()),
@@ -202,7 +198,8 @@ impl<'a> Table<'a> {
         }
         if let Some(wanted) = value.map_or(Some("a number"), |value| track.quantity.refuses(value))
         {
-            let (cell, column) = (excerpt(cell), excerpt(&self.layout.headers[column]));
+            let (cell, column) =
+                (excerpt(cell), excerpt(&self.layout.headers[self.sources[index]]));
             return Err(self.error(start, RowProblem::Value { cell, column, wanted }));
         }
         track.samples.extend(value.map(|value| (self.stamps.len() - 1, value)));

@@ -45,7 +45,8 @@ pub(super) const CHECKS: &[Check] = &[
         severity: Severity::Warning,
         title: "Each deployment resets the namespace's units",
         about: "The template states `sku.capacity` for a namespace that it also autoscales. Every deployment puts \
-                that size back, even at peak load, and the rules must climb again one cooldown at a time.",
+                that size back, even at peak load, and the rules must climb again one cooldown at a time. \
+                autobus keeps the units that a template leaves out; Azure does not document whether it does.",
         run: capacity_in_template,
     },
 ];

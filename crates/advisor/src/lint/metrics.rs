@@ -48,9 +48,9 @@ pub(super) const CHECKS: &[Check] = &[
         code: "dead-letters-block-scale-in",
         severity: Severity::Warning,
         title: "A scale-in rule counts dead letters",
-        about: "A Decrease rule reads `Messages`, or a queue's `MessageCount`. Both include dead-lettered \
-                messages, which stay until someone removes them, so a pile of them blocks scale-in for good. \
-                `ActiveMessages` counts only what waits to be received.",
+        about: "A Decrease rule reads `Messages`, `DeadletteredMessages` or a queue's `MessageCount`. \
+                All count dead-lettered messages, which stay until someone removes them, so a pile of them \
+                blocks scale-in for good. `ActiveMessages` counts only what waits to be received.",
         run: dead_letters,
     },
 ];
@@ -149,7 +149,9 @@ fn memory_flapping_estimate(context: &Context<'_>) {
 
 fn dead_letters(context: &Context<'_>) {
     let counts_dead_letters = |metric: &&Metric| {
-        ["Messages", "MessageCount"].iter().any(|name| metric.name.eq_ignore_ascii_case(name))
+        ["Messages", "DeadletteredMessages", "MessageCount"]
+            .iter()
+            .any(|name| metric.name.eq_ignore_ascii_case(name))
             && is_of(context, metric, |kind| {
                 match kind.strip_prefix(&NAMESPACE_TYPE.to_lowercase()) {
                     Some("") => metrics::find(&metric.name).is_some(),
