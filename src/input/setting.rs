@@ -41,8 +41,12 @@ impl SettingArgs {
     /// Reads the setting to try it out: enabled whatever it says, and for Service Bus if it has no
     /// target. Notes on standard error say so.
     pub(crate) fn load_to_run(&self) -> anyhow::Result<Loaded> {
-        let mut loaded =
-            Loaded::read(&self.setting, &self.parameters, self.setting_name.as_deref())?;
+        let (source, mut found) =
+            find(&self.setting, &self.parameters, self.setting_name.as_deref())?;
+        found.draft.problems.retain(|problem| {
+            !(matches!(problem.kind, ErrorKind::Unknown(_)) && problem.path.ends_with("enabled"))
+        });
+        let mut loaded = Loaded::finish(&source, found)?;
         if let Some(partitions) = self.partitions {
             loaded.found.set_partitions(partitions);
         }
@@ -69,10 +73,11 @@ impl Loaded {
         parameters: &Parameters,
         name: Option<&str>,
     ) -> anyhow::Result<Self> {
-        let (source, arguments) = (Source::read(path)?, parameters.arguments()?);
-        let survey = source.survey(&arguments)?;
-        check_names(&arguments, survey.parameters.as_deref())?;
-        let found = choose(survey, &source, name)?;
+        let (source, found) = find(path, parameters, name)?;
+        Self::finish(&source, found)
+    }
+
+    fn finish(source: &Source, found: Found) -> anyhow::Result<Self> {
         let parsed = found.draft.finish().map_err(|error| match &error.kind {
             ErrorKind::Unknown(Gap::Parameter(name)) => {
                 source.error(error.span, format!("{error}; give it with -p {name}=VALUE"))
@@ -118,6 +123,18 @@ pub(crate) fn partitions(text: &str) -> Result<u8, &'static str> {
         .ok()
         .filter(|count| [1, 2, 4].contains(count))
         .ok_or("a namespace has 1, 2 or 4 partitions")
+}
+
+fn find(
+    path: &Path,
+    parameters: &Parameters,
+    name: Option<&str>,
+) -> anyhow::Result<(Source, Found)> {
+    let (source, arguments) = (Source::read(path)?, parameters.arguments()?);
+    let survey = source.survey(&arguments)?;
+    check_names(&arguments, survey.parameters.as_deref())?;
+    let found = choose(survey, &source, name)?;
+    Ok((source, found))
 }
 
 fn choose(mut survey: Survey, source: &Source, name: Option<&str>) -> anyhow::Result<Found> {

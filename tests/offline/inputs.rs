@@ -50,6 +50,19 @@ fn a_value_that_no_parameter_takes_is_refused() {
 }
 
 #[test]
+fn running_a_setting_needs_only_the_parameters_that_decide() {
+    let text = fs::read_to_string(format!("{FIXTURES}/parameters/template.json")).unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let text = text
+        .replace("true", "\"[parameters('on')]\"")
+        .replace("\"least\":", "\"on\": {}, \"least\":");
+    fs::write(&file, text).unwrap();
+    let explain = |value| autobus(&["explain", file.path().to_str().unwrap(), "-p", value]);
+    assert!(explain("most=8").stderr.contains("give it with -p least=VALUE"));
+    assert_eq!(explain("least=2").status, 0);
+}
+
+#[test]
 fn a_file_from_powershell_reads_like_any_other() {
     let text = fs::read_to_string(format!("{FIXTURES}/lint/inverted-rule.json")).unwrap();
     let file = tempfile::NamedTempFile::new().unwrap();
