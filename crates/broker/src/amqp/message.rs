@@ -26,6 +26,8 @@ pub(crate) struct Message<'a> {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Stamp {
     pub(crate) sequence: u64,
+    /// The id for a message that was sent without one. The JavaScript SDK cannot do without.
+    pub(crate) default_id: u128,
     pub(crate) enqueued_at: Millis,
     pub(crate) expires_at: Option<Millis>,
     /// Failed deliveries so far.
@@ -176,16 +178,25 @@ impl<'a> Message<'a> {
         ];
         write_annotations(Descriptor::MessageAnnotations, self.annotations, &annotations, out);
 
+        self.write_properties(stamp, out);
+        self.write_rest(changes, out);
+    }
+
+    fn write_properties(&self, stamp: &Stamp, out: &mut Vec<u8>) {
+        let id = self.id().is_null().then(|| format!("{:032x}", stamp.default_id));
+        if id.is_none() && stamp.expires_at.is_none() {
+            return copy(self.properties, out);
+        }
+        let mut properties = self.properties.fields::<13>().map(Value::raw);
+        if let Some(id) = &id {
+            properties[0] = Item::Str(id);
+        }
         if let Some(expires_at) = stamp.expires_at {
             // The SDKs take the time to live to be the difference between these two.
-            let mut properties = self.properties.fields::<13>().map(Value::raw);
             properties[8] = Item::Timestamp(expires_at);
             properties[9] = Item::Timestamp(stamp.enqueued_at);
-            Item::Composite(Descriptor::Properties, &properties).write(out);
-        } else {
-            copy(self.properties, out);
         }
-        self.write_rest(changes, out);
+        Item::Composite(Descriptor::Properties, &properties).write(out);
     }
 
     fn write_rest(&self, changes: &[Property], out: &mut Vec<u8>) {

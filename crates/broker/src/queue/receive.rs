@@ -6,7 +6,7 @@ use super::{Entry, Lane, Queue};
 use crate::amqp::{Message, Property, Stamp};
 use crate::ids::ConnectionId;
 use crate::refusal::Refusal;
-use crate::store::Store;
+use crate::store::{Key, Store};
 use crate::time::{Millis, NEVER, millis};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,7 +135,7 @@ impl Queue {
         let entry = *self.entry(sequence);
         let Mode::PeekLock(holder) = mode else {
             self.discard(sequence, store);
-            return delivery(sequence, &entry, None, store);
+            return delivery(self.key(sequence), &entry, None, store);
         };
         let session_lock = self.lanes.locks.get(&entry.lane).map(|lock| lock.until);
         let until = session_lock.map_or_else(|| self.lock_end(now), |_| NEVER);
@@ -143,7 +143,7 @@ impl Queue {
         self.lanes.pull(entry.lane, sequence);
         self.locks.insert(sequence, Lock { nonce, until, holder, lane: entry.lane });
         let token = LockToken { sequence, nonce }.to_uuid();
-        delivery(sequence, &entry, Some((token, session_lock.unwrap_or(until))), store)
+        delivery(self.key(sequence), &entry, Some((token, session_lock.unwrap_or(until))), store)
     }
 
     /// The first message from a sequence number on, whatever its state. The main lane shows those
@@ -164,7 +164,7 @@ impl Queue {
         };
         (self.messages.from(from))
             .find(|(sequence, entry)| in_lane(entry) && !awaits_sweep(sequence, entry))
-            .map(|(sequence, entry)| delivery(*sequence, entry, None, store))
+            .map(|(sequence, entry)| delivery(self.key(*sequence), entry, None, store))
             .transpose()
     }
 
@@ -291,14 +291,15 @@ impl Queue {
 }
 
 fn delivery<'s>(
-    sequence: u64,
+    key: Key,
     entry: &Entry,
     lock: Option<([u8; 16], Millis)>,
     store: &'s mut Store,
 ) -> Result<Delivery<'s>, Refusal> {
     let (envelope, message) = Envelope::decode(store.read(entry.location)?)?;
     let stamp = Stamp {
-        sequence,
+        sequence: key.sequence,
+        default_id: Key { sequence: envelope.scheduled_as.unwrap_or(key.sequence), ..key }.into(),
         enqueued_at: envelope.enqueued_at,
         expires_at: Some(entry.expires_at).filter(|&time| time < NEVER),
         delivery_count: entry.state.delivery_count.into(),

@@ -49,6 +49,12 @@ pub(crate) struct Key {
     pub(crate) sequence: u64,
 }
 
+impl From<Key> for u128 {
+    fn from(key: Key) -> Self {
+        Self::from(key.queue.0) << 64 | Self::from(key.sequence)
+    }
+}
+
 /// Where a record is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Location {

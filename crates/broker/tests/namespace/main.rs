@@ -1,4 +1,5 @@
 //! A real namespace process, driven from outside.
 
 mod hosting;
+mod sdks;
 mod support;
