@@ -24,6 +24,22 @@ pub struct Config {
     pub keys: Vec<AccessKey>,
 }
 
+impl Config {
+    /// Says what is wrong with it, if that can be told without trying it.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        if self.tls.is_none() && !self.listen.ip().is_loopback() {
+            return Err(format!(
+                "{} is not a loopback address, so it needs TLS: keys would cross the network in the clear",
+                self.listen.ip(),
+            ));
+        }
+        if !(0.001..=1024.0).contains(&self.budget.cores) || self.budget.memory_bytes < 32 << 20 {
+            return Err("a namespace needs at least a thousandth of a core and 32 MiB".into());
+        }
+        Ok(())
+    }
+}
+
 /// A server identity, as PEM files.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tls {

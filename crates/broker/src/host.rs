@@ -37,7 +37,7 @@ pub enum HostError {
     /// The program could not be run.
     #[error("could not start the namespace's process")]
     Launch(#[source] io::Error),
-    /// The process ran, and gave this reason.
+    /// The configuration cannot be put in force, for this reason.
     #[error("{0}")]
     Refused(String),
     /// The process ended before it answered.
@@ -67,6 +67,7 @@ impl Host {
         launcher: Launcher,
         config: Config,
     ) -> Result<(Self, mpsc::Receiver<Report>), HostError> {
+        config.check().map_err(HostError::Refused)?;
         let (reports, report_receiver) = mpsc::channel(REPORT_BACKLOG);
         let (requests, request_receiver) = mpsc::channel(1);
         let (status_sender, status) = watch::channel(Status::default());
@@ -91,6 +92,7 @@ impl Host {
     ///
     /// Connections are dropped only if the directory or the address changes. Port 0 keeps the port.
     pub async fn configure(&self, config: Config) -> Result<(), HostError> {
+        config.check().map_err(HostError::Refused)?;
         self.request(Command::Configure(config)).await
     }
 

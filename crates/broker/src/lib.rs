@@ -23,6 +23,8 @@ mod process;
 mod queue;
 mod refusal;
 mod store;
+#[cfg(test)]
+mod tests;
 mod time;
 
 pub use config::{AccessKey, Budget, Config, QueueConfig, Rights, Tls};

@@ -56,7 +56,6 @@ impl Client {
 fn build() {
     rlimit::increase_nofile_limit(1 << 16).unwrap();
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/namespace/client.c");
-    let arguments =
-        ["-O2", "-Wall", source, "-o", PROGRAM, "-lqpid-proton"];
+    let arguments = ["-O2", "-Wall", source, "-o", PROGRAM, "-lqpid-proton"];
     assert!(std::process::Command::new("cc").args(arguments).status().unwrap().success());
 }

@@ -145,6 +145,7 @@ impl Channel {
         while self.links.get(&handle).is_some_and(|link| link.draining)
             && self.deliver(handle, peer, entities).is_some()
         {}
+        let can_deliver = self.can_deliver(peer, entities.room);
         let Some(link) = self.links.get_mut(&handle) else { return };
         if let Role::Replies { pending, .. } = &mut link.role {
             while link.credit > 0
@@ -164,7 +165,9 @@ impl Channel {
             self.window.write_flow(Some(link), &mut peer.wire);
             link.draining = false;
         }
-        link.enlist(entities);
+        if can_deliver {
+            link.enlist(entities);
+        }
     }
 
     /// The bytes of the deliveries that are under way, in either direction.

@@ -38,6 +38,13 @@ impl Channel {
         self.deliver(handle, peer, entities).unwrap_or(0)
     }
 
+    /// Whether it can take another message. If not, the connection will resume it later.
+    pub(super) fn can_deliver(&self, peer: &mut Peer, room: usize) -> bool {
+        let limit = if room > 0 { MAX_UNSETTLED } else { MAX_UNSETTLED_WHEN_SHORT };
+        peer.blocked |= self.unsettled.len() >= limit;
+        self.unsettled.len() < limit && self.window.can_send(peer, room)
+    }
+
     /// Delivers one message if the link can take it and there is one. Returns its size.
     pub(super) fn deliver(
         &mut self,
@@ -45,20 +52,15 @@ impl Channel {
         peer: &mut Peer,
         entities: &mut Entities,
     ) -> Option<usize> {
+        if !self.can_deliver(peer, entities.room) {
+            return None;
+        }
         let link = self.links.get_mut(&handle).filter(|link| link.credit > 0)?;
         let (Role::Consumer { lane, mode }, Some(node)) = (&link.role, &link.node) else {
             return None;
         };
         let (queue, lane) = (node.queue, *lane);
-        if self.unsettled.len()
-            >= if entities.room > 0 { MAX_UNSETTLED } else { MAX_UNSETTLED_WHEN_SHORT }
-        {
-            peer.blocked = true;
-            return None;
-        }
-        if !self.window.can_send(peer, entities.room) {
-            return None;
-        }
+
         let desk = entities.desk(queue);
         // A failed read needs no answer here: it fails the commit, and the process with it.
         let Ok(Some(delivery)) = desk.queue.take(lane, *mode, desk.now, desk.store) else {

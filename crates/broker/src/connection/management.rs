@@ -18,6 +18,8 @@ use crate::time::{Millis, NEVER};
 const MAX_PEEK_BYTES: usize = 1 << 20;
 /// A reply is copied this many times on its way out.
 const REPLY_COPIES: usize = 3;
+/// A reply this small is given even when memory is short, so that a queue can be worked off.
+const SMALL_REPLY_BYTES: usize = 64 << 10;
 
 pub(super) fn handle(
     request: &Message,
@@ -121,7 +123,7 @@ fn peek(request: &mut Request) -> Result<Reply, Refusal> {
         bytes += message.len();
         found.push(Item::Map(&[(Item::Str("message"), Item::Binary(&message))]).to_vec());
     }
-    desk.claim(bytes * REPLY_COPIES)?;
+    claim_reply(bytes, desk)?;
     Ok(if found.is_empty() { Reply::empty(204) } else { messages(&found) })
 }
 
@@ -141,10 +143,9 @@ fn receive_deferred(request: &mut Request) -> Result<Reply, Refusal> {
 
     // All are looked for first, so that a refusal takes none.
     let desk = &mut request.desk;
-    for &sequence in &sequences {
-        let bytes = desk.queue.find_deferred(lane, sequence, desk.now, desk.store)?;
-        desk.claim(bytes as usize * REPLY_COPIES)?;
-    }
+    let sizes =
+        sequences.iter().map(|&it| desk.queue.find_deferred(lane, it, desk.now, desk.store));
+    claim_reply(sizes.sum::<Result<u64, _>>()? as usize, desk)?;
     let mut found = Vec::new();
     for sequence in sequences {
         let delivery = desk.queue.hand_out(sequence, mode, desk.now, desk.store)?;
@@ -156,6 +157,10 @@ fn receive_deferred(request: &mut Request) -> Result<Reply, Refusal> {
         found.push(Item::Map(&entry).to_vec());
     }
     Ok(messages(&found))
+}
+
+fn claim_reply(bytes: usize, desk: &mut Desk) -> Result<(), Refusal> {
+    desk.claim(bytes.saturating_sub(SMALL_REPLY_BYTES) * REPLY_COPIES)
 }
 
 fn messages(entries: &[Vec<u8>]) -> Reply {
@@ -208,7 +213,7 @@ fn get_session_state(request: &mut Request) -> Result<Reply, Refusal> {
         Reply::with("session-state", state.map_or(Item::Null, Item::Binary)),
         state.map_or(0, <[u8]>::len),
     );
-    request.desk.claim(bytes * REPLY_COPIES)?;
+    claim_reply(bytes, &mut request.desk)?;
     Ok(reply)
 }
 

@@ -36,7 +36,7 @@ const STALL_TIMEOUT: Millis = 60_000;
 const MAX_CHANNEL: u16 = 4999;
 const MAX_LINKS: usize = 10_000;
 /// A buffer smaller than this is not worth closing a connection for.
-const HOARD_BYTES: usize = 16 << 10;
+const HOARD_BYTES: usize = 4 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
@@ -157,10 +157,8 @@ impl Connection {
         if self.output().is_empty() {
             self.last_progress = now;
             self.peer.wire.shrink();
-            if self.partial.is_empty() {
-                self.partial = Vec::new();
-            }
         }
+        self.partial.shrink_to_fit();
         if entities.room > 0 || self.held_bytes() < HOARD_BYTES {
             self.last_light = now;
         }
@@ -232,7 +230,7 @@ impl Connection {
 
     fn held_bytes(&self) -> usize {
         let in_channels: usize = self.channels.values().map(Channel::held_bytes).sum();
-        self.partial.len() + self.output().len() + in_channels
+        self.partial.capacity() + self.output().len() + in_channels
     }
 
     /// Lets blocked links go on, if there is room for their output now.

@@ -15,6 +15,8 @@ const TURN_BOUNDS: (Duration, Duration) = (Duration::from_millis(1), Duration::f
 const CACHE_SHARE: f64 = 0.8;
 /// New work is refused above this share, which leaves room for what is under way.
 const WORK_SHARE: f64 = 0.88;
+/// Several times what an idle connection takes. One unit still has room for Azure's 5,000.
+const CONNECTION_BYTES: u64 = 24 << 10;
 
 /// A token bucket of CPU time. The process reads its own, so it needs no privileges.
 pub(super) struct Meter {
@@ -40,8 +42,11 @@ impl Reading {
 }
 
 impl Meter {
-    pub(super) fn new(budget: Budget, reading: Reading) -> Self {
-        Self { budget, balance: 0.0, last: reading, used: 0.0, allowed: 0.0 }
+    /// Starts as if the process had been idle for `rested`, which is how the part of its first
+    /// second that came before it should be reported.
+    pub(super) fn new(budget: Budget, reading: Reading, rested: Duration) -> Self {
+        let allowed = rested.as_secs_f64() * budget.cores;
+        Self { budget, balance: allowed, last: reading, used: 0.0, allowed }
     }
 
     pub(super) fn resize(&mut self, budget: Budget, reading: Reading) {
@@ -75,6 +80,11 @@ impl Meter {
 
     pub(super) fn memory_percent(&self, resident: usize) -> f64 {
         100.0 * resident as f64 / self.budget.memory_bytes as f64
+    }
+
+    /// The connections that the memory allowance has room for.
+    pub(super) fn max_connections(&self) -> u64 {
+        self.budget.memory_bytes / CONNECTION_BYTES
     }
 
     /// The resident bytes above which cache is dropped, and above which work is refused.
@@ -112,7 +122,7 @@ mod tests {
     #[test]
     fn a_busy_process_that_waits_as_told_uses_its_allowance() {
         let start = Reading::now();
-        let (mut meter, mut now) = (Meter::new(UNIT, start), start);
+        let (mut meter, mut now) = (Meter::new(UNIT, start, Duration::ZERO), start);
         while now.at - start.at < Duration::from_secs(16) {
             now = after(now, meter.turn(), meter.turn());
             now = after(now, meter.charge(now), Duration::ZERO);
@@ -124,7 +134,7 @@ mod tests {
     #[test]
     fn an_idle_hour_does_not_buy_a_long_burst() {
         let start = Reading::now();
-        let mut meter = Meter::new(UNIT, start);
+        let mut meter = Meter::new(UNIT, start, Duration::ZERO);
         let rested = after(start, Duration::from_secs(3600), Duration::ZERO);
         assert_eq!(meter.charge(rested), Duration::ZERO);
         let burst = Duration::from_millis(50);
@@ -134,7 +144,8 @@ mod tests {
     #[test]
     fn usage_across_a_resize_is_of_the_allowance_then_in_force() {
         let start = Reading::now();
-        let (mut meter, half) = (Meter::new(UNIT, start), Duration::from_millis(500));
+        let (mut meter, half) =
+            (Meter::new(UNIT, start, Duration::ZERO), Duration::from_millis(500));
         let middle = after(start, half, half / 16);
         meter.resize(Budget { cores: 3.0 / 16.0, ..UNIT }, middle);
         assert_eq!(meter.take_cpu_percent(after(middle, half, half / 16)).round(), 50.0);

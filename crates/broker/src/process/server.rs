@@ -40,32 +40,47 @@ pub(super) struct Server {
     sockets: Sockets,
     meter: Meter,
     buffer: Vec<u8>,
-    max_connections: usize,
+    max_connections: u64,
     may_accept: bool,
     /// The last tick that was handled, counted from the epoch.
     tick: Millis,
     unmeasured_bytes: usize,
 }
 
+/// Where the process stands with its CPU budget as a turn begins.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pace {
+    Free,
+    /// It is in debt, and has woken only for a tick or a command.
+    Resting,
+    /// It has waited off a debt, and clients have waited with it.
+    Rested,
+}
+
 impl Server {
     /// Recovers the store and listens. The error is for the user.
     pub(super) fn start(config: &Config, poll: Poll) -> Result<Self, String> {
-        check(config)?;
+        config.check()?;
         let namespace = patiently(|| Namespace::open(&config.directory, wall_clock()))
             .map_err(|error| format!("cannot use {}: {error}", config.directory.display()))?;
         let sockets = patiently(|| Sockets::listen(config.listen, poll.registry()))
             .map_err(|error| format!("cannot listen on {}: {error}", config.listen))?;
         let files = rlimit::increase_nofile_limit(MAX_CONNECTIONS + RESERVED_FILES).unwrap_or(1024);
+        let now = wall_clock();
         Ok(Self {
             namespace,
             poll,
             events: Events::with_capacity(1024),
             sockets,
-            meter: Meter::new(config.budget, Reading::now()),
+            meter: Meter::new(
+                config.budget,
+                Reading::now(),
+                Duration::from_millis(now as u64 % 1000),
+            ),
             buffer: vec![0; READ_BYTES],
-            max_connections: files.saturating_sub(RESERVED_FILES).min(MAX_CONNECTIONS) as usize,
+            max_connections: files.saturating_sub(RESERVED_FILES).min(MAX_CONNECTIONS),
             may_accept: true,
-            tick: wall_clock() / TICK,
+            tick: now / TICK,
             unmeasured_bytes: 0,
         })
     }
@@ -78,14 +93,13 @@ impl Server {
         events: &SyncSender<Event>,
     ) -> io::Result<()> {
         let mut command = Some(Command::Configure(config));
-        let mut throttled = false;
+        let mut pace = Pace::Free;
         loop {
             let now = wall_clock();
-            self.namespace.begin_turn(now, throttled);
+            self.namespace.begin_turn(now, pace == Pace::Rested);
             let answer = command.take().map(|command| self.obey(command));
             self.keep_time(now, events);
-            let in_debt = !self.meter.charge(Reading::now()).is_zero();
-            if !in_debt {
+            if pace != Pace::Resting {
                 self.work();
             }
             self.namespace.end_turn(&mut self.sockets)?;
@@ -97,27 +111,27 @@ impl Server {
                 events.send(Event::Answer(answer.map(|()| port))).map_err(io::Error::other)?;
             }
 
-            let until_tick = Duration::from_millis((TICK - wall_clock() % TICK) as u64);
-            let debt = self.meter.charge(Reading::now());
-            throttled = !debt.is_zero();
-            if !throttled {
-                self.wait(until_tick)?;
-            }
+            self.wait(until_tick())?;
+            let (debt, until_tick) = (self.meter.charge(Reading::now()), until_tick());
             match commands.recv_timeout(debt.min(until_tick)) {
                 Ok(next) => command = Some(next),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
             }
-            if throttled {
-                self.wait(Duration::ZERO)?;
-            }
+            pace = if debt.is_zero() {
+                Pace::Free
+            } else if command.is_some() || debt > until_tick {
+                Pace::Resting
+            } else {
+                Pace::Rested
+            };
         }
     }
 
     fn obey(&mut self, command: Command) -> Result<(), String> {
         match command {
             Command::Configure(config) => {
-                check(&config)?;
+                config.check()?;
                 self.sockets.tls = config.tls.as_ref().map(load_identity).transpose()?;
                 self.meter.resize(config.budget, Reading::now());
                 self.namespace.handle_configuration(&config.queues, &config.keys);
@@ -212,32 +226,20 @@ impl Server {
     }
 
     fn accept(&mut self) {
+        let limit = self.max_connections.min(self.meter.max_connections()) as usize;
         for _ in 0..ACCEPTS_PER_TURN {
             // Whatever the error, the listener is tried again at the next tick.
             let Some(Ok(stream)) = self.may_accept.then(|| self.sockets.accept()) else {
                 self.may_accept = false;
                 return;
             };
-            if let Some(id) = self.namespace.handle_connection(self.max_connections)
+            if let Some(id) = self.namespace.handle_connection(limit)
                 && self.sockets.add(id, stream).is_err()
             {
                 self.namespace.handle_disconnection(id);
             }
         }
     }
-}
-
-fn check(config: &Config) -> Result<(), String> {
-    if config.tls.is_none() && !config.listen.ip().is_loopback() {
-        return Err(format!(
-            "{} is not a loopback address, so it needs TLS: keys would cross the network in the clear",
-            config.listen.ip(),
-        ));
-    }
-    if !(0.001..=1024.0).contains(&config.budget.cores) || config.budget.memory_bytes < 32 << 20 {
-        return Err("a namespace needs at least a thousandth of a core and 32 MiB".into());
-    }
-    Ok(())
 }
 
 /// Tries again for a while if something is still held by the process that this one replaces.
@@ -254,6 +256,10 @@ fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
             outcome => return outcome,
         }
     }
+}
+
+fn until_tick() -> Duration {
+    Duration::from_millis((TICK - wall_clock() % TICK) as u64)
 }
 
 fn wall_clock() -> Millis {

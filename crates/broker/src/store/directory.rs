@@ -15,9 +15,16 @@ pub(crate) const MAX_OPEN_FILES: usize = 64;
 /// Room for more queues than 16 units may have, reserved so that a full disk cannot refuse it.
 const SEQUENCES_BYTES: usize = 256 << 10;
 
+/// Deleting costs a sync, so under load this many segments are deleted together.
+const DELETION_BATCH: usize = 16;
+
 pub(super) struct Directory {
     path: PathBuf,
     open: HashMap<u32, File>,
+    has_unsynced_names: bool,
+    /// Segments that hold nothing live, and whether to delete them without waiting for more.
+    discarded: Vec<u32>,
+    wants_space: bool,
     /// Each queue's last sequence number, which must outlive the segment that used it. Entries
     /// never move and only grow, so a torn write does no harm. This file also carries the lock.
     sequences_file: File,
@@ -55,8 +62,17 @@ impl Directory {
             .take_while(|&(queue, _)| queue != QueueKey(0))
             .collect();
         let positions = sequences.iter().enumerate().map(|(at, &(queue, _))| (queue, at)).collect();
-        let open = HashMap::default();
-        Ok(Self { path: path.to_owned(), open, sequences_file: file, sequences, positions })
+
+        Ok(Self {
+            path: path.to_owned(),
+            open: HashMap::default(),
+            has_unsynced_names: true,
+            discarded: Vec::new(),
+            wants_space: true,
+            sequences_file: file,
+            sequences,
+            positions,
+        })
     }
 
     /// The numbers of the segments on disk, oldest first.
@@ -75,12 +91,22 @@ impl Directory {
     /// Makes a segment's file with all its space reserved, so that no later write can run out.
     pub(super) fn create(&mut self, segment: u32, bytes: usize) -> io::Result<()> {
         let path = segment_path(&self.path, segment);
-        let file = options().create(true).truncate(true).open(&path)?;
-        fs4::FileExt::allocate(&file, bytes as u64)
-            .and_then(|()| write_at(&file, 0, MAGIC))
-            .and_then(|()| sync_entries(&self.path))
+        let created = options().create(true).truncate(true).open(&path).and_then(|file| {
+            fs4::FileExt::allocate(&file, bytes as u64)?;
+            write_at(&file, 0, MAGIC)
+        });
+        if created.is_ok() {
+            self.has_unsynced_names = true;
+        } else {
+            self.want_space();
             // If the stub cannot be removed either, the next attempt overwrites it.
-            .inspect_err(|_| drop(fs::remove_file(&path)))
+            let _ = fs::remove_file(&path);
+        }
+        created
+    }
+
+    pub(super) fn sync_names(&mut self) -> io::Result<()> {
+        if std::mem::take(&mut self.has_unsynced_names) { sync_entries(&self.path) } else { Ok(()) }
     }
 
     pub(super) fn file(&mut self, segment: u32) -> io::Result<&File> {
@@ -102,16 +128,27 @@ impl Directory {
         check_version(contents)
     }
 
-    pub(super) fn remove(&mut self, segments: &[u32]) -> io::Result<()> {
+    pub(super) fn discard(&mut self, segment: u32) {
+        self.open.remove(&segment);
+        self.discarded.push(segment);
+    }
+
+    pub(super) fn want_space(&mut self) {
+        self.wants_space = true;
+    }
+
+    pub(super) fn delete_discarded(&mut self) -> io::Result<()> {
+        let least = if std::mem::take(&mut self.wants_space) { 1 } else { DELETION_BATCH };
+        if self.discarded.len() < least {
+            return Ok(());
+        }
         let entries = self.sequences.iter().flat_map(|&(queue, last)| [queue.0, last]);
         let contents: Vec<u8> = entries.flat_map(u64::to_le_bytes).collect();
         write_at(&self.sequences_file, MAGIC.len(), &contents)?;
         self.sequences_file.sync_data()?;
-        for segment in segments {
-            self.open.remove(segment);
-            fs::remove_file(segment_path(&self.path, *segment))?;
-        }
-        Ok(())
+        self.discarded
+            .drain(..)
+            .try_for_each(|segment| fs::remove_file(segment_path(&self.path, segment)))
     }
 
     pub(super) fn last_sequence(&self, queue: QueueKey) -> u64 {

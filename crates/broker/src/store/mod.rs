@@ -25,6 +25,8 @@ use segment::{FREE, HEADER_BYTES, MARK_BYTES, RECORDS_AT, SLOTS, read_at, slot_o
 
 /// The size of a segment's file, unless one record needs more.
 const SEGMENT_BYTES: usize = 4 << 20;
+/// The disk is put to work on this much while the rest of a commit is still being appended.
+const WRITE_BEHIND_BYTES: usize = 256 << 10;
 /// Segments that are mostly free space may pile up to this number before one is compacted.
 const MAX_SPARSE_SEGMENTS: usize = 3;
 
@@ -121,7 +123,7 @@ pub(crate) struct Store {
     /// The cache of a deleted segment, whose pages need not be faulted in again.
     spare: Option<MmapMut>,
     buffer: Vec<u8>,
-    /// A failed read, which fails the next commit.
+    /// A failed read or write, which fails the next commit.
     failure: Option<io::Error>,
 }
 
@@ -202,13 +204,18 @@ impl Store {
         head.end += length;
         head.next_slot += 1;
         head.appended_since_tidy = true;
-        self.unwritten.entry(head.segment).or_insert(location.range()).end = head.end;
+        let unwritten = self.unwritten.entry(head.segment).or_insert(location.range());
+        unwritten.end = head.end;
+        let is_plenty = unwritten.len() >= WRITE_BEHIND_BYTES;
         self.directory.note_sequence(key.queue, key.sequence);
 
         let segment = self.segment(location.segment);
         segment.live_bytes += location.bytes();
         let cache = segment.cache.as_mut().expect("the head is cached");
         segment::encode(&mut cache[location.range()], key, mark, payload);
+        if is_plenty && let Err(error) = self.write_records() {
+            self.failure = Some(error);
+        }
         Ok(location)
     }
 
@@ -262,21 +269,23 @@ impl Store {
         }
         self.write_marks()?;
         self.sync()?;
-        if !self.empty.is_empty() {
-            self.directory.remove(&self.empty)?;
-            for number in self.empty.drain(..) {
-                let cache = self.segments.remove(&number).and_then(|segment| segment.cache);
-                self.spare = cache.filter(|cache| cache.len() == SEGMENT_BYTES);
-            }
+        for number in self.empty.drain(..) {
+            let cache = self.segments.remove(&number).and_then(|segment| segment.cache);
+            self.spare = cache.filter(|cache| cache.len() == SEGMENT_BYTES);
+            self.directory.discard(number);
         }
-        Ok(())
+        self.directory.delete_discarded()
     }
 
     /// Hands appended records to the system, which keeps them if only this process dies.
     pub(crate) fn write_records(&mut self) -> io::Result<()> {
         while let Some((number, range)) = self.unwritten.pop_first() {
             let cache = self.segments[&number].cache.as_ref().expect("it is not yet written");
-            write_at(self.directory.file(number)?, range.start, &cache[range])?;
+            let file = self.directory.file(number)?;
+            write_at(file, range.start, &cache[range.clone()])?;
+            if range.len() >= WRITE_BEHIND_BYTES {
+                segment::start_writing_out(file, range);
+            }
             self.unsynced.insert(number);
         }
         Ok(())
@@ -305,7 +314,7 @@ impl Store {
         while let Some(number) = self.unsynced.pop_first() {
             self.directory.file(number)?.sync_data()?;
         }
-        Ok(())
+        self.directory.sync_names()
     }
 
     /// If a few long-lived records pin too many segments, moves those of one segment to the head,
@@ -333,6 +342,7 @@ impl Store {
 
     /// Gives back disk space and memory that are only worth having under load.
     pub(crate) fn tidy(&mut self) {
+        self.directory.want_space();
         self.buffer = Vec::new();
         self.unwritten_marks.shrink_to_fit();
         let Some(head) = &mut self.head else { return };

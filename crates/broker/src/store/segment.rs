@@ -83,3 +83,21 @@ pub(super) fn write_at(mut file: &File, offset: usize, bytes: &[u8]) -> io::Resu
     file.seek(SeekFrom::Start(offset as u64))?;
     file.write_all(bytes)
 }
+
+/// Asks the system to begin on what a sync will ask for, and does not wait. It is only a hint.
+pub(super) fn start_writing_out(file: &File, range: std::ops::Range<usize>) {
+    #[cfg(target_os = "linux")]
+    #[expect(unsafe_code, reason = "there is no safe wrapper")]
+    // SAFETY: the call takes no pointers, and `file` keeps the descriptor open.
+    unsafe {
+        let descriptor = std::os::fd::AsRawFd::as_raw_fd(file);
+        libc::sync_file_range(
+            descriptor,
+            range.start as _,
+            range.len() as _,
+            libc::SYNC_FILE_RANGE_WRITE,
+        );
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = (file, range);
+}

@@ -1,10 +1,13 @@
 //! The host, the load client and the metrics.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use autobus_broker::{Metric, QueueConfig, load};
+use autobus_broker::{Config, Host, Metric, QueueConfig, Tls, load};
+use tokio::net::TcpStream;
 
-use crate::support::{Namespace, value};
+use crate::peer::Peer;
+use crate::support::{Namespace, kill, launcher, value};
 
 const BRIEFLY: Duration = Duration::from_millis(500);
 
@@ -73,4 +76,100 @@ async fn load_says_why_it_was_refused() {
         let error = load::run(plan).await.unwrap_err().to_string();
         assert!(error.contains(reason), "{error}");
     }
+}
+
+#[tokio::test]
+async fn load_leaves_other_messages_as_they_were() {
+    let namespace = Namespace::start(vec![QueueConfig::new("q")]).await;
+    let mut peer = Peer::connect(namespace.host.port(), "q").await.unwrap();
+    peer.send_now(b"an order").await.unwrap();
+    let outcome = load::run(namespace.plan("q", None, BRIEFLY)).await;
+    assert!(matches!(outcome, Err(load::Error::ForeignMessages)), "{outcome:?}");
+
+    let mut left = Vec::new();
+    while left.is_empty() {
+        left = peer.empty_queue().await;
+    }
+    assert_eq!(left, [(b"an order".to_vec(), 0)]);
+}
+
+#[tokio::test]
+async fn two_loads_on_one_queue_both_finish() {
+    let namespace = Namespace::start(vec![QueueConfig::new("q")]).await;
+    let run = |rate| load::run(namespace.plan("q", rate, BRIEFLY));
+    let (fast, slow) = tokio::try_join!(run(None), run(Some(100))).unwrap();
+    assert!(fast.sent > 0 && slow.sent > 0, "{fast:?} {slow:?}");
+}
+
+#[tokio::test]
+async fn a_killed_process_comes_back_by_itself_with_the_latest_configuration() {
+    let mut namespace = Namespace::start(Vec::new()).await;
+    let config = Config { queues: vec![QueueConfig::new("q")], ..namespace.config.clone() };
+    namespace.host.configure(config).await.unwrap();
+    let port = namespace.host.port();
+    Peer::connect(port, "q").await.unwrap().send_now(b"kept").await.unwrap();
+
+    let first = namespace.host.process_id();
+    kill(first.unwrap());
+    while [None, first].contains(&namespace.host.process_id()) {
+        namespace.report_where(|_| true).await;
+    }
+    assert_eq!(Peer::connect(port, "q").await.unwrap().empty_queue().await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_successor_waits_for_the_port_and_the_store() {
+    let namespace = Namespace::start(vec![QueueConfig::new("q")]).await;
+    let mut config = namespace.config.clone();
+    config.listen.set_port(namespace.host.port());
+    let hand_over = async {
+        tokio::time::sleep(BRIEFLY).await;
+        namespace.host.stop().await;
+    };
+    let (successor, ()) = tokio::join!(Host::start(launcher(), config.clone()), hand_over);
+    assert_eq!(successor.unwrap().0.port(), config.listen.port());
+}
+
+#[tokio::test]
+async fn a_refused_configuration_leaves_the_last_one_in_force() {
+    let namespace = Namespace::start(vec![QueueConfig::new("q")]).await;
+    let mut peer = Peer::connect(namespace.host.port(), "q").await.unwrap();
+    let missing = Tls { certificate: "no-such.pem".into(), key: "no-such.key".into() };
+    // The address is reserved for documentation, and is refused before anything is bound.
+    let cases = [
+        (Config { listen: ([192, 0, 2, 1], 0).into(), ..namespace.config.clone() }, "needs TLS"),
+        (Config { tls: Some(missing), ..namespace.config.clone() }, "cannot read no-such.pem"),
+    ];
+    for (config, reason) in cases {
+        let error = namespace.host.configure(config).await.unwrap_err().to_string();
+        assert!(error.contains(reason), "{error}");
+        peer.send_now(b"still connected").await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn it_speaks_tls() {
+    let identity = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
+    let files = tempfile::TempDir::new().unwrap();
+    let tls = Tls { certificate: files.path().join("cert.pem"), key: files.path().join("key.pem") };
+    std::fs::write(&tls.certificate, identity.cert.pem()).unwrap();
+    std::fs::write(&tls.key, identity.signing_key.serialize_pem()).unwrap();
+    let namespace = Namespace::start_with(launcher(), |config| {
+        (config.tls, config.queues) = (Some(tls), vec![QueueConfig::new("q")]);
+    })
+    .await;
+
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add(identity.cert.der().clone()).unwrap();
+    #[expect(deprecated, reason = "ring is the only provider")]
+    let client =
+        rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+    let stream = TcpStream::connect(("127.0.0.1", namespace.host.port())).await.unwrap();
+    let secured = tokio_rustls::TlsConnector::from(Arc::new(client))
+        .connect("localhost".try_into().unwrap(), stream);
+    let mut peer = Peer::over(secured.await.unwrap(), "q");
+    let body = vec![3; 900_000];
+    peer.send_now(&body).await.unwrap();
+    assert!(peer.empty_queue().await == [(body, 0)]);
+    assert!(load::run(namespace.plan("q", None, BRIEFLY)).await.is_err(), "plain AMQP is refused");
 }

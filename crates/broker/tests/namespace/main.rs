@@ -1,5 +1,20 @@
 //! A real namespace process, driven from outside.
+#![cfg(unix)]
 
+// The tests speak AMQP with the crate's own codec, which is not public. The official SDKs and Qpid
+// Proton are the independent check of it.
+#[expect(dead_code, unused_imports)]
+#[path = "../../src/amqp/mod.rs"]
+mod amqp;
+#[expect(dead_code)]
+#[path = "../../src/load/client.rs"]
+mod client;
+#[expect(dead_code)]
+#[path = "../../src/time.rs"]
+mod time;
+
+mod durability;
 mod hosting;
+mod peer;
 mod sdks;
 mod support;

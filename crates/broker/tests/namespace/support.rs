@@ -96,6 +96,17 @@ impl Namespace {
     }
 }
 
+/// Ends a process that a test started, as a crash would.
+pub(crate) fn kill(process: u32) {
+    assert!(
+        std::process::Command::new("kill")
+            .args(["-9", &process.to_string()])
+            .status()
+            .unwrap()
+            .success()
+    );
+}
+
 /// A metric of one queue, or of the namespace.
 pub(crate) fn value(report: &Report, metric: Metric, entity: Option<&str>) -> f64 {
     let is_it = |sample: &&autobus_broker::Sample| {
