@@ -7,18 +7,20 @@
 //! The last three need a C compiler and Qpid Proton (Debian: `libqpid-proton11-dev`). `peer` also
 //! needs `RABBITMQ`, the prefix of a conda-forge environment with `rabbitmq-server=4.2.5`.
 
+#[path = "../../tests/namespace/outside.rs"]
+mod outside;
 mod peer;
 mod proton;
 #[expect(dead_code, reason = "it is the tests' own")]
 #[path = "../../tests/namespace/support.rs"]
 mod support;
 
-use std::fs;
 use std::time::{Duration, Instant};
 
 use autobus_broker::{QueueConfig, load};
 use tokio::time::sleep;
 
+use outside::{cpu_percent, mebibytes};
 use proton::{Client, Load};
 use support::{Namespace, launcher};
 
@@ -49,29 +51,6 @@ async fn start(units: u32) -> Namespace {
         config.queues = vec![QueueConfig { max_size_bytes: 5 << 30, ..QueueConfig::new("q") }];
     })
     .await
-}
-
-/// The share of its allowance that a namespace uses over the next seconds, as the kernel counts.
-async fn cpu_percent(namespace: &Namespace, seconds: u64) -> f64 {
-    let process = namespace.host.process_id().unwrap();
-    let nanoseconds = || -> f64 {
-        let threads = fs::read_dir(format!("/proc/{process}/task")).unwrap();
-        let counts = threads
-            .map(|thread| fs::read_to_string(thread.unwrap().path().join("schedstat")).unwrap());
-        counts.map(|line| line.split(' ').next().unwrap().parse::<f64>().unwrap()).sum()
-    };
-    let (before, started) = (nanoseconds(), Instant::now());
-    sleep(Duration::from_secs(seconds)).await;
-    (nanoseconds() - before) / 1e7 / started.elapsed().as_secs_f64() / namespace.config.budget.cores
-}
-
-/// A line of the process's status: `VmRSS` is its memory now, and `VmHWM` the most that it had.
-fn mebibytes(namespace: &Namespace, field: &str) -> f64 {
-    let status =
-        fs::read_to_string(format!("/proc/{}/status", namespace.host.process_id().unwrap()))
-            .unwrap();
-    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
-    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
 }
 
 async fn units() {

@@ -13,8 +13,12 @@ mod client;
 #[path = "../../src/time.rs"]
 mod time;
 
+#[cfg(target_os = "linux")]
+mod budget;
 mod durability;
 mod hosting;
+#[cfg(target_os = "linux")]
+mod outside;
 mod peer;
 mod sdks;
 mod support;

@@ -12,7 +12,7 @@ use crate::support::{Namespace, key, launcher};
 #[ignore = "second tier: needs the Python SDK, from .ci/install/service-bus-sdks.sh"]
 async fn python() {
     let mut command = Command::new(tools().join("servicebus-python/bin/python"));
-    run(command.arg("-B").arg("test_queues.py").arg("-v")).await;
+    run(command.arg("-B").arg("test_queues.py")).await;
 }
 
 #[tokio::test]

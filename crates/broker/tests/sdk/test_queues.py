@@ -5,10 +5,13 @@ import hashlib
 import hmac
 import os
 import re
+import sys
 import time
 import unittest
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from itertools import chain
 from urllib.parse import quote_plus
 
 from azure.servicebus import (
@@ -308,5 +311,17 @@ class Refusals(Case):
             self.receiver("peek", sub_queue=ServiceBusSubQueue.TRANSFER_DEAD_LETTER)
 
 
+def main():
+    """Runs the tests side by side, because the SDK sleeps for most of each."""
+    suites = unittest.defaultTestLoader.loadTestsFromModule(sys.modules[__name__])
+    with ThreadPoolExecutor(6) as pool:
+        results = list(pool.map(lambda test: test.run(unittest.TestResult()), chain(*suites)))
+    problems = [problem for result in results for problem in result.errors + result.failures]
+    for test, trace in problems:
+        print(test, trace, sep="\n")
+    print(f"{len(results)} tests, {len(problems)} problems")
+    return bool(problems)
+
+
 if __name__ == "__main__":
-    unittest.main()
+    sys.exit(main())

@@ -1,0 +1,31 @@
+//! What Linux says that a namespace's process uses.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use tokio::time::sleep;
+
+use crate::support::Namespace;
+
+/// The share of its allowance that a namespace uses over the next seconds, as the kernel counts.
+pub(crate) async fn cpu_percent(namespace: &Namespace, seconds: u64) -> f64 {
+    let process = namespace.host.process_id().unwrap();
+    let nanoseconds = || -> f64 {
+        let threads = fs::read_dir(format!("/proc/{process}/task")).unwrap();
+        let counts = threads
+            .map(|thread| fs::read_to_string(thread.unwrap().path().join("schedstat")).unwrap());
+        counts.map(|line| line.split(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    };
+    let (before, started) = (nanoseconds(), Instant::now());
+    sleep(Duration::from_secs(seconds)).await;
+    (nanoseconds() - before) / 1e7 / started.elapsed().as_secs_f64() / namespace.config.budget.cores
+}
+
+/// A line of the process's status: `VmRSS` is its memory now, and `VmHWM` the most that it had.
+pub(crate) fn mebibytes(namespace: &Namespace, field: &str) -> f64 {
+    let status =
+        fs::read_to_string(format!("/proc/{}/status", namespace.host.process_id().unwrap()))
+            .unwrap();
+    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+}
