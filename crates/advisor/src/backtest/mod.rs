@@ -163,7 +163,7 @@ pub struct Backtest<'a> {
     pub runs: Vec<Run>,
     /// The one size whose bill plus the price of its overloaded minutes is least.
     pub fixed: Outcome,
-    /// The cheapest way never to be overloaded, for one who knows the future.
+    /// The least units that cover the demand, for one who knows the future.
     pub optimum: Outcome,
     /// The units that the namespace really had, if they were recorded.
     pub recorded: Option<Outcome>,

@@ -49,7 +49,7 @@ impl Chart {
             "plot_bgcolor": "rgba(0,0,0,0)",
             "font": {"family": "system-ui, sans-serif", "size": 13},
             "margin": {"l": 56, "r": 16, "t": 32, "b": 48},
-            "hoverlabel": {"align": "left"},
+            "hoverlabel": {"align": "left", "bgcolor": "#1a2230", "font": {"color": "#fff"}},
             "modebar": {"bgcolor": "rgba(0,0,0,0)", "color": GREY, "activecolor": BLUE},
             "showlegend": false,
             "height": 380,
@@ -60,6 +60,7 @@ impl Chart {
         let config = json!({
             "responsive": true,
             "displaylogo": false,
+            "showTips": false,
             "modeBarButtonsToRemove": ["select2d", "lasso2d", "autoScale2d"],
         });
         Self { data, layout: style, config }

@@ -28,7 +28,7 @@ pub(super) fn draw(backtest: &Backtest<'_>, lanes: &[Lane<'_>]) -> Chart {
     let largest = largest.map_or(1.0, |&units| f64::from(units));
     let peak = history.demand.iter().flatten().fold(largest, |peak, &it| peak.max(it));
     // One huge spike must not flatten everything else.
-    let top = 1.08 * peak.min(1.5 * largest);
+    let top = 1.08 * peak.min(1.25 * largest);
 
     let mut time = axis("UTC");
     time["type"] = "date".into();

@@ -27,8 +27,8 @@ pub fn backtest(backtest: &Backtest<'_>, subject: &str) -> String {
         section {
             h2 { "Against the yardsticks" }
             p.hint {
-                "The clairvoyant optimum knows the future and is never short of units. The best \
-                 policy and the best fixed size have the least bill plus "
+                "The clairvoyant optimum knows the future, and is short only above the largest size. \
+                 The best policy and the best fixed size have the least bill plus "
                 (words::count(conditions.overload_price, "unit-hour")) " for each overloaded minute."
             }
             (table(rows.iter().map(|(name, outcome)| (name.as_str(), outcome.figures)), conditions))

@@ -10,7 +10,7 @@ use jiff::civil::Weekday;
 // A real CPU counts as saturated from 95%, so no threshold is higher. Azure refuses windows under
 // 5 minutes, and a scale-in on under 10 mistakes a pause for quiet.
 const OUT_THRESHOLDS: &[f64] = &[50.0, 60.0, 70.0, 75.0, 80.0, 85.0, 90.0, 94.0];
-const OUT_WINDOWS: &[i64] = &[5, 10, 15, 30];
+const OUT_WINDOWS: &[i64] = &[5, 10, 15];
 const OUT_AGGREGATIONS: &[Aggregation] =
     &[Aggregation::Minimum, Aggregation::Average, Aggregation::Maximum];
 const OUT_COOLDOWNS: &[i64] = &[5, 10, 15, 30];

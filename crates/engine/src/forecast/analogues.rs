@@ -5,7 +5,7 @@
 //! difference between its prediction and today's, so what remains of it is a real surprise with a
 //! real shape. Everything is in logarithms, because load grows and shrinks by ratios.
 //!
-//! The constants were chosen on public load traces; none is sensitive to a factor of two.
+//! The constants were chosen on public load traces, where the result changes little around them.
 
 use std::ops::Range;
 
