@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use autobus_advisor::backtest::Figures;
 use autobus_advisor::lint::{self, Severity};
 use autobus_advisor::report;
-use autobus_advisor::tune::{Tuning, Validation};
+use autobus_advisor::tune::Tuning;
 use autobus_engine::Policy;
 use autobus_engine::words::{self, capitalised};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -35,7 +35,7 @@ pub(crate) struct Args {
 struct Document {
     before: Figures,
     after: Figures,
-    validation: Validation,
+    validation: Figures,
     improved: bool,
     verdict: String,
     caveats: Vec<String>,

@@ -14,7 +14,7 @@ use rayon::prelude::*;
 
 pub(crate) use self::replay::Replay;
 pub use self::score::Figures;
-pub(crate) use self::score::figures;
+pub(crate) use self::score::{clock_hours, figures};
 use crate::History;
 
 /// The world that a replay assumes.

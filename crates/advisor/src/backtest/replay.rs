@@ -3,18 +3,15 @@
 use autobus_engine::{
     DemandHistory, Metric, Metrics, Point, Policy, Setting, State, Units, decide_under,
 };
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 
 use super::{Change, Conditions, Error, Figures, minutes, recorded, score};
 use crate::History;
 
 /// A history made ready to be replayed any number of times.
-#[derive(Clone)]
 pub(crate) struct Replay<'a> {
-    history: &'a History,
-    /// How many of its minutes are replayed.
-    minutes: usize,
-    conditions: &'a Conditions,
+    pub(crate) history: &'a History,
+    pub(crate) conditions: &'a Conditions,
     recorded: Vec<(Metric, Vec<Point>)>,
 }
 
@@ -65,18 +62,7 @@ impl<'a> Replay<'a> {
         if let Some(window) = shortest.filter(|&window| window < SignedDuration::from_mins(1)) {
             return Err(Error::WindowTooShort(window));
         }
-        let recorded = recorded::points(setting, history)?;
-        Ok(Self { history, minutes: history.minutes(), conditions, recorded })
-    }
-
-    /// The same replay, knowing nothing from `minute` on.
-    pub(crate) fn until(&self, minute: usize) -> Self {
-        Self { minutes: minute, ..self.clone() }
-    }
-
-    /// The time and demand of each measured minute that is replayed.
-    pub(crate) fn demand(&self) -> impl Iterator<Item = (Timestamp, f64)> {
-        (0..self.minutes).filter_map(|it| Some((self.history.time(it), self.history.demand[it]?)))
+        Ok(Self { history, conditions, recorded: recorded::points(setting, history)? })
     }
 
     /// The figures for the units in force in each minute, with the warm-up left out.
@@ -104,11 +90,11 @@ impl<'a> Replay<'a> {
             recorded: self.recorded.iter().map(|(it, points)| (it, &points[..], 0)).collect(),
         };
         let mut state = State::new(self.start_units(setting), conditions.ladder);
-        let mut served: Vec<Units> = Vec::with_capacity(self.minutes);
+        let mut served: Vec<Units> = Vec::with_capacity(history.minutes());
         let mut pending: Option<Change> = None;
         let (mut profile, mut switch) = (None, Some(history.start));
 
-        for minute in 0..self.minutes {
+        for minute in 0..history.minutes() {
             let now = history.time(minute);
             if let Some(aged) = minute.checked_sub(lag + 1) {
                 let time = history.time(aged);

@@ -45,8 +45,8 @@ pub fn tuning(tuning: &Tuning<'_>, subject: &str) -> String {
     let colours = [Policy::Azure, Policy::Predictive].map(chart::colour);
     let body = html! {
         div.cards {
-            (card("original", colours[0], Some("unseen time"), &tuning.validation.before, conditions))
-            (card("tuned", colours[1], Some("unseen time"), &tuning.validation.after, conditions))
+            (card("original", colours[0], None, &tuning.original().outcome.figures, conditions))
+            (card("tuned", colours[1], Some("on unseen time"), &tuning.validation, conditions))
         }
         section {
             h2 { "What safety costs" }

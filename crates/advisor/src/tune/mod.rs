@@ -1,25 +1,25 @@
 //! Searches for better rules that Azure's own autoscale accepts.
 //!
-//! The search runs twice. First it sees only the earlier part of the history, and what it finds is
-//! judged on the rest. Then it sees everything, and its result is used only if the first one won.
+//! The history is cut into three parts, and each is run by the rules that a search found on the
+//! other two. Only if that beats the user's setting does a search on everything get its way.
+//! Holding out just the end would judge a week by its weekend.
 
 mod search;
 mod space;
 
+use std::ops::Range;
+
 use autobus_engine::words::{self, count};
 use autobus_engine::{Policy, Schedule, Setting};
 use jiff::Timestamp;
-use serde::Serialize;
 
-use self::search::Search;
+use self::search::{PARTS, Search};
 use self::space::Space;
 use crate::History;
 use crate::backtest::{self, Backtest, Conditions, Figures, Replay, Run};
 
-/// The least that can be split into a part to learn from and a part to judge by.
+/// The least that can be cut into parts to learn from and to judge by.
 const LEAST_MINUTES: usize = 2 * 24 * 60;
-/// The share of the history that the first search does not see: two days of a week.
-const HELD_OUT: f64 = 2.0 / 7.0;
 
 /// Why a setting cannot be tuned.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -41,19 +41,6 @@ pub enum Error {
     TooShort(usize),
 }
 
-/// How the original and a tuned setting did on time that the search had not seen.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Validation {
-    /// When that time began. It lasts to the end of the history.
-    pub from: Timestamp,
-    /// How many minutes it has.
-    pub minutes: usize,
-    /// The original's figures.
-    pub before: Figures,
-    /// The figures of the setting that was found on the time before.
-    pub after: Figures,
-}
-
 /// What a search found.
 #[derive(Clone, Debug)]
 pub struct Tuning<'a> {
@@ -63,12 +50,12 @@ pub struct Tuning<'a> {
     pub setting: Setting,
     /// That setting on the whole history.
     pub after: Run,
-    /// Whether the original was beaten, both on unseen time and on the whole history.
+    /// Whether the original was beaten, both on unseen time and after the refit.
     pub improved: bool,
     /// Whether the original's weekly schedule had to make way for another.
     pub replaced_schedule: bool,
-    /// The figures to trust.
-    pub validation: Validation,
+    /// The figures to trust: each part of the history under rules that were fitted without it.
+    pub validation: Figures,
     /// The settings tried that no other beats on both bill and overload, cheapest first.
     pub frontier: Vec<Figures>,
 }
@@ -88,7 +75,7 @@ impl<'a> Tuning<'a> {
             return Err(Error::Predictive);
         }
         let before = Backtest::run(original, history, conditions, &[policy])?;
-        let split = split(history, conditions)?;
+        let parts = parts(history, conditions)?;
         let (zone, price) = (conditions.zone_for(original), conditions.overload_price);
         let has_schedule =
             original.profiles.iter().any(|it| matches!(it.schedule, Schedule::Recurrence(_)));
@@ -99,27 +86,17 @@ impl<'a> Tuning<'a> {
             Space::with_new_schedule(original, sizes, &zone)
         };
 
-        let whole = Replay::new(original, history, conditions)?;
-        let trial = Search::new(&space, whole.until(split), policy, &zone)
-            .fit(price, |done| progress(0.35 * done));
-        let unseen =
-            |units: &[_]| backtest::figures(history, conditions, units, split..units.len());
-        let validation = Validation {
-            from: history.time(split),
-            minutes: history.minutes() - split,
-            before: unseen(&before.runs[0].outcome.units),
-            after: unseen(&whole.run(&trial, policy, drop)),
-        };
-
-        let mut search = Search::new(&space, whole, policy, &zone);
-        let tuned = search.fit(price, |done| progress(0.35 + 0.5 * done));
-        let frontier = search.frontier(price);
+        let replay = Replay::new(original, history, conditions)?;
+        let mut search = Search::new(&space, replay, policy, parts, &zone);
+        let validation = search.validate(|done| progress(0.8 * done));
+        let tuned = search.fit(None, |done| progress(0.8 + 0.1 * done));
+        let frontier = search.frontier();
         let after = Backtest::run(&tuned, history, conditions, &[policy])?.runs.swap_remove(0);
         progress(1.0);
 
-        let beats = |new: &Figures, old: &Figures| new.objective(price) < old.objective(price);
-        let improved = beats(&validation.after, &validation.before)
-            && beats(&after.outcome.figures, &before.runs[0].outcome.figures);
+        let beats =
+            |it: &Figures| it.objective(price) < before.runs[0].outcome.figures.objective(price);
+        let improved = beats(&validation) && beats(&after.outcome.figures);
         let (setting, after) =
             if improved { (tuned, after) } else { (original.clone(), before.runs[0].clone()) };
         let replaced_schedule = improved && has_schedule && !keeps_schedule;
@@ -133,28 +110,26 @@ impl<'a> Tuning<'a> {
 
     /// What the search found, in one sentence.
     pub fn verdict(&self) -> String {
-        let Validation { minutes, before, after, .. } = &self.validation;
-        let span = words::span(*minutes);
+        let minutes = self.before.scored_minutes();
+        let span = words::span(minutes);
         if !self.improved {
             return format!(
-                "Your setting is kept: the search found none that did better both on the whole \
-                 history and on the last {span}, which it had not seen."
+                "Your setting is kept: over {span}, tuned rules did no better on time that their \
+                 search had not seen."
             );
         }
-        let comparison = self.before.conditions.compare(after, before, *minutes);
-        format!(
-            "On the last {span}, which the search had not seen, the tuned setting {comparison}."
-        )
+        let original = &self.original().outcome.figures;
+        let comparison = self.before.conditions.compare(&self.validation, original, minutes);
+        format!("Over {span}, judged on time that the search had not seen, tuning {comparison}.")
     }
 
-    /// The figures with their names: on unseen time, then on the whole history.
-    pub fn rows(&self) -> [(&'static str, Figures); 4] {
-        [
-            ("unseen time: original", self.validation.before),
-            ("unseen time: tuned", self.validation.after),
-            ("whole history: original", self.original().outcome.figures),
-            ("whole history: written", self.after.outcome.figures),
-        ]
+    /// The figures with their names, all for the whole history.
+    pub fn rows(&self) -> Vec<(&'static str, Figures)> {
+        let refitted = ("tuned, refitted on everything", self.after.outcome.figures);
+        [("original", self.original().outcome.figures), ("tuned, on unseen time", self.validation)]
+            .into_iter()
+            .chain(self.improved.then_some(refitted))
+            .collect()
     }
 
     /// What to keep in mind, a sentence each.
@@ -165,8 +140,8 @@ impl<'a> Tuning<'a> {
         )];
         if self.improved {
             caveats.push(
-                "The setting was then fitted again to the whole history, so its figures there \
-                 flatter it. Trust those on unseen time."
+                "Each third of the history was run by rules fitted to the other two: trust those \
+                 figures. The setting that is written was refitted on everything, which flatters it."
                     .to_owned(),
             );
         }
@@ -186,14 +161,22 @@ impl<'a> Tuning<'a> {
     }
 }
 
-/// The first minute that is held out. Gaps do not count, so that both parts have data.
-fn split(history: &History, conditions: &Conditions) -> Result<usize, Error> {
+/// The scored minutes in parts of whole clock hours. Gaps do not count, so that each has data.
+fn parts(history: &History, conditions: &Conditions) -> Result<[Range<usize>; PARTS], Error> {
     let scored = conditions.first_scored()..history.minutes();
-    let measured: Vec<usize> = scored.filter(|&minute| history.demand[minute].is_some()).collect();
-    if measured.len() < LEAST_MINUTES {
-        return Err(Error::TooShort(measured.len()));
+    let measured =
+        |minutes: &Range<usize>| history.demand[minutes.clone()].iter().flatten().count();
+    if measured(&scored) < LEAST_MINUTES {
+        return Err(Error::TooShort(measured(&scored)));
     }
-    Ok(measured[measured.len() - (measured.len() as f64 * HELD_OUT).round() as usize])
+    let hours: Vec<_> =
+        backtest::clock_hours(history, scored.clone()).filter(|it| measured(it) > 0).collect();
+    let start = |part: usize| match part {
+        0 => scored.start,
+        PARTS => scored.end,
+        _ => hours[part * hours.len() / PARTS].start,
+    };
+    Ok(std::array::from_fn(|part| start(part)..start(part + 1)))
 }
 
 /// Whether a weekly schedule is worth building on: it has several profiles, each starts at one time

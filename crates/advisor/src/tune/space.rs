@@ -67,7 +67,7 @@ impl Knob {
 }
 
 /// A position for every knob.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Candidate([u8; Knob::SHARED.len() + MOST_PROFILES]);
 
 impl Candidate {

@@ -82,14 +82,18 @@ fn it_keeps_a_sound_schedule_and_replaces_one_that_forces_jumps() {
 
 #[test]
 fn the_held_out_time_does_not_reach_the_search() {
-    // Rules fitted to a steady load scale late, which a wild last day would have warned against.
-    let wild = |it: usize| if it > 5 * DAY && it % 240 < 60 { 3.0 } else { 0.5 };
-    let (setting, history, conditions) = (guide(), history(7 * DAY, wild), Conditions::default());
+    // Only the last third has bursts, so the rules that run it on trial were never warned of them.
+    let wild = |it: usize| if it > 4 * DAY + 60 && it % 120 < 50 { 3.0 } else { 0.5 };
+    let (setting, history, conditions) = (guide(), history(6 * DAY, wild), Conditions::default());
     let tuning = Tuning::run(&setting, &history, &conditions, Policy::Azure, drop).unwrap();
-    assert_eq!(tuning.validation.from, history.time(5 * DAY));
-    assert!(
-        tuning.validation.after.overload_minutes > tuning.after.outcome.figures.overload_minutes
-    );
+    assert_eq!(tuning.frontier.last().unwrap().overload_minutes, 0);
+    assert!(tuning.validation.overload_minutes > 200, "{:?}", tuning.validation);
+}
+
+#[test]
+fn a_week_is_not_judged_by_its_weekend() {
+    let week = history(7 * DAY, |minute| if minute < 5 * DAY { office(minute) } else { 0.2 });
+    assert_ne!(tuned(&guide(), &week).0, guide());
 }
 
 #[test]
