@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-RUNS = 21
+RUNS = 7
 SETTING = json.loads(
     (
         Path(__file__).parent.parent

@@ -1,6 +1,6 @@
 //! Finds the mistakes that make a setting fail silently.
 //!
-//! A [`Check`] holds its own documentation beside its logic, and the [`reference`] page is built from
+//! A [`Check`] holds its own documentation beside its logic, and the [`reference()`] page is built from
 //! them. Checks look at drafts, so a value that is wrong or unknown silences only those that need it.
 
 mod capacity;
