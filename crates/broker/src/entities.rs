@@ -16,11 +16,18 @@ use crate::store::{QueueKey, Store};
 use crate::time::Millis;
 use crate::{AccessKey, Metric, QueueConfig, Report};
 
+/// A message this large has its memory found for it before it is copied.
+const LARGE_BYTES: usize = 256 << 10;
+
 pub(crate) struct Entities {
     pub(crate) now: Millis,
     pub(crate) keys: Vec<Rc<AccessKey>>,
     /// The memory that may still be taken, counting cache that can be dropped.
     pub(crate) room: usize,
+    /// Whether a large delivery has had to wait for memory since this was last taken.
+    pub(crate) wants_room: bool,
+    /// Each large delivery that is under way holds a clone.
+    large_deliveries: Rc<()>,
     /// Whether the input now being handled was held back for want of CPU.
     pub(crate) throttled: bool,
     /// What belongs to no queue.
@@ -61,6 +68,8 @@ impl Entities {
             now,
             keys: Vec::new(),
             room: 0,
+            wants_room: false,
+            large_deliveries: Rc::default(),
             throttled: false,
             tally: Tally::default(),
             store,
@@ -100,6 +109,30 @@ impl Entities {
         let Entity { queue, tally } = self.entities.get_mut(&key).expect("a link's queue exists");
         let Self { store, room, .. } = self;
         Desk { queue, store, tally, now: self.now, room, throttled: self.throttled }
+    }
+
+    /// Whether there is memory to deliver what is next in a lane. One large delivery is always
+    /// allowed, so that any queue can be worked off.
+    pub(crate) fn has_room_for_next(&mut self, key: QueueKey, lane: Lane) -> bool {
+        let has_room = Rc::strong_count(&self.large_deliveries) == 1
+            || self.large_next(key, lane).is_none_or(|bytes| bytes <= self.room);
+        self.wants_room |= !has_room;
+        has_room
+    }
+
+    /// If what is next in a lane is large, frees memory for it, and gives a ticket to hold until
+    /// it has been delivered.
+    pub(crate) fn make_room_for_next(&mut self, key: QueueKey, lane: Lane) -> Option<Rc<()>> {
+        let bytes = self.large_next(key, lane)?;
+        self.room = self.room.saturating_sub(bytes);
+        self.store.make_room(bytes);
+        Some(self.large_deliveries.clone())
+    }
+
+    /// The memory that a large message takes to deliver: once as read, and once as written.
+    fn large_next(&self, key: QueueKey, lane: Lane) -> Option<usize> {
+        let bytes = self.entities[&key].queue.next_bytes(lane) as usize;
+        (bytes >= LARGE_BYTES).then_some(2 * bytes)
     }
 
     /// Puts a receiver at the back of the line for a lane.
@@ -212,6 +245,7 @@ impl Desk<'_> {
     /// Sets memory aside, until it is next measured.
     pub(crate) fn claim(&mut self, bytes: usize) -> Result<(), Refusal> {
         *self.room = self.room.checked_sub(bytes).ok_or(Refusal::Busy)?;
+        self.store.make_room(bytes);
         Ok(())
     }
 }

@@ -18,9 +18,6 @@ use crate::store::QueueKey;
 use crate::time::Millis;
 use crate::{AccessKey, Metric, QueueConfig, Report};
 
-/// While memory is short, a connection loses its place if it sits on a buffer for this long.
-const HOARDING_PATIENCE: Millis = 1000;
-
 /// Where a connection's output goes.
 pub(crate) trait Outlet {
     /// Takes as much as it can without waiting, and says how much that was.
@@ -113,13 +110,9 @@ impl Namespace {
                 connection.detach(link, Refusal::SessionLockLost, entities);
             });
         }
-        let hoarding_since = self.entities.now - HOARDING_PATIENCE;
+        let is_short = std::mem::take(&mut self.entities.wants_room) || self.entities.room == 0;
         for (id, connection) in &mut self.connections {
-            if self.entities.room == 0 && connection.has_hoarded_since(hoarding_since) {
-                let refusal = Refusal::Forced("it was too slow while memory was short");
-                connection.close(Some(refusal), &mut self.entities);
-            }
-            if connection.handle_tick(&mut self.entities) {
+            if connection.handle_tick(is_short, &mut self.entities) {
                 self.touched.insert(*id);
             }
         }

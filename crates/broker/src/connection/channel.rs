@@ -145,7 +145,7 @@ impl Channel {
         while self.links.get(&handle).is_some_and(|link| link.draining)
             && self.deliver(handle, peer, entities).is_some()
         {}
-        let can_deliver = self.can_deliver(peer, entities.room);
+        let can_deliver = self.can_deliver(handle, peer, entities);
         let Some(link) = self.links.get_mut(&handle) else { return };
         if let Role::Replies { pending, .. } = &mut link.role {
             while link.credit > 0

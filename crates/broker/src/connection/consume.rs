@@ -2,7 +2,7 @@
 
 use super::Peer;
 use super::channel::Channel;
-use super::link::Role;
+use super::link::{Link, Role};
 use super::wire::Settled;
 use crate::Metric;
 use crate::amqp::{Descriptor, Item, Property, Value};
@@ -38,11 +38,21 @@ impl Channel {
         self.deliver(handle, peer, entities).unwrap_or(0)
     }
 
-    /// Whether it can take another message. If not, the connection will resume it later.
-    pub(super) fn can_deliver(&self, peer: &mut Peer, room: usize) -> bool {
-        let limit = if room > 0 { MAX_UNSETTLED } else { MAX_UNSETTLED_WHEN_SHORT };
-        peer.blocked |= self.unsettled.len() >= limit;
-        self.unsettled.len() < limit && self.window.can_send(peer, room)
+    /// Whether a link with credit can take a message. If not, the connection resumes it later.
+    pub(super) fn can_deliver(
+        &self,
+        handle: u32,
+        peer: &mut Peer,
+        entities: &mut Entities,
+    ) -> bool {
+        let with_credit = self.links.get(&handle).filter(|link| link.credit > 0);
+        let Some((queue, lane)) = with_credit.and_then(Link::source) else { return false };
+        let limit = if entities.room > 0 { MAX_UNSETTLED } else { MAX_UNSETTLED_WHEN_SHORT };
+        let can_deliver = self.unsettled.len() < limit
+            && self.window.can_send(peer, entities.room)
+            && entities.has_room_for_next(queue, lane);
+        peer.blocked |= !can_deliver;
+        can_deliver
     }
 
     /// Delivers one message if the link can take it and there is one. Returns its size.
@@ -52,15 +62,16 @@ impl Channel {
         peer: &mut Peer,
         entities: &mut Entities,
     ) -> Option<usize> {
-        if !self.can_deliver(peer, entities.room) {
+        if !self.can_deliver(handle, peer, entities) {
             return None;
         }
-        let link = self.links.get_mut(&handle).filter(|link| link.credit > 0)?;
+        let link = self.links.get_mut(&handle)?;
         let (Role::Consumer { lane, mode }, Some(node)) = (&link.role, &link.node) else {
             return None;
         };
         let (queue, lane) = (node.queue, *lane);
 
+        let ticket = entities.make_room_for_next(queue, lane);
         let desk = entities.desk(queue);
         // A failed read needs no answer here: it fails the commit, and the process with it.
         let Ok(Some(delivery)) = desk.queue.take(lane, *mode, desk.now, desk.store) else {
@@ -73,6 +84,7 @@ impl Channel {
         let token = delivery.token();
         let bytes = write_delivery(&delivery, &mut self.window.scratch, desk.tally);
         let id = self.window.send(handle, token.map(LockToken::to_tag), peer, entities.room);
+        self.window.hold(ticket);
         if let Some(token) = token {
             self.unsettled.insert(id, Unsettled { handle, queue, token });
         }

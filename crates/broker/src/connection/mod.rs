@@ -35,8 +35,9 @@ const IDLE_GRACE: Millis = 60_000;
 const STALL_TIMEOUT: Millis = 60_000;
 const MAX_CHANNEL: u16 = 4999;
 const MAX_LINKS: usize = 10_000;
-/// A buffer smaller than this is not worth closing a connection for.
+/// While memory is short, a connection is dropped if it sits on this much for this long.
 const HOARD_BYTES: usize = 4 << 10;
+const HOARD_TIMEOUT: Millis = 1000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
@@ -152,14 +153,14 @@ impl Connection {
     }
 
     /// Acts on deadlines. Returns whether there is output, or the connection has closed.
-    pub(crate) fn handle_tick(&mut self, entities: &mut Entities) -> bool {
+    pub(crate) fn handle_tick(&mut self, memory_is_short: bool, entities: &mut Entities) -> bool {
         let now = entities.now;
         if self.output().is_empty() {
             self.last_progress = now;
             self.peer.wire.shrink();
         }
         self.partial.shrink_to_fit();
-        if entities.room > 0 || self.held_bytes() < HOARD_BYTES {
+        if !memory_is_short || self.held_bytes() < HOARD_BYTES {
             self.last_light = now;
         }
         let refusal = if self.is_stranger() && now - self.opened_at >= AUTHENTICATION_TIMEOUT {
@@ -168,6 +169,8 @@ impl Connection {
             Some(Refusal::Forced("it was idle for too long"))
         } else if now - self.last_progress >= STALL_TIMEOUT {
             Some(Refusal::Forced("the client stopped reading"))
+        } else if now - self.last_light >= HOARD_TIMEOUT {
+            Some(Refusal::Forced("it was too slow while memory was short"))
         } else {
             None
         };
@@ -184,11 +187,6 @@ impl Connection {
             self.peer.wire.raw(frame::HEARTBEAT);
         }
         self.is_closed() || !self.output().is_empty()
-    }
-
-    /// Whether it has held on to a large buffer since then, with memory short all the while.
-    pub(crate) fn has_hoarded_since(&self, time: Millis) -> bool {
-        self.last_light <= time && self.held_bytes() >= HOARD_BYTES
     }
 
     /// Detaches the links that the keys, the queues or the time no longer allow.

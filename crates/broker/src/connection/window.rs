@@ -1,5 +1,7 @@
 //! An AMQP session's flow control, which counts frames, and the splitting of deliveries into them.
 
+use std::rc::Rc;
+
 use super::Peer;
 use super::link::Link;
 use super::wire::Wire;
@@ -18,6 +20,8 @@ pub(super) struct Window {
     next_delivery: u32,
     /// A delivery that has begun, and the length of it that has been written.
     sending: Option<(Transfer, Vec<u8>, usize)>,
+    /// Held while that delivery is a large one.
+    ticket: Option<Rc<()>>,
     /// Where the next delivery is put together.
     pub(super) scratch: Vec<u8>,
 }
@@ -32,6 +36,7 @@ impl Window {
             open: incoming_window.integer().unwrap_or(0),
             next_delivery: 0,
             sending: None,
+            ticket: None,
             scratch: Vec::new(),
         }
     }
@@ -48,12 +53,19 @@ impl Window {
     /// Drops the rest of a delivery on a link that is being detached.
     pub(super) fn abort(&mut self, handle: u32) {
         self.sending.take_if(|(transfer, ..)| transfer.handle == handle);
+        self.hold(None);
     }
 
     pub(super) fn resume(&mut self, peer: &mut Peer, room: usize) {
         if let Some((transfer, payload, written)) = self.sending.take() {
             self.write_frames(transfer, payload, written, peer, room);
+            self.hold(None);
         }
+    }
+
+    /// Keeps a ticket for memory for as long as a delivery is under way.
+    pub(super) fn hold(&mut self, ticket: Option<Rc<()>>) {
+        self.ticket = ticket.or(self.ticket.take()).filter(|_| self.sending.is_some());
     }
 
     /// Whether a new delivery can begin. If not, the connection will resume its links later.

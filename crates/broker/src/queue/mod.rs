@@ -177,6 +177,12 @@ impl Queue {
         self.lanes.front(lane).is_some()
     }
 
+    /// The size of the message that is next in a lane.
+    pub(crate) fn next_bytes(&self, lane: Lane) -> u64 {
+        let next = self.lanes.front(lane).and_then(|sequence| self.messages.get(sequence));
+        next.map_or(0, |entry| entry.location.bytes())
+    }
+
     /// Counts as use of the queue, which puts off its deletion for being idle.
     pub(crate) fn touch(&mut self, now: Millis) {
         self.last_used = now;

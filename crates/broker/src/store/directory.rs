@@ -91,18 +91,19 @@ impl Directory {
     /// Makes a segment's file with all its space reserved, so that no later write can run out.
     pub(super) fn create(&mut self, segment: u32, bytes: usize) -> io::Result<()> {
         let path = segment_path(&self.path, segment);
-        let created = options().create(true).truncate(true).open(&path).and_then(|file| {
-            fs4::FileExt::allocate(&file, bytes as u64)?;
-            write_at(&file, 0, MAGIC)
-        });
-        if created.is_ok() {
-            self.has_unsynced_names = true;
-        } else {
+        let attempt = || {
+            let file = options().create(true).truncate(true).open(&path)?;
+            fs4::FileExt::allocate(&file, bytes as u64)
+                .and_then(|()| write_at(&file, 0, MAGIC))
+                // If the stub cannot be removed either, the next attempt overwrites it.
+                .inspect_err(|_| _ = fs::remove_file(&path))
+        };
+        attempt().or_else(|_| {
             self.want_space();
-            // If the stub cannot be removed either, the next attempt overwrites it.
-            let _ = fs::remove_file(&path);
-        }
-        created
+            self.delete_discarded().and_then(|()| attempt())
+        })?;
+        self.has_unsynced_names = true;
+        Ok(())
     }
 
     pub(super) fn sync_names(&mut self) -> io::Result<()> {

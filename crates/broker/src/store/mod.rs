@@ -213,6 +213,10 @@ impl Store {
         segment.live_bytes += location.bytes();
         let cache = segment.cache.as_mut().expect("the head is cached");
         segment::encode(&mut cache[location.range()], key, mark, payload);
+        if length > SEGMENT_BYTES {
+            // Nothing more fits in it, and only a sealed segment's cache can be dropped.
+            self.seal();
+        }
         if is_plenty && let Err(error) = self.write_records() {
             self.failure = Some(error);
         }
@@ -370,6 +374,13 @@ impl Store {
             found += length;
         }
         found
+    }
+
+    /// Drops cache ahead of an allocation so large that it cannot wait for memory to be measured.
+    pub(crate) fn make_room(&mut self, bytes: usize) {
+        if bytes > SEGMENT_BYTES {
+            self.shed(bytes);
+        }
     }
 
     fn start_segment(&mut self, file_bytes: usize) -> io::Result<()> {

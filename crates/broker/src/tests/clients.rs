@@ -157,6 +157,27 @@ fn a_half_sent_message_costs_its_connection_only_when_memory_is_short() {
 }
 
 #[test]
+fn large_deliveries_take_turns_when_memory_has_room_for_one() {
+    let mut world =
+        World::new(&[QueueConfig { max_message_bytes: 4 << 20, ..QueueConfig::new("q") }]);
+    let (mut deaf, mut keen) = (world.customer(), world.customer());
+    for _ in 0..2 {
+        keen.client.send(SENDER, &data(&vec![0; 2 << 20]), true);
+    }
+    world.exchange(&mut keen);
+    world.room = 3 << 20;
+    world.network.deaf.insert(deaf.id);
+    for peer in [&mut deaf, &mut keen] {
+        peer.client.grant(RECEIVER, 0, 1, false);
+        assert_eq!(world.exchange(peer).count(Descriptor::Transfer), 0);
+    }
+    world.wait(1000);
+    world.wait(250);
+    assert!(world.is_closed(&deaf));
+    assert!(world.exchange(&mut keen).count(Descriptor::Transfer) > 32);
+}
+
+#[test]
 fn a_silent_client_is_dropped_and_one_that_sends_heartbeats_is_not() {
     let mut world = World::with_queue();
     let (silent, mut alive) = (world.customer(), world.customer());
