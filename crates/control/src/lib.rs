@@ -1,1 +1,43 @@
-//! Resources, deployments, the control loop, its store, targets and notifications.
+//! The controller: resources, deployments, the control loop, its store, targets and notifications.
+//!
+//! [`Control`] is the one door. An operation writes to the store in a single edit; the `fleet`
+//! sees the edit and briefs the target's `pilot`, which decides and acts, and writes back to the
+//! store. No request ever resizes a namespace itself.
+
+mod attachment;
+mod azure;
+mod commands;
+mod control;
+mod deployment;
+mod error;
+mod event;
+mod failure;
+mod fleet;
+mod lease;
+mod local;
+mod metrics;
+mod notify;
+mod options;
+mod orders;
+mod pilot;
+mod resources;
+mod status;
+mod store;
+mod telemetry;
+mod trust;
+
+pub use autobus_engine::Pause;
+
+pub use self::attachment::Attachment;
+pub use self::azure::{Azure, Fetched, UnitsSource};
+pub use self::control::Control;
+pub use self::deployment::*;
+pub use self::error::{Error, ErrorKind, Result};
+pub use self::event::{Cause, Change, Delivery, DeliveryStatus, Event, Happening, HistoryQuery};
+pub use self::failure::{Failure, FailureKind};
+pub use self::metrics::{MetricQuery, Series};
+pub use self::options::{AzureOptions, BrokerOptions, MailOptions, Options};
+pub use self::orders::Pin;
+pub use self::resources::*;
+pub use self::status::{Mode, Overview};
+pub use self::store::StoreError;

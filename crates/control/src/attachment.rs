@@ -1,0 +1,119 @@
+//! Taking over a namespace on Azure, and giving it back.
+
+use autobus_arm::json::Lookup;
+use autobus_arm::{ResourceId, SETTING_TYPE, autoscale};
+use autobus_engine::Policy;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::azure::{OwnSetting, switch_off_command};
+use crate::orders::Orders;
+use crate::store::Edit;
+use crate::{Control, Error, Result, resources};
+
+/// The local resource group that holds our copies of the settings of attached namespaces.
+const GROUP: &str = "attached";
+
+/// How to attach a namespace.
+#[derive(Clone, Debug, Default)]
+pub struct Attachment {
+    /// The setting to run. By default the namespace's own on Azure, or else the one held already.
+    pub setting: Option<Value>,
+    /// Outranks the controller's policy and the setting's `scaleMode`.
+    pub policy: Option<Policy>,
+    /// Resize the namespace. Without it, nothing is ever written to Azure.
+    pub apply: bool,
+}
+
+impl Control {
+    /// Starts to watch, or to scale, a namespace on Azure. Doing so again updates setting and mode.
+    pub async fn attach(&self, id: &ResourceId, attachment: Attachment) -> Result<()> {
+        let Attachment { setting, policy, apply } = attachment;
+        if self.hosts(id) {
+            let message = format!("`{}` is a local namespace; deploy a setting for it", id.name());
+            return Err(Error::invalid("BadRequest", message));
+        }
+        let azure = self.fleet.azure()?;
+        let namespace = azure.namespace(id).await?;
+        let own = match azure.own_setting(id).await {
+            // Watching needs no proof that nobody else is scaling.
+            Err(_) if !apply && setting.is_some() => None,
+            own => own?,
+        };
+        if let Some(rival) = own.as_ref().filter(|own| apply && own.enabled) {
+            let message = format!(
+                "Azure's own autoscale is enabled for `{}`, and two scalers would fight. \
+                 Switch it off first:\n  {}",
+                id.name(),
+                switch_off_command(&rival.id),
+            );
+            return Err(Error::conflict("AzureAutoscaleEnabled", message));
+        }
+
+        let mut edit = self.store.edit().await?;
+        let held = match edit.target(id).await?.and_then(|target| target.setting) {
+            Some(held) => edit.resource(&held).await?,
+            None => None,
+        };
+        let (origin, own) = own.map(|OwnSetting { id, body, .. }| (id, body)).unzip();
+        let body = setting.or(own).or_else(|| Some(held.as_ref()?.body.clone())).ok_or_else(|| {
+            let message = format!("`{}` has no autoscale setting; give one with --setting", id.name());
+            Error::conflict("NoAutoscaleSetting", message)
+        })?;
+        let copy = match held {
+            Some(held) => held.id,
+            None => self.name_copy(&mut edit, id).await?,
+        };
+        resources::put(self, &mut edit, &copy, aim(&body, id, &namespace.region)).await?;
+
+        let note = match apply {
+            true => "Attached: autobus scales this namespace.",
+            false => "Attached: autobus watches this namespace and writes nothing.",
+        };
+        self.order(edit, id, Some(note.to_owned()), |target| {
+            let apply = apply.then(Timestamp::now);
+            let Orders { pause, pin, .. } = target.orders;
+            target.orders = Orders { apply, attached: true, origin, policy, pause, pin, manual: None };
+        })
+        .await
+    }
+
+    /// Stops watching or scaling a namespace on Azure, and leaves it at the size that it has.
+    pub async fn detach(&self, id: &ResourceId) -> Result<()> {
+        let mut edit = self.store.edit().await?;
+        let target = edit.target(id).await?.filter(|target| !target.is_local());
+        let Some((uid, setting)) = target.and_then(|target| Some((target.uid, target.setting?)))
+        else {
+            return Err(Error::conflict("NotAttached", format!("`{}` is not attached", id.name())));
+        };
+        resources::delete(self, &mut edit, &setting).await?;
+        edit.note(uid, "Detached.".to_owned()).await?;
+        self.commit(edit).await
+    }
+
+    /// A free id for our copy of a namespace's setting.
+    async fn name_copy(&self, edit: &mut Edit, namespace: &ResourceId) -> Result<ResourceId> {
+        resources::ensure_group(self, edit, GROUP).await?;
+        let mut name = namespace.name().to_owned();
+        for attempt in 2.. {
+            let id = ResourceId::resource(self.subscription_id(), GROUP, SETTING_TYPE, &name);
+            if edit.resource(&id).await?.is_none() {
+                return Ok(id);
+            }
+            name = format!("{}-{attempt}", namespace.name());
+        }
+        unreachable!("only finitely many names are taken")
+    }
+}
+
+/// Our copy of a setting: aimed at `namespace`, and enabled whatever Azure's flag says, since the
+/// hand-over switches that flag off and must not leave nobody scaling.
+fn aim(setting: &Value, namespace: &ResourceId, region: &str) -> Value {
+    let setting = autoscale::normalize(setting);
+    let mut properties = setting.member("properties").unwrap_or(&setting).clone();
+    if properties.is_object() {
+        resources::retarget(&mut properties, namespace);
+        properties["enabled"] = true.into();
+    }
+    json!({"location": region, "properties": properties})
+}

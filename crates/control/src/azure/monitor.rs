@@ -1,0 +1,127 @@
+//! Metrics from Azure Monitor, through ARM. The batch API is left alone: it is billed.
+
+use std::ops::Range;
+
+use autobus_arm::metrics::{self, DataPoint, MetricValues, Reply, TimeSeries};
+use autobus_arm::{NAMESPACE_TYPE, ResourceId, duration};
+use autobus_engine::{Dimension, DimensionOperator, Point};
+use jiff::{SignedDuration, Timestamp};
+
+use super::client::{Azure, Read};
+use crate::failure::{Failure, FailureKind};
+use crate::pilot::Sizes;
+
+/// A long range is read this much at a time, to keep each reply to a few megabytes.
+const SLICE_SECS: i64 = 7 * 86_400;
+/// The most names that one query may have.
+const NAMES: usize = 20;
+
+/// One query for metrics of one resource.
+pub(super) struct Query<'a> {
+    pub(super) resource: &'a ResourceId,
+    pub(super) names: &'a [&'a str],
+    pub(super) dimensions: &'a [Dimension],
+    pub(super) step_secs: i64,
+    pub(super) seconds: Range<i64>,
+}
+
+/// Cuts a range into slices, oldest first.
+pub(super) fn slices(seconds: Range<i64>) -> impl Iterator<Item = Range<i64>> {
+    let end = seconds.end;
+    seconds.step_by(SLICE_SECS as usize).map(move |start| start..end.min(start + SLICE_SECS))
+}
+
+/// A second as Azure wants it, with a `Z`: the `+` of an offset has been seen to give a 400.
+pub(super) fn time(second: i64) -> String {
+    Timestamp::from_second(second).unwrap_or_default().to_string()
+}
+
+impl Azure {
+    /// For each name in turn: its points, oldest first, or why that one metric failed.
+    pub(super) async fn metrics(
+        &self,
+        query: Query<'_>,
+        sizes: &Sizes,
+    ) -> Result<Vec<Result<Vec<Point>, Failure>>, Failure> {
+        let timespan = format!("{}/{}", time(query.seconds.start), time(query.seconds.end));
+        let interval = duration::format(SignedDuration::from_secs(query.step_secs));
+        let filter = filter(query.dimensions);
+        let mut answers = Vec::new();
+        for names in query.names.chunks(NAMES) {
+            let listed = names.join(",");
+            let mut parameters = vec![
+                ("metricnames", listed.as_str()),
+                ("aggregation", "average,minimum,maximum,total,count"),
+                ("interval", &interval),
+                ("timespan", &timespan),
+            ];
+            if query.resource.is_type(NAMESPACE_TYPE) {
+                parameters.push(("metricnamespace", "microsoft.servicebus/namespaces"));
+            }
+            if !filter.is_empty() {
+                // With a filter, `top` defaults to 10 and drops the other series silently.
+                parameters.extend([("$filter", filter.as_str()), ("top", "16000")]);
+            }
+            let under = "providers/Microsoft.Insights/metrics";
+            let read = Read { id: query.resource, under, api_version: "2023-10-01", query: &parameters };
+            let reply: Reply = self.get(read).await?;
+            answers.extend(names.iter().map(|name| {
+                let values = reply.value.iter().find(|each| each.name.value.eq_ignore_ascii_case(name));
+                values.map_or(Ok(Vec::new()), |values| points(values, &query, sizes))
+            }));
+        }
+        Ok(answers)
+    }
+}
+
+/// Selects where it can and splits where it must; the reply is filtered again here either way.
+fn filter(dimensions: &[Dimension]) -> String {
+    let condition = |Dimension { name, operator, values }: &Dimension| match operator {
+        DimensionOperator::Equals if !values.is_empty() => {
+            let tests = values.iter().map(|value| format!("{name} eq '{}'", value.replace('\'', "''")));
+            tests.collect::<Vec<_>>().join(" or ")
+        }
+        _ => format!("{name} eq '*'"),
+    };
+    dimensions.iter().map(condition).collect::<Vec<_>>().join(" and ")
+}
+
+fn points(values: &MetricValues, query: &Query<'_>, sizes: &Sizes) -> Result<Vec<Point>, Failure> {
+    let name = &values.name.value;
+    if let Some(problem) = values.failure() {
+        return Err(Failure::new(FailureKind::Transient, format!("Azure has no {name}: {problem}")));
+    }
+    let selected = |series: &&TimeSeries| {
+        query.dimensions.iter().all(|dimension| {
+            let mut labels = series.metadatavalues.iter();
+            let label = labels.find(|label| label.name.value.eq_ignore_ascii_case(&dimension.name));
+            label.is_none_or(|label| dimension.matches(Some(&label.value)))
+        })
+    };
+    let is_counter = metrics::find(name).is_some_and(|metric| metric.is_counter);
+    let data = values.timeseries.iter().filter(selected).flat_map(|series| &series.data);
+    let mut points: Vec<_> = data
+        .filter(|data| query.seconds.contains(&data.time_stamp.as_second()))
+        .filter_map(|data| point(data, is_counter, sizes))
+        .collect();
+    points.sort_by_key(|point| point.second);
+    Ok(points)
+}
+
+/// `None` for a bucket with no data: an absent value or a count of zero is not a zero.
+fn point(data: &DataPoint, is_counter: bool, sizes: &Sizes) -> Option<Point> {
+    let count = data.count.unwrap_or(1.0).round();
+    let from_mean = data.average.map(|mean| mean * count);
+    let sum = if is_counter { data.total.or(from_mean) } else { from_mean.or(data.total) };
+    let sum = sum.or(data.maximum.map(|peak| peak * count)).filter(|_| count >= 1.0)?;
+    let second = data.time_stamp.as_second();
+    Some(Point {
+        second,
+        min: data.minimum.unwrap_or(sum / count),
+        max: data.maximum.unwrap_or(sum / count),
+        sum,
+        count: count as u32,
+        // A minute in which the size changed counts as the size that held for most of it.
+        units: sizes.at(second + 30).unwrap_or_default(),
+    })
+}

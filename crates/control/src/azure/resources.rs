@@ -1,0 +1,170 @@
+//! The namespace itself, its entities, and Azure's own autoscale setting for it.
+
+use autobus_arm::json::Lookup;
+use autobus_arm::{NAMESPACE_TYPE, ResourceId};
+use autobus_engine::{Ladder, Units};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::{Value, json};
+
+use super::client::{Azure, Read};
+use crate::failure::{Failure, FailureKind};
+use crate::pilot::{Activity, Observation};
+
+/// The first version with `premiumMessagingPartitions`.
+const SERVICE_BUS: &str = "2024-01-01";
+const AUTOSCALE: &str = "2022-10-01";
+
+/// What is read of a namespace.
+#[derive(Deserialize)]
+pub(super) struct NamespaceReply {
+    #[serde(default)]
+    pub(super) id: String,
+    #[serde(default)]
+    location: String,
+    sku: Option<Sku>,
+    properties: Option<Properties>,
+}
+
+#[derive(Deserialize)]
+struct Sku {
+    name: String,
+    capacity: Option<u32>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Properties {
+    provisioning_state: Option<String>,
+    status: Option<String>,
+    premium_messaging_partitions: Option<u8>,
+    updated_at: Option<String>,
+}
+
+impl NamespaceReply {
+    pub(super) fn observation(self) -> Result<Observation, Failure> {
+        let units = match self.sku {
+            Some(Sku { name, capacity }) if name.eq_ignore_ascii_case("Premium") => capacity,
+            sku => {
+                let tier = sku.map_or_else(|| "unknown".to_owned(), |sku| sku.name);
+                let detail = format!("only Premium has messaging units, and this namespace is {tier}");
+                return Err(Failure::new(FailureKind::Rejected, detail));
+            }
+        };
+        let units = units.ok_or_else(|| Failure::new(FailureKind::Transient, "Azure gave no capacity"))?;
+        let properties = self.properties.unwrap_or_default();
+        let lower = |text: Option<String>| text.unwrap_or_default().to_lowercase();
+        // "Track asynchronous Azure operations": any state but these three is still in progress.
+        let activity = match (&*lower(properties.provisioning_state), &*lower(properties.status)) {
+            (_, "removing") => Activity::Updating,
+            ("" | "succeeded", _) => Activity::AtRest,
+            ("failed" | "canceled", _) => Activity::Failed,
+            _ => Activity::Updating,
+        };
+        let partitions = properties.premium_messaging_partitions.unwrap_or(1).max(1);
+        Ok(Observation {
+            units: Units(units),
+            ladder: Ladder::ServiceBus { partitions },
+            activity,
+            region: self.location,
+            updated: properties.updated_at.and_then(|time| time.parse::<Timestamp>().ok()),
+        })
+    }
+}
+
+/// What is read of an autoscale setting to tell whether it is a rival.
+#[derive(Deserialize)]
+pub(super) struct SettingReply {
+    id: ResourceId,
+    properties: Aim,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Aim {
+    enabled: Option<bool>,
+    target_resource_uri: Option<String>,
+}
+
+impl SettingReply {
+    /// The key of its target and its own id, if it is enabled.
+    pub(super) fn rival(self) -> Option<(String, ResourceId)> {
+        let target: ResourceId = self.properties.target_resource_uri?.parse().ok()?;
+        self.properties.enabled?.then(|| (target.key(), self.id))
+    }
+}
+
+/// A namespace's autoscale setting on Azure.
+pub(crate) struct OwnSetting {
+    pub(crate) id: ResourceId,
+    pub(crate) enabled: bool,
+    pub(crate) body: Value,
+}
+
+impl Azure {
+    pub(crate) async fn namespace(&self, id: &ResourceId) -> Result<Observation, Failure> {
+        if !id.is_type(NAMESPACE_TYPE) {
+            let detail = format!("`{id}` is not the id of a Service Bus namespace");
+            return Err(Failure::new(FailureKind::Rejected, detail));
+        }
+        let read = Read { id, under: "", api_version: SERVICE_BUS, query: &[] };
+        self.get::<NamespaceReply>(read).await?.observation()
+    }
+
+    pub(super) async fn namespaces(&self, any: &ResourceId) -> Result<Vec<NamespaceReply>, Failure> {
+        let id = &ResourceId::of_subscription(any.subscription());
+        let under = "providers/Microsoft.ServiceBus/namespaces";
+        self.list(Read { id, under, api_version: SERVICE_BUS, query: &[] }).await
+    }
+
+    /// Asks for a capacity. It never sends `tags`, since a PATCH replaces the whole set.
+    pub(super) async fn set_capacity(
+        &self,
+        id: &ResourceId,
+        location: &str,
+        units: Units,
+        allowed: impl Fn() -> bool,
+    ) -> Result<(), Failure> {
+        let sku = json!({"name": "Premium", "tier": "Premium", "capacity": units});
+        self.await_write_turn(id).await?;
+        self.patch(id, SERVICE_BUS, &json!({"location": location, "sku": sku}), allowed).await
+    }
+
+    /// How many queues and topics a namespace has.
+    pub(super) async fn entities(&self, id: &ResourceId) -> Result<usize, Failure> {
+        let mut count = 0;
+        for under in ["queues", "topics"] {
+            let read = Read { id, under, api_version: SERVICE_BUS, query: &[] };
+            count += match self.list::<IgnoredAny>(read).await {
+                // The namespace was just seen, so it is the kind of entity that is not there.
+                Err(failure) if matches!(failure.kind, FailureKind::Gone | FailureKind::Rejected) => 0,
+                listed => listed?.len(),
+            };
+        }
+        Ok(count)
+    }
+
+    pub(crate) async fn own_setting(&self, id: &ResourceId) -> Result<Option<OwnSetting>, Failure> {
+        let own = |body: Value| {
+            let id_at = |path| body.at(path)?.as_str()?.parse::<ResourceId>().ok();
+            let enabled = body.at("properties.enabled").and_then(Value::as_bool).unwrap_or(false);
+            let setting = id_at("id").filter(|_| id_at("properties.targetResourceUri").as_ref() == Some(id));
+            Some(OwnSetting { id: setting?, enabled, body })
+        };
+        let all = self.settings(&ResourceId::of_subscription(id.subscription())).await;
+        let all = match (all, id.parent()) {
+            (Err(failure), Some(group)) if failure.kind == FailureKind::Forbidden => {
+                self.settings(&group).await
+            }
+            (all, _) => all,
+        };
+        Ok(all?.into_iter().filter_map(own).max_by_key(|own| own.enabled))
+    }
+
+    /// The autoscale settings in a subscription or a resource group.
+    pub(super) async fn settings<T: DeserializeOwned>(&self, id: &ResourceId) -> Result<Vec<T>, Failure> {
+        let under = "providers/Microsoft.Insights/autoscalesettings";
+        self.list(Read { id, under, api_version: AUTOSCALE, query: &[] }).await
+    }
+}

@@ -1,0 +1,106 @@
+//! Tokens for ARM, by Azure's conventions.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use azure_core::credentials::{AccessToken, Secret, TokenCredential};
+use azure_core::http::{ClientOptions, RetryOptions, Transport};
+use azure_core::time::OffsetDateTime;
+use azure_identity as identity;
+use tokio::sync::Mutex;
+use tokio::time::{Instant, timeout};
+use url::Url;
+
+use crate::failure::{Failure, FailureKind};
+
+/// A token is replaced this long before it expires.
+const MARGIN: Duration = Duration::from_secs(120);
+/// A failed sign-in answers everyone who asks within this time, so that ten thousand targets do
+/// not each try.
+const FAILURE_STANDS: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+pub(super) struct SignIn {
+    http: reqwest::Client,
+    scope: String,
+    managed_identity: bool,
+    latest: Mutex<Option<Result<AccessToken, (Failure, Instant)>>>,
+}
+
+impl SignIn {
+    pub(super) fn new(http: reqwest::Client, endpoint: &Url, managed_identity: bool) -> Self {
+        let scope = format!("{}/.default", endpoint.origin().ascii_serialization());
+        Self { http, scope, managed_identity, latest: Mutex::new(None) }
+    }
+
+    /// A token that is not about to expire, and is not the one that Azure just `refused`.
+    pub(super) async fn token(&self, refused: Option<&Secret>) -> Result<Secret, Failure> {
+        let mut latest = self.latest.lock().await;
+        match &*latest {
+            Some(Ok(held))
+                if held.expires_on > OffsetDateTime::now_utc() + MARGIN
+                    && Some(&held.token) != refused =>
+            {
+                return Ok(held.token.clone());
+            }
+            Some(Err((failure, at))) if at.elapsed() < FAILURE_STANDS => return Err(failure.clone()),
+            _ => {}
+        }
+        let fresh = self.fetch().await;
+        *latest = Some(fresh.clone().map_err(|failure| (failure, Instant::now())));
+        fresh.map(|fresh| fresh.token)
+    }
+
+    async fn fetch(&self) -> Result<AccessToken, Failure> {
+        // Credentials cache their token and cannot be told that it was refused; a new one asks.
+        let ask = async { self.credential()?.get_token(&[&self.scope], None).await };
+        match timeout(TIMEOUT, ask).await {
+            Ok(Ok(token)) => Ok(token),
+            Ok(Err(error)) => {
+                let cause = error.to_string();
+                let cause = cause.lines().next().unwrap_or_default();
+                Err(Failure::new(FailureKind::SignIn, format!("cannot sign in to Azure: {cause}")))
+            }
+            Err(_) => Err(Failure::new(FailureKind::Transient, "signing in to Azure timed out")),
+        }
+    }
+
+    fn credential(&self) -> azure_core::Result<Arc<dyn TokenCredential>> {
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let client_options = ClientOptions {
+            transport: Some(Transport::new(Arc::new(self.http.clone()))),
+            retry: RetryOptions::none(),
+            ..ClientOptions::default()
+        };
+        let client_id = variable("AZURE_CLIENT_ID");
+        Ok(if self.managed_identity {
+            identity::ManagedIdentityCredential::new(Some(
+                identity::ManagedIdentityCredentialOptions {
+                    user_assigned_id: client_id.map(identity::UserAssignedId::ClientId),
+                    client_options,
+                },
+            ))?
+        } else if let Some(secret) = variable("AZURE_CLIENT_SECRET") {
+            identity::ClientSecretCredential::new(
+                &variable("AZURE_TENANT_ID").unwrap_or_default(),
+                client_id.unwrap_or_default(),
+                Secret::new(secret),
+                Some(identity::ClientSecretCredentialOptions { client_options }),
+            )?
+        } else if variable("AZURE_FEDERATED_TOKEN_FILE").is_some() {
+            identity::WorkloadIdentityCredential::new(Some(
+                identity::WorkloadIdentityCredentialOptions {
+                    credential_options: identity::ClientAssertionCredentialOptions {
+                        client_options,
+                    },
+                    ..Default::default()
+                },
+            ))?
+        } else {
+            identity::AzureCliCredential::new(Some(identity::AzureCliCredentialOptions {
+                tenant_id: variable("AZURE_TENANT_ID"),
+                ..Default::default()
+            }))?
+        })
+    }
+}

@@ -1,0 +1,227 @@
+//! A namespace on Azure as a target.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use autobus_arm::{NAMESPACE_TYPE, ResourceId, metrics};
+use autobus_engine::{CPU, DemandHistory, MEMORY, Point, Sampling, Units};
+use jiff::Timestamp;
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+
+use super::client::Azure;
+use super::monitor::{Query, slices};
+use crate::Control;
+use crate::failure::Failure;
+use crate::metrics::Recorder;
+use crate::pilot::{Load, Namespace, Observation, Readings, Request, State, Wanted, floor_for};
+
+/// Every query goes back at least this far, so that minutes which come late are still kept.
+const RECENT_SECS: i64 = 10 * 60;
+/// How long a count of entities serves a target that is only watched.
+const COUNT_GOOD_FOR: Duration = Duration::from_secs(15 * 60);
+/// Weeks of minutes are bulky, so only so many targets load theirs at once.
+static LOADING: Semaphore = Semaphore::const_new(2);
+
+pub(crate) struct AzureNamespace {
+    azure: Arc<Azure>,
+    id: ResourceId,
+    recorder: Arc<Recorder>,
+    control: Control,
+    seen: Option<Observation>,
+    floor: Option<(Units, Instant)>,
+    /// The unbroken run of seconds that evaluations have read.
+    covered: Option<Range<i64>>,
+}
+
+impl AzureNamespace {
+    pub(crate) fn new(azure: Arc<Azure>, id: ResourceId, recorder: Arc<Recorder>, control: Control) -> Self {
+        Self { azure, id, recorder, control, seen: None, floor: None, covered: None }
+    }
+
+    /// Whether minutes are missing between what is stored and what evaluations read.
+    pub(crate) fn has_hole_after(&self, history_until: Option<i64>, now: Timestamp) -> bool {
+        let recent = self.sampling().horizon(now) - RECENT_SECS;
+        let covered = self.covered.as_ref().filter(|covered| covered.end >= recent);
+        history_until.is_none_or(|until| until < covered.map_or(recent, |covered| covered.start))
+    }
+
+    /// Moves the end of the stored history up, once what evaluations read has been saved.
+    pub(crate) fn extend_history(&self, history_until: &mut Option<i64>) {
+        if let (Some(covered), Some(until)) = (&self.covered, history_until)
+            && covered.contains(until)
+        {
+            *until = covered.end;
+        }
+    }
+
+    /// Stores the minutes from the end of the stored history up to now. It may be cut short, and
+    /// goes on from there next time. On a first load, says what was loaded.
+    pub(crate) async fn load_history(&self, state: &mut State) -> Result<Option<String>, Failure> {
+        let _turn = LOADING.acquire().await;
+        let end = self.sampling().horizon(Timestamp::now());
+        let oldest = end - DemandHistory::SPAN.as_secs();
+        let seconds = state.history_until.map_or(oldest, |until| until.max(oldest))..end;
+
+        // The pilot remembers sizes only as far back as a rule can look.
+        let (mut sizes, mut source) = (state.sizes.clone(), None);
+        if sizes.now().is_none() || end - seconds.start > crate::pilot::Sizes::KEPT_SECS {
+            let present = self.azure.namespace(&self.id).await?;
+            let setting = self.azure.own_setting(&self.id).await.ok().flatten().map(|own| own.id);
+            let past = self.azure.past_sizes(&self.id, setting.as_ref(), &present, seconds.clone());
+            (sizes, source) = past.await.map(|(sizes, source)| (sizes, Some(source)))?;
+            if state.sizes.now().is_none() {
+                state.sizes = sizes.clone();
+            }
+        }
+
+        let mut minutes = 0;
+        for slice in slices(seconds) {
+            let (resource, names, seconds) = (&self.id, &[CPU, MEMORY], slice.clone());
+            let query = Query { resource, names, dimensions: &[], step_secs: 60, seconds };
+            for (&name, points) in names.iter().zip(self.azure.metrics(query, &sizes).await?) {
+                let points = points.unwrap_or_default();
+                minutes += if name == CPU { points.len() } else { 0 };
+                self.keep(name, points).await;
+            }
+            self.recorder.flush().await?;
+            state.history_until = Some(slice.end);
+        }
+        let days = minutes as f64 / 1_440.0;
+        Ok(source.map(|source| format!("Loaded {days:.1} days of past metrics. {source}")))
+    }
+
+    fn sampling(&self) -> Sampling {
+        Sampling::azure(self.control.options().azure.lag)
+    }
+
+    async fn keep(&self, metric: &'static str, points: Vec<Point>) {
+        self.recorder.record(metric, String::new(), &crate::metrics::pool(points, 0, 60)).await;
+    }
+
+    /// Reads, in one query, CPU, memory and what else the rules want of the whole namespace.
+    async fn measure_whole(
+        &mut self,
+        wanted: &[Wanted<'_>],
+        request: &Request<'_>,
+        readings: &mut Readings,
+    ) -> Result<(), Failure> {
+        let end = readings.sampling.horizon(request.now);
+        let window = wanted.iter().map(|wanted| wanted.window_secs).fold(RECENT_SECS, i64::max);
+        let mut names = vec![CPU, MEMORY];
+        for Wanted { metric, .. } in wanted {
+            if !names.iter().any(|name| name.eq_ignore_ascii_case(&metric.name)) {
+                names.push(&metric.name);
+            }
+        }
+        let seconds = end - window..end;
+        let query = Query { resource: &self.id, names: &names, dimensions: &[], step_secs: 60, seconds };
+        let answers = self.azure.metrics(query, request.sizes).await?;
+
+        for Wanted { metric, .. } in wanted {
+            let index = names.iter().position(|name| name.eq_ignore_ascii_case(&metric.name));
+            match index.and_then(|index| answers.get(index)) {
+                Some(Ok(points)) => _ = readings.points.insert((*metric).clone(), points.clone()),
+                Some(Err(failure)) => readings.failure = Some(failure.clone()),
+                None => {}
+            }
+        }
+        let mut load = Load::default();
+        for (name, points) in [CPU, MEMORY].into_iter().zip(answers) {
+            let points = points.unwrap_or_default();
+            if let Some(newest) = points.last() {
+                load.take(name, newest.mean());
+            }
+            if name == CPU {
+                readings.minutes.clone_from(&points);
+            }
+            self.keep(name, points).await;
+        }
+        readings.load = Some(load);
+        let unbroken = self.covered.as_ref().filter(|covered| covered.end >= end - window);
+        self.covered = Some(unbroken.map_or(end - window, |covered| covered.start)..end);
+        Ok(())
+    }
+
+    /// Reads a metric that has dimensions, or belongs to another resource.
+    async fn measure_apart(&self, wanted: &Wanted<'_>, request: &Request<'_>, end: i64) -> Result<Vec<Point>, Failure> {
+        let Wanted { metric, window_secs, grain_secs } = *wanted;
+        let other = metric.resource.as_ref().and_then(|other| other.parse().ok());
+        let resource: &ResourceId = other.as_ref().unwrap_or(&self.id);
+        // Other services may not offer minutes, but the rule's own grain is one that they do.
+        let step_secs = if resource.is_type(NAMESPACE_TYPE) { 60 } else { grain_secs };
+        let (names, dimensions) = (&[metric.name.as_str()], &metric.dimensions);
+        let query = Query { resource, names, dimensions, step_secs, seconds: end - window_secs..end };
+        self.azure.metrics(query, request.sizes).await?.swap_remove(0)
+    }
+}
+
+impl Namespace for AzureNamespace {
+    async fn observe(&mut self, fresh: bool) -> Result<Observation, Failure> {
+        // A list may lag, so it is believed only while it shows nothing new.
+        let listed = if fresh { None } else { self.azure.listed(&self.id).await };
+        let same = |listed: &Observation| {
+            self.seen.as_ref().is_none_or(|seen| (seen.units, seen.activity) == (listed.units, listed.activity))
+        };
+        let seen = match listed.filter(same) {
+            Some(listed) => listed,
+            None => self.azure.namespace(&self.id).await?,
+        };
+        Ok(self.seen.insert(seen).clone())
+    }
+
+    async fn rival(&mut self, fresh: bool) -> Result<Option<ResourceId>, Failure> {
+        self.azure.rival(&self.id, fresh).await
+    }
+
+    async fn floor(&mut self, fresh: bool) -> Result<Units, Failure> {
+        match self.floor {
+            Some((floor, at)) if !fresh && at.elapsed() < COUNT_GOOD_FOR => Ok(floor),
+            _ => {
+                let floor = floor_for(self.azure.entities(&self.id).await?);
+                Ok(self.floor.insert((floor, Instant::now())).0)
+            }
+        }
+    }
+
+    async fn measure(&mut self, request: Request<'_>) -> Readings {
+        let mut readings = Readings::new(self.sampling(), self.control.options().azure.delay);
+        let end = readings.sampling.horizon(request.now);
+        let (whole, apart): (Vec<_>, Vec<_>) = request.metrics().into_iter().partition(|wanted| {
+            wanted.metric.resource.is_none() && wanted.metric.dimensions.is_empty()
+        });
+        if let Err(failure) = self.measure_whole(&whole, &request, &mut readings).await {
+            readings.failure = Some(failure);
+        }
+        for wanted in apart {
+            match self.measure_apart(&wanted, &request, end).await {
+                Ok(points) => _ = readings.points.insert(wanted.metric.clone(), points),
+                Err(failure) => readings.failure = Some(failure),
+            }
+        }
+
+        // An idle counter may give nothing at all. It reads as zero, but only for the minutes in
+        // which CPU came through: when Azure Monitor itself is silent, data is missing.
+        for (metric, points) in &mut readings.points {
+            let counts = metrics::find(&metric.name).is_some_and(|metric| metric.is_counter);
+            if counts && metric.resource.is_none() && points.is_empty() {
+                points.extend(readings.minutes.iter().map(|cpu| Point::single(cpu.second, 0.0, cpu.units)));
+            }
+        }
+        match request.minutes_from {
+            None => readings.minutes.clear(),
+            Some(from) if from >= end - 3 * RECENT_SECS => {}
+            Some(from) => match self.recorder.minutes(from..end).await {
+                Ok(minutes) => readings.minutes = minutes,
+                Err(error) => (readings.minutes, readings.failure) = (Vec::new(), Some(error.into())),
+            },
+        }
+        readings
+    }
+
+    async fn resize(&mut self, units: Units) -> Result<(), Failure> {
+        let location = self.seen.as_ref().map_or("", |seen| &seen.region);
+        self.azure.set_capacity(&self.id, location, units, || self.control.lease.is_held()).await
+    }
+}

@@ -1,0 +1,136 @@
+//! The ways in which a target lets us down, and how long each is worth waiting for.
+
+use jiff::SignedDuration;
+use serde::{Deserialize, Serialize};
+
+/// A read of, or a write to, a target that did not work.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{}. {}", detail.trim_end_matches('.'), kind.advice())]
+pub struct Failure {
+    /// What sort of trouble it is.
+    pub kind: FailureKind,
+    /// What happened, in the target's own words where it had any.
+    pub detail: String,
+    /// How long the target asked us to stay away.
+    #[serde(skip)]
+    pub(crate) retry_after: Option<SignedDuration>,
+}
+
+/// The kinds of [`Failure`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum FailureKind {
+    /// Another operation is running on the namespace.
+    Busy,
+    /// ARM's request limit was reached.
+    RateLimited,
+    /// The namespace itself is throttled.
+    Throttled,
+    /// The region has no messaging units to give.
+    NoCapacity,
+    /// The namespace is the read-only secondary of a Geo-DR pair.
+    Secondary,
+    /// A management lock forbids writes.
+    Locked,
+    /// The identity lacks a right.
+    Forbidden,
+    /// No token could be had, or a fresh one was refused.
+    SignIn,
+    /// The resource does not exist.
+    Gone,
+    /// The request was refused as wrong.
+    Rejected,
+    /// A resize was accepted and came to nothing.
+    Ineffective,
+    /// A server error, a time-out or a lost reply. A write may have happened all the same.
+    Transient,
+}
+
+impl Failure {
+    pub(crate) fn new(kind: FailureKind, detail: impl ToString) -> Self {
+        Self { kind, detail: detail.to_string(), retry_after: None }
+    }
+
+    /// A failure that carries the whole chain of an error's causes.
+    pub(crate) fn caused_by(kind: FailureKind, doing: &str, error: &dyn std::error::Error) -> Self {
+        let causes = std::iter::successors(Some(error), |error| error.source());
+        let causes: Vec<_> = causes.map(ToString::to_string).collect();
+        Self::new(kind, format!("{doing}: {}", causes.join(": ")))
+    }
+
+    /// How long to wait after `streak` failures in a row, this one included.
+    ///
+    /// `jitter`, from 0 to 1, keeps targets that failed together from coming back together.
+    pub(crate) fn backoff(&self, streak: u32, jitter: f64) -> SignedDuration {
+        if let Some(asked) = self.retry_after {
+            return asked;
+        }
+        let (first_secs, longest_secs) = match self.kind {
+            FailureKind::Transient => (2, 120),
+            FailureKind::Busy | FailureKind::RateLimited | FailureKind::SignIn => (5, 120),
+            FailureKind::Throttled => (15, 300),
+            FailureKind::NoCapacity | FailureKind::Ineffective => (180, 900),
+            // Asking again cannot help until a person has acted, and nobody tells us when they
+            // have. A rare probe keeps the namespace from staying at the wrong size for ever.
+            FailureKind::Secondary
+            | FailureKind::Locked
+            | FailureKind::Forbidden
+            | FailureKind::Gone
+            | FailureKind::Rejected => (900, 900),
+        };
+        let seconds = (first_secs << streak.saturating_sub(1).min(10)).min(longest_secs);
+        SignedDuration::from_secs(seconds).mul_f64(1.0 + jitter / 4.0)
+    }
+}
+
+impl FailureKind {
+    /// Whether it tends to pass by itself, so that one occurrence should wake nobody.
+    pub(crate) fn passes(self) -> bool {
+        matches!(self, Self::Busy | Self::RateLimited | Self::Throttled | Self::Transient)
+    }
+
+    fn advice(self) -> &'static str {
+        match self {
+            Self::Busy => "Another operation is running; autobus will decide afresh when it ends.",
+            Self::RateLimited => "Azure is limiting requests; autobus will wait as long as asked.",
+            Self::Throttled => "The namespace is throttled; autobus will back off and try again.",
+            Self::NoCapacity => {
+                "The region has no messaging units to spare; autobus will try again in some \
+                 minutes. If it lasts, open a support request."
+            }
+            Self::Secondary => {
+                "This is the read-only secondary of a Geo-DR pair; attach the primary instead."
+            }
+            Self::Locked => "Remove the read-only lock (`az lock list`), then attach again.",
+            Self::Forbidden => {
+                "Give autobus's identity the right that is missing (a resize needs \
+                 Microsoft.ServiceBus/namespaces/write), then attach again."
+            }
+            Self::SignIn => {
+                "Run `az login`, or check AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET."
+            }
+            Self::Gone => "Check the id; if the namespace was deleted, detach it.",
+            Self::Rejected => "Put that right, then attach again.",
+            Self::Ineffective => {
+                "Look at the namespace's activity log; autobus will try again in some minutes."
+            }
+            Self::Transient => "autobus will try again.",
+        }
+    }
+}
+
+impl From<Failure> for crate::Error {
+    fn from(failure: Failure) -> Self {
+        match failure.kind {
+            FailureKind::Gone => Self::not_found("ResourceNotFound", failure),
+            FailureKind::Rejected => Self::invalid("BadRequest", failure),
+            _ => Self::unavailable(failure),
+        }
+    }
+}
+
+impl From<crate::StoreError> for Failure {
+    fn from(error: crate::StoreError) -> Self {
+        Self::new(FailureKind::Transient, error)
+    }
+}

@@ -1,0 +1,110 @@
+//! Which replica acts on Azure and sends notifications.
+//!
+//! The holder raises a counter in the database. A standby that sees the counter stand still for
+//! [`LAPSE`], by its own monotonic clock, takes over. The holder stops acting [`HELD_FOR`] after it
+//! last *began* a renewal that succeeded, which is always sooner. No two clocks are compared.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::store::{Beat, Store, StoreError};
+
+const RENEW_EVERY: Duration = Duration::from_secs(1);
+const HELD_FOR: Duration = Duration::from_secs(6);
+const LAPSE: Duration = Duration::from_secs(9);
+
+/// This process's view of the lease.
+#[derive(Clone)]
+pub(crate) struct Lease {
+    /// Names this process, and no other before or after it.
+    holder: Arc<str>,
+    held_until: watch::Sender<Option<Instant>>,
+}
+
+impl Lease {
+    /// Takes the lease if it is free, or was left behind by this machine.
+    ///
+    /// The caller holds the data folder's lock, which proves that such a predecessor is dead.
+    pub(crate) async fn open(store: &Store, machine: &str) -> Result<Self, StoreError> {
+        let holder = uuid::Uuid::new_v4().to_string().into();
+        let lease = Self { holder, held_until: watch::Sender::new(None) };
+        let beat = store.lease().await?;
+        if beat.holder.is_empty() || beat.machine == machine {
+            lease.claim(store, machine, &beat).await?;
+        }
+        Ok(lease)
+    }
+
+    pub(crate) fn holder(&self) -> &str {
+        &self.holder
+    }
+
+    pub(crate) fn is_held(&self) -> bool {
+        self.held_until.borrow().is_some_and(|until| Instant::now() < until)
+    }
+
+    /// Wakes when the lease is won or lost.
+    pub(crate) fn subscribe(&self) -> watch::Receiver<Option<Instant>> {
+        self.held_until.subscribe()
+    }
+
+    /// Renews the lease, or waits for it, until cancelled.
+    pub(crate) async fn keep(self, store: Store, machine: String) {
+        let mut last_moved: Option<(i64, Instant)> = None;
+        loop {
+            sleep(RENEW_EVERY).await;
+            let round = async {
+                let beat = store.lease().await?;
+                let still_since = match last_moved {
+                    Some((count, since)) if count == beat.count => since,
+                    _ => last_moved.insert((beat.count, Instant::now())).1,
+                };
+                if *beat.holder == *self.holder
+                    || beat.holder.is_empty()
+                    || still_since.elapsed() >= LAPSE
+                {
+                    self.claim(&store, &machine, &beat).await
+                } else {
+                    self.set(None);
+                    Ok(())
+                }
+            };
+            match timeout(HELD_FOR / 2, round).await {
+                Ok(Ok(())) => {}
+                Ok(Err(error)) => tracing::warn!(%error, "cannot reach the lease"),
+                Err(_) => tracing::warn!("cannot reach the lease: the database does not answer"),
+            }
+            if !self.is_held() {
+                self.set(None);
+            }
+        }
+    }
+
+    /// Hands the lease back, so that a standby need not wait for it to lapse.
+    pub(crate) async fn release(&self, store: &Store) -> Result<(), StoreError> {
+        self.held_until.send_replace(None);
+        store.release_lease(&self.holder).await
+    }
+
+    async fn claim(&self, store: &Store, machine: &str, seen: &Beat) -> Result<(), StoreError> {
+        let began = Instant::now();
+        let won = store.claim_lease(&self.holder, machine, seen).await?;
+        self.set(won.then_some(began + HELD_FOR));
+        Ok(())
+    }
+
+    fn set(&self, until: Option<Instant>) {
+        self.held_until.send_if_modified(|held_until| {
+            let changed = std::mem::replace(held_until, until).is_some() != until.is_some();
+            match (changed, until) {
+                (true, Some(_)) => tracing::debug!("this replica holds the lease"),
+                (true, None) => tracing::warn!("this replica has lost the lease and stands by"),
+                (false, _) => {}
+            }
+            changed
+        });
+    }
+}

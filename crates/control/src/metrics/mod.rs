@@ -1,0 +1,73 @@
+//! The metrics that the controller keeps for each target.
+
+mod query;
+mod recorder;
+
+use autobus_engine::Point;
+
+pub use self::query::MetricQuery;
+pub(crate) use self::query::{METRIC_THRESHOLD, OBSERVED_METRIC_VALUE, learn, measured_locally};
+pub(crate) use self::recorder::Recorder;
+
+/// The points of one metric, oldest first, with gaps left out.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Series {
+    /// The value of the metric's dimension, such as a queue's name; `None` for the whole namespace.
+    pub entity: Option<String>,
+    /// The points.
+    pub points: Vec<Point>,
+}
+
+/// The time that one stored point covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Step {
+    Second,
+    Minute,
+}
+
+impl Step {
+    pub(crate) fn secs(self) -> i64 {
+        match self {
+            Self::Second => 1,
+            Self::Minute => 60,
+        }
+    }
+
+    /// Minutes are kept for a 30-day chart, which also covers the weeks that a forecast reads.
+    pub(crate) fn retention_secs(self) -> i64 {
+        match self {
+            Self::Second => 3_600,
+            Self::Minute => 35 * 86_400,
+        }
+    }
+}
+
+/// Lays `newer` over `points`, replacing those with the same time and keeping the order.
+pub(crate) fn overlay(points: &mut Vec<Point>, newer: &[Point]) {
+    for &point in newer {
+        match points.binary_search_by_key(&point.second, |old| old.second) {
+            Ok(index) => points[index] = point,
+            Err(index) => points.insert(index, point),
+        }
+    }
+}
+
+/// Pools ordered points into buckets of `width_secs` counted from `origin`. Peaks survive, as each
+/// bucket's `max` and `units`.
+pub(crate) fn pool(mut points: Vec<Point>, origin: i64, width_secs: i64) -> Vec<Point> {
+    for point in &mut points {
+        point.second -= (point.second - origin).rem_euclid(width_secs);
+    }
+    points.dedup_by(|next, bucket| {
+        let same = next.second == bucket.second;
+        if same {
+            bucket.min = bucket.min.min(next.min);
+            bucket.max = bucket.max.max(next.max);
+            bucket.sum += next.sum;
+            bucket.count = bucket.count.saturating_add(next.count);
+            bucket.units = bucket.units.max(next.units);
+        }
+        same
+    });
+    points
+}

@@ -1,0 +1,106 @@
+//! How a controller is set up.
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::path::PathBuf;
+
+use autobus_broker::{Launcher, Tls};
+use autobus_engine::{ForecastOptions, Policy};
+use jiff::SignedDuration;
+use secrecy::SecretString;
+use url::Url;
+
+/// Everything that [`Control::open`](crate::Control::open) needs.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The data folder. One controller at a time may use it.
+    pub data: PathBuf,
+    /// A `postgres://` or `sqlite://` URL; `None` is a SQLite file in the data folder.
+    pub database: Option<SecretString>,
+    /// The policy for targets that name none. `None` leaves it to each setting.
+    pub policy: Option<Policy>,
+    /// What a unit costs for an hour, in US dollars.
+    pub price: f64,
+    /// What the predictive policy would pay to avoid a minute of overload, in unit-hours.
+    pub overload_price: f64,
+    /// Local namespaces.
+    pub broker: BrokerOptions,
+    /// Azure targets.
+    pub azure: AzureOptions,
+    /// E-mail.
+    pub mail: MailOptions,
+}
+
+impl Options {
+    /// The defaults, with `launcher` to start the process of a local namespace.
+    pub fn new(data: PathBuf, launcher: Launcher) -> Self {
+        Self {
+            data,
+            database: None,
+            policy: None,
+            price: 0.928,
+            overload_price: ForecastOptions::OVERLOAD_PRICE,
+            broker: BrokerOptions {
+                launcher,
+                host: Ipv4Addr::LOCALHOST.into(),
+                tls: None,
+                unit_cores: 1.0 / 16.0,
+                unit_memory_bytes: 128 << 20,
+            },
+            azure: AzureOptions::default(),
+            mail: MailOptions::default(),
+        }
+    }
+}
+
+/// How local namespaces are run.
+#[derive(Clone, Debug)]
+pub struct BrokerOptions {
+    /// Starts a namespace's process.
+    pub launcher: Launcher,
+    /// Where namespaces listen. Any address but loopback needs `tls`.
+    pub host: IpAddr,
+    /// The certificate for AMQP.
+    pub tls: Option<Tls>,
+    /// The share of a core in one unit.
+    pub unit_cores: f64,
+    /// The memory in one unit.
+    pub unit_memory_bytes: u64,
+}
+
+/// How Azure is reached.
+#[derive(Clone, Debug)]
+pub struct AzureOptions {
+    /// The cloud's ARM endpoint. Tokens go to this host and no other.
+    pub endpoint: Url,
+    /// Sign in with the machine's managed identity. It is never tried unasked.
+    pub managed_identity: bool,
+    /// How far back windows end. Azure's newest buckets read zero and change later.
+    pub lag: SignedDuration,
+    /// How long a resize is expected to take, which the predictive policy plans around.
+    pub delay: SignedDuration,
+}
+
+impl Default for AzureOptions {
+    fn default() -> Self {
+        Self {
+            endpoint: Url::parse("https://management.azure.com").expect("a valid URL"),
+            managed_identity: false,
+            lag: SignedDuration::from_mins(3),
+            delay: SignedDuration::from_mins(2),
+        }
+    }
+}
+
+/// How e-mail is sent, and who the administrators are.
+#[derive(Clone, Debug, Default)]
+pub struct MailOptions {
+    /// `smtp://[USER:PASSWORD@]HOST[:587]` for STARTTLS, or `smtps://...[:465]` for TLS from the
+    /// start. Only a server on loopback may do without TLS.
+    pub smtp: Option<SecretString>,
+    /// The sender; `autobus@localhost` unless given.
+    pub from: Option<String>,
+    /// Who `sendToSubscriptionAdministrator` means.
+    pub administrators: Vec<String>,
+    /// Who `sendToSubscriptionCoAdministrators` means.
+    pub co_administrators: Vec<String>,
+}

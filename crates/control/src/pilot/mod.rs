@@ -1,0 +1,315 @@
+//! Flies one target: look, measure, decide, write it down, and only then act.
+//!
+//! A pilot touches nothing but a [`Namespace`] and a [`Ledger`], so the fault simulation runs the
+//! code that ships. A step may be cut short at any `await`, which is no different from a crash:
+//! the next one starts by looking at the namespace again.
+
+mod brief;
+mod journal;
+mod operation;
+mod state;
+mod world;
+
+use std::sync::Arc;
+
+use autobus_engine::{
+    self as engine, DemandHistory, Metric, Metrics, Point, Policy, Reason, Record, Units,
+};
+use jiff::{SignedDuration, Timestamp};
+
+pub(crate) use self::brief::Brief;
+use self::journal::Doing;
+pub(crate) use self::state::{Load, Sizes, State};
+pub(crate) use self::world::{
+    Activity, Entry, Ledger, Namespace, Observation, Readings, Request, Wanted, floor_for,
+};
+use crate::event::{Cause, Change, Happening};
+use crate::failure::{Failure, FailureKind};
+use crate::metrics::learn;
+use crate::orders::Manual;
+
+/// A `Retry-After` up to this long is waited out before metrics count as missing.
+const SHORT_WAIT: SignedDuration = SignedDuration::from_secs(30);
+/// Minutes this recent are fed to the forecast again, since they may have come late or changed.
+const UNSETTLED_SECS: i64 = 10 * 60;
+const SAVE_AGAIN: SignedDuration = SignedDuration::from_secs(2);
+
+pub(crate) struct Pilot {
+    brief: Arc<Brief>,
+    pub(crate) state: State,
+    /// Events that are not saved yet. While there are any, neither is the state.
+    unsaved: Vec<Entry>,
+    state_unsaved: bool,
+    /// Whether the brief is new, so that the next decision is news whatever it says.
+    newly_briefed: bool,
+    /// Since when the namespace has been busy with somebody else's operation.
+    busy_since: Option<Timestamp>,
+    demand: Option<DemandHistory>,
+    /// From 0 to 1, and different for each target.
+    jitter: f64,
+}
+
+/// When to look again, if sooner than the next regular evaluation.
+type Wake = Option<Timestamp>;
+
+impl Pilot {
+    pub(crate) fn new(brief: Arc<Brief>, state: State, jitter: f64) -> Self {
+        Self {
+            brief,
+            state,
+            unsaved: Vec::new(),
+            state_unsaved: false,
+            newly_briefed: false,
+            busy_since: None,
+            demand: None,
+            jitter,
+        }
+    }
+
+    pub(crate) fn brief(&self) -> &Arc<Brief> {
+        &self.brief
+    }
+
+    /// Takes new orders. Whoever gave them may have mended something, so no back-off stands.
+    pub(crate) fn rebrief(&mut self, brief: Arc<Brief>) {
+        self.brief = brief;
+        self.newly_briefed = true;
+        if let Some(trouble) = &mut self.state.resize_trouble {
+            trouble.retry_at = trouble.since;
+        }
+    }
+
+    /// Says that older minutes have been stored, so the forecast must read them all again.
+    pub(crate) fn forget_demand(&mut self) {
+        self.demand = None;
+    }
+
+    /// Evaluates once. Returns when to do so again, if that is before the next regular time.
+    pub(crate) async fn step(
+        &mut self,
+        namespace: &mut impl Namespace,
+        ledger: &mut impl Ledger,
+    ) -> Wake {
+        let wake = match self.evaluate(namespace, ledger).await {
+            Ok(wake) => {
+                self.recover(Doing::Reading, ledger.now());
+                wake
+            }
+            Err(failure) => Some(self.suffer(Doing::Reading, failure, ledger.now())),
+        };
+        let saved = self.unsaved.is_empty() && !self.state_unsaved || self.save(ledger, None).await;
+
+        let now = ledger.now();
+        let pin_ends = self.brief.target.orders.pin.map(|pin| pin.until).filter(|&end| end > now);
+        [wake, pin_ends, self.brief.setting.next_switch(now), (!saved).then(|| now + SAVE_AGAIN)]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    async fn evaluate(
+        &mut self,
+        namespace: &mut impl Namespace,
+        ledger: &mut impl Ledger,
+    ) -> Result<Wake, Failure> {
+        self.prepare(ledger.now());
+        let fresh = self.newly_briefed || self.state.operation.is_some();
+        let mut seen = self.look(namespace, ledger, fresh).await?;
+        if let Some(poll) = self.poll_at(&seen, ledger.now())? {
+            return Ok(Some(poll));
+        }
+
+        let readings = self.measure(namespace, ledger.now()).await;
+        let mut retry_metrics = None;
+        if let Some(failure) = &readings.failure {
+            let wait = failure.backoff(4, self.jitter);
+            retry_metrics = Some(ledger.now() + wait);
+            if failure.kind == FailureKind::RateLimited && wait <= SHORT_WAIT {
+                return Err(failure.clone());
+            }
+        }
+
+        let mut record = self.decide(&seen, &readings, None, ledger.now());
+        let held_back_until = self.state.resize_trouble.as_ref().map(|trouble| trouble.retry_at);
+        let held_back_until = held_back_until.filter(|&until| until > ledger.now());
+        if let Some(wanted) = self.wanted(&record) {
+            // What was read above may be a minute old, and ARM has no way to write conditionally.
+            let writing = self.brief.may_act(&self.state) && held_back_until.is_none();
+            if writing {
+                seen = self.look(namespace, ledger, true).await?;
+                if let Some(poll) = self.poll_at(&seen, ledger.now())? {
+                    return Ok(Some(poll));
+                }
+            }
+            let floor = match wanted.to < seen.units {
+                true => Some(namespace.floor(writing).await?),
+                false => None,
+            };
+            record = self.decide(&seen, &readings, floor, ledger.now());
+        }
+
+        let wanted = self.wanted(&record).filter(|_| self.brief.may_act(&self.state));
+        let cooled = match record.decision.reason {
+            Reason::CoolingDown { until, .. } => Some(until),
+            _ => None,
+        };
+        self.keep(record, readings.failure, wanted.is_some());
+        match wanted {
+            Some(_) if held_back_until.is_some() => Ok(held_back_until),
+            Some(change) => self.resize(change, namespace, ledger).await,
+            None => Ok(cooled.into_iter().chain(retry_metrics).min()),
+        }
+    }
+
+    /// Mends what a new setting, or a clock that jumped back, has made untrue.
+    fn prepare(&mut self, now: Timestamp) {
+        // "Understand autoscale settings in Azure Monitor": an update clears the cooldown.
+        if self.state.setting_revision != self.brief.setting_revision {
+            self.state.setting_revision = self.brief.setting_revision;
+            self.state.last_change = None;
+        }
+        self.state.last_change = self.state.last_change.map(|time| time.min(now));
+        if let Some(operation) = &mut self.state.operation {
+            operation.sent = operation.sent.min(now);
+        }
+        if let Some(trouble) = &mut self.state.resize_trouble {
+            trouble.retry_at = trouble.retry_at.min(now + SignedDuration::from_hours(1));
+        }
+        self.state.sizes.trim(now.as_second());
+    }
+
+    /// Looks at the namespace, and takes in what has happened to it.
+    async fn look(
+        &mut self,
+        namespace: &mut impl Namespace,
+        ledger: &impl Ledger,
+        fresh: bool,
+    ) -> Result<Observation, Failure> {
+        // The list of settings is the slower read, so the size is read after it.
+        if let Some(permission) = self.brief.target.orders.apply
+            && self.brief.may_act(&self.state)
+            && self.state.operation.is_none()
+            && let Some(rival) = namespace.rival(fresh).await?
+        {
+            self.state.yielded = Some((permission, rival.clone()));
+            self.alert(Happening::Yielded(rival), ledger.now());
+        }
+        let seen = namespace.observe(fresh).await?;
+        self.reconcile(&seen, ledger.now());
+        Ok(seen)
+    }
+
+    async fn measure(&mut self, namespace: &mut impl Namespace, now: Timestamp) -> Readings {
+        let setting = &self.brief.setting;
+        let profile = setting.profile_at(now).filter(|_| setting.enabled);
+        let rules = profile.map_or(&[][..], |index| &setting.profiles[index].rules);
+        let newest = self.demand.as_ref().and_then(DemandHistory::newest).map(|time| time.min(now));
+        let minutes_from = self.brief.forecasts().then(|| match newest {
+            Some(newest) => newest.as_second() - UNSETTLED_SECS,
+            None => now.as_second() - DemandHistory::SPAN.as_secs(),
+        });
+
+        let request = Request { rules, now, sizes: &self.state.sizes, minutes_from };
+        let mut readings = namespace.measure(request).await;
+        if minutes_from.is_none() {
+            self.demand = None;
+        }
+        if !readings.minutes.is_empty() {
+            let minutes = std::mem::take(&mut readings.minutes);
+            learn(self.demand.get_or_insert_default(), &minutes, &readings.sampling);
+        }
+        self.state.load = readings.load.unwrap_or(self.state.load);
+        readings
+    }
+
+    fn decide(
+        &self,
+        seen: &Observation,
+        readings: &Readings,
+        floor: Option<Units>,
+        now: Timestamp,
+    ) -> Record {
+        let Brief { target, setting, policy, overload_price, .. } = &*self.brief;
+        let state = engine::State {
+            last_change: self.state.last_change,
+            floor,
+            pause: target.orders.pause,
+            pinned: target.orders.pin.filter(|pin| now < pin.until).map(|pin| pin.units),
+            ..engine::State::new(seen.units, seen.ladder)
+        };
+        let mut options = engine::Options::new(*policy, readings.sampling);
+        options.forecast.delay = readings.delay;
+        options.forecast.overload_price = *overload_price;
+        let evidence = Evidence { readings, demand: self.demand.as_ref() };
+        Record::new(engine::decide(setting, &state, &evidence, now, &options), setting, &options)
+    }
+
+    /// The manual scale that is still to be carried out.
+    fn manual(&self) -> Option<Manual> {
+        self.brief.target.orders.manual.filter(|order| Some(order.ordered) != self.state.manual_done)
+    }
+
+    /// The change to make: one ordered by hand, or else the one decided.
+    fn wanted(&self, record: &Record) -> Option<Change> {
+        let from = record.decision.from;
+        let (to, cause) = match self.manual() {
+            Some(order) => (order.units, Cause::Manual),
+            None => (record.decision.to, Cause::Decision(Box::new(record.clone()))),
+        };
+        (from != to).then_some(Change { from, to, cause })
+    }
+
+    /// Keeps a decision as the latest, and in history if it says something new.
+    fn keep(&mut self, record: Record, failure: Option<Failure>, will_resize: bool) {
+        let decision = &record.decision;
+        let now = decision.time;
+        if !decision.readings.is_empty() && decision.metrics_missing() != self.state.metrics_missing {
+            self.state.metrics_missing = decision.metrics_missing();
+            match self.state.metrics_missing {
+                true => self.alert(Happening::MetricsMissing(failure), now),
+                false => self.alert(Happening::MetricsBack, now),
+            }
+        }
+
+        let advised = decision.forecast.filter(|_| decision.policy != Policy::Predictive);
+        if advised.is_some() || self.state.shadow_meter.is_some() {
+            let meter = self.state.shadow_meter.get_or_insert(self.state.meter);
+            meter.advance(now, advised.map_or(decision.from, |advice| advice.units));
+        }
+
+        let last_key = self.state.latest.as_ref().map(|latest| latest.decision.key());
+        let is_news = std::mem::take(&mut self.newly_briefed) || last_key != Some(decision.key());
+        if !will_resize {
+            if let Some(order) = self.manual() {
+                self.state.manual_done = Some(order.ordered);
+                self.state_unsaved = true;
+            }
+            self.forget_old_trouble(now);
+            if is_news {
+                let record = Box::new(record.clone());
+                match decision.is_change() && !self.brief.may_act(&self.state) {
+                    true => self.note(Happening::Watched(record), now),
+                    false if decision.is_change() => {}
+                    false => self.note(Happening::Held(record), now),
+                }
+            }
+        }
+        self.state.latest = Some(record);
+    }
+}
+
+/// What the engine is shown.
+struct Evidence<'a> {
+    readings: &'a Readings,
+    demand: Option<&'a DemandHistory>,
+}
+
+impl Metrics for Evidence<'_> {
+    fn points(&self, metric: &Metric) -> &[Point] {
+        self.readings.points.points(metric)
+    }
+
+    fn demand(&self) -> Option<&DemandHistory> {
+        self.demand
+    }
+}

@@ -1,0 +1,89 @@
+//! Notifications that wait to be sent, and how the sent ones went.
+
+use std::ops::RangeInclusive;
+
+use jiff::Timestamp;
+use sqlx::{AnyConnection, Row};
+
+use super::{Result, Store, Uid, from_json, json_column, to_json};
+use crate::event::Delivery;
+use crate::notify::Letter;
+use crate::pilot::Entry;
+
+/// A letter that is due.
+pub(crate) struct Posted {
+    /// Target, event and position.
+    pub(crate) key: (i64, i64, i64),
+    pub(crate) letter: Letter,
+    pub(crate) delivery: Delivery,
+}
+
+impl Store {
+    /// The letters that have waited longest, up to `limit`.
+    pub(crate) async fn due_letters(&self, now: Timestamp, limit: usize) -> Result<Vec<Posted>> {
+        let query = sqlx::query("SELECT * FROM outbox WHERE due <= $1 ORDER BY due, event LIMIT $2");
+        let query = query.bind(now.as_millisecond()).bind(limit as i64);
+        let rows = query.fetch_all(&self.readers).await?;
+        rows.iter()
+            .map(|row| {
+                Ok(Posted {
+                    key: (row.try_get("target")?, row.try_get("event")?, row.try_get("position")?),
+                    letter: json_column(row, "letter")?,
+                    delivery: json_column(row, "delivery")?,
+                })
+            })
+            .collect()
+    }
+
+    /// Records an attempt. With no `again`, the letter and the secret in it are dropped.
+    pub(crate) async fn attempted(&self, posted: &Posted, again: Option<Timestamp>) -> Result<()> {
+        let (target, event, position) = posted.key;
+        sqlx::query(
+            "UPDATE outbox SET delivery = $1, due = $2, letter = $3
+             WHERE target = $4 AND event = $5 AND position = $6",
+        )
+        .bind(to_json(&posted.delivery))
+        .bind(again.map(Timestamp::as_millisecond))
+        .bind(again.map(|_| to_json(&posted.letter)))
+        .bind(target)
+        .bind(event)
+        .bind(position)
+        .execute(&self.writers)
+        .await?;
+        Ok(())
+    }
+
+    pub(super) async fn deliveries(
+        &self,
+        uid: Uid,
+        events: RangeInclusive<i64>,
+    ) -> Result<Vec<(i64, Delivery)>> {
+        let rows: Vec<(i64, String)> = sqlx::query_as(
+            "SELECT event, delivery FROM outbox WHERE target = $1 AND event BETWEEN $2 AND $3
+             ORDER BY event, position",
+        )
+        .bind(uid.0)
+        .bind(*events.start())
+        .bind(*events.end())
+        .fetch_all(&self.readers)
+        .await?;
+        rows.iter().map(|(event, delivery)| Ok((*event, from_json(delivery)?))).collect()
+    }
+}
+
+pub(super) async fn post(connection: &mut AnyConnection, uid: Uid, entry: &Entry) -> Result<()> {
+    for (position, letter) in (0_i64..).zip(&entry.letters) {
+        sqlx::query(
+            "INSERT INTO outbox (target, event, position, letter, due, delivery)
+             VALUES ($1, $2, $3, $4, 0, $5) ON CONFLICT DO NOTHING",
+        )
+        .bind(uid.0)
+        .bind(entry.event.id)
+        .bind(position)
+        .bind(to_json(letter))
+        .bind(to_json(&letter.pending()))
+        .execute(&mut *connection)
+        .await?;
+    }
+    Ok(())
+}
