@@ -42,6 +42,7 @@ impl Options {
             broker: BrokerOptions {
                 launcher,
                 host: Ipv4Addr::LOCALHOST.into(),
+                name: None,
                 tls: None,
                 unit_cores: 1.0 / 16.0,
                 unit_memory_bytes: 128 << 20,
@@ -59,6 +60,8 @@ pub struct BrokerOptions {
     pub launcher: Launcher,
     /// Where namespaces listen. Any address but loopback needs `tls`.
     pub host: IpAddr,
+    /// The host name in connection strings; by default the address in `host`.
+    pub name: Option<String>,
     /// The certificate for AMQP.
     pub tls: Option<Tls>,
     /// The share of a core in one unit.

@@ -23,7 +23,8 @@ pub(crate) fn extra_roots() -> Result<Vec<CertificateDer<'static>>> {
 /// Builds a client that follows no redirect: one could carry a secret to another host.
 pub(crate) fn http_client(builder: reqwest::ClientBuilder) -> Result<reqwest::Client> {
     // Fails only when a provider is installed already.
-    _ = rustls::crypto::ring::default_provider().install_default();
+    #[expect(deprecated, reason = "ring lacks post-quantum algorithms, but builds with only a C compiler")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
     let roots = extra_roots()?;
     let roots = roots.iter().filter_map(|root| reqwest::Certificate::from_der(root).ok());
     builder

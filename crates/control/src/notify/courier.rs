@@ -74,7 +74,9 @@ impl Courier {
             tokio::select! {
                 () = self.posted.notified() => {}
                 () = tokio::time::sleep(LOOK_EVERY) => {}
-                Some(Ok(key)) = attempts.join_next() => _ = in_flight.remove(&key),
+                Some(Ok(key)) = attempts.join_next() => {
+                    in_flight.remove(&key);
+                }
             }
             if !lease.is_held() {
                 continue;

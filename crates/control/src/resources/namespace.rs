@@ -1,0 +1,143 @@
+//! Local Service Bus namespaces.
+
+use autobus_arm::ResourceId;
+use autobus_arm::json::Lookup;
+use autobus_broker::{AccessKey, QueueConfig};
+use autobus_engine::{Ladder, Units};
+use serde_json::{Value, json};
+
+use super::members::Members;
+use super::{Draft, Kind, authorization, queue};
+use crate::store::{Edit, Filter, Store, Stored};
+use crate::{Error, Result};
+
+/// What a local namespace's process needs to know.
+pub(crate) struct Hosting {
+    pub(crate) units: u32,
+    pub(crate) partitions: u32,
+    pub(crate) queues: Vec<QueueConfig>,
+    pub(crate) keys: Vec<AccessKey>,
+}
+
+/// Reads a namespace and everything in it.
+pub(crate) async fn hosting(store: &Store, namespace: &ResourceId) -> Result<Option<Hosting>> {
+    // One query, so that it sees one moment: a queue that seemed gone would lose its messages.
+    let stored = store.resources(Filter { within: Some(namespace), ..Filter::default() }).await?;
+    let Some(own) = stored.iter().find(|stored| stored.id == *namespace) else { return Ok(None) };
+    let (units, partitions) = (units(&own.body), partitions(&own.body));
+    let mut hosting = Hosting { units, partitions, queues: Vec::new(), keys: Vec::new() };
+    for child in &stored {
+        match Kind::of(&child.id)? {
+            Kind::Queue => hosting.queues.push(queue::config(child)?),
+            Kind::NamespaceRule | Kind::QueueRule if takes_keys(&own.body) => {
+                hosting.keys.push(authorization::access_key(child)?);
+            }
+            _ => {}
+        }
+    }
+    Ok(Some(hosting))
+}
+
+/// Records the units that the control loop has put in force.
+pub(crate) async fn set_units(edit: &mut Edit, namespace: &ResourceId, units: u32) -> Result<()> {
+    let mut stored = edit.resource(namespace).await?.ok_or_else(|| Kind::Namespace.missing(namespace))?;
+    stored.body["sku"]["capacity"] = units.into();
+    Ok(edit.put(&stored.id, &stored.body, &stored.private).await?)
+}
+
+fn units(body: &Value) -> u32 {
+    count(body, "sku.capacity")
+}
+
+pub(super) fn partitions(body: &Value) -> u32 {
+    count(body, "properties.premiumMessagingPartitions")
+}
+
+fn takes_keys(body: &Value) -> bool {
+    body["properties"]["disableLocalAuth"] != true
+}
+
+fn count(body: &Value, path: &str) -> u32 {
+    body.at(path).and_then(Value::as_u64).map_or(1, |count| count as u32)
+}
+
+pub(super) async fn draft(edit: &mut Edit, draft: &mut Draft) -> Result<()> {
+    if draft.stored.is_none() {
+        check_unique(edit, &draft.id).await?;
+    }
+    let stored = draft.stored.as_ref().map(|stored| &stored.body);
+    let properties = &mut draft.properties;
+
+    // Older API versions cannot state the partitions, so leaving them out must not mean one.
+    let before = stored.map(partitions);
+    let partitions = properties.count("premiumMessagingPartitions", before.unwrap_or(1), 1..=4)?;
+    if partitions == 3 {
+        return Err(properties.wrong("premiumMessagingPartitions", "must be 1, 2 or 4, not 3"));
+    }
+    if let Some(before) = before.filter(|&before| before != partitions) {
+        let problem = format!("is fixed when a namespace is made, and this one has {before}");
+        return Err(properties.wrong("premiumMessagingPartitions", problem));
+    }
+    properties.flag("disableLocalAuth", false)?;
+    properties.flag("zoneRedundant", false)?;
+    properties.word("minimumTlsVersion", &["1.2", "1.0", "1.1", "1.3"])?;
+    properties.word("publicNetworkAccess", &["Enabled", "Disabled", "SecuredByPerimeter"])?;
+    properties.set("provisioningState", "Succeeded");
+    properties.set("status", "Active");
+    let name = draft.id.name().to_lowercase();
+    properties.set("metricId", format!("{}:{name}", draft.id.subscription()));
+    // Never Azure's host of that name, which may be someone's production namespace.
+    properties.set("serviceBusEndpoint", format!("https://{name}.servicebus.localhost:443/"));
+
+    let sku = sku(draft.given.object("sku")?, stored.map_or(partitions, units), partitions)?;
+    draft.body.insert("sku".to_owned(), sku);
+    draft.keep(&["identity"]);
+    if name.len() < 6 {
+        draft.notes.push("Azure would refuse a namespace name of fewer than 6 characters".to_owned());
+    }
+    Ok(())
+}
+
+/// Reads the SKU. A capacity that is not stated stays at `current`, where autoscale has put it.
+fn sku(mut sku: Members, current: u32, partitions: u32) -> Result<Value> {
+    // Azure makes a Standard namespace when no SKU is named.
+    let name = sku.text("name")?.unwrap_or_else(|| "Standard".to_owned());
+    for (key, tier) in [("name", Some(name)), ("tier", sku.text("tier")?)] {
+        if let Some(tier) = tier.filter(|tier| !tier.eq_ignore_ascii_case("Premium")) {
+            let message = format!("the {tier} tier has no messaging units; `sku.{key}` must be Premium");
+            return Err(Error::invalid("InvalidSku", message).at(format!("sku.{key}")));
+        }
+    }
+    let ladder = ladder(partitions);
+    match sku.count("capacity", current, 1..=u32::MAX) {
+        Ok(units) if ladder.allows(Units(units)) => {
+            Ok(json!({"name": "Premium", "tier": "Premium", "capacity": units}))
+        }
+        _ => Err(sku.wrong("capacity", format!("must be {}", sizes(ladder)))),
+    }
+}
+
+pub(super) fn ladder(partitions: u32) -> Ladder {
+    Ladder::ServiceBus { partitions: partitions as u8 }
+}
+
+/// A namespace's sizes, in words.
+pub(crate) fn sizes(ladder: Ladder) -> String {
+    let [a, b, c, d, e] = ladder.sizes().unwrap_or_default();
+    format!("{a}, {b}, {c}, {d} or {e} messaging units")
+}
+
+/// A namespace's name is its address, so two groups cannot share one.
+async fn check_unique(edit: &mut Edit, id: &ResourceId) -> Result<()> {
+    let Some(other) = named(edit, id.name()).await? else { return Ok(()) };
+    let group = other.id.resource_group().unwrap_or_default();
+    let message = format!("there is a namespace `{}` already, in resource group `{group}`", id.name());
+    Err(Error::conflict("NamespaceUnavailable", message).at("name"))
+}
+
+/// The local namespace with this name, in whichever group.
+pub(crate) async fn named(edit: &mut Edit, name: &str) -> Result<Option<Stored>> {
+    let filter = Filter { resource_type: Some(Kind::Namespace.resource_type()), ..Filter::default() };
+    let namespaces = edit.resources(filter).await?;
+    Ok(namespaces.into_iter().find(|stored| stored.id.name().eq_ignore_ascii_case(name)))
+}
