@@ -1,0 +1,88 @@
+//! The HTTPS API: Azure Resource Manager's routes, and a few of our own under `/autobus`.
+
+mod arm;
+mod error;
+mod own;
+mod request;
+mod sign_in;
+pub mod wire;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use serde_json::{Value, json};
+
+use self::error::{Error, Result};
+use crate::Shared;
+use crate::access::{Rejected, Role};
+
+pub(crate) fn router(shared: Arc<Shared>) -> Router {
+    // The guard also covers the fallback, so a route is closed unless it is listed as open.
+    let guarded = Router::new()
+        .route("/metrics", get(telemetry))
+        .nest("/autobus/v1", own::router())
+        .method_not_allowed_fallback(async || Error::no_method())
+        .fallback(arm::answer)
+        .layer(middleware::from_fn_with_state(shared.clone(), guard));
+    let open = sign_in::router().route("/healthz", get(async || status("ok"))).route("/readyz", get(ready));
+    open.merge(guarded).layer(middleware::from_fn(finish)).with_state(shared)
+}
+
+/// Lets through only a valid token, and a reader only to read. Handlers find the [`Role`] among the
+/// request's extensions.
+async fn guard(State(shared): State<Arc<Shared>>, mut request: Request, next: Next) -> Result<Response> {
+    let unauthorized = |code, message: &dyn ToString| Error::new(StatusCode::UNAUTHORIZED, code, message.to_string());
+    let token = authorization(request.headers(), "Bearer")
+        .ok_or_else(|| unauthorized("AuthenticationFailed", &"the `Authorization: Bearer` header is missing"))?;
+    let role = shared.access.verify(token).map_err(|rejected| match rejected {
+        Rejected::Invalid => unauthorized("InvalidAuthenticationToken", &rejected),
+        Rejected::Expired => unauthorized("ExpiredAuthenticationToken", &rejected),
+    })?;
+    if role == Role::Reader && !matches!(*request.method(), Method::GET | Method::HEAD) {
+        return Err(Error::forbidden());
+    }
+    request.extensions_mut().insert(role);
+    Ok(next.run(request).await)
+}
+
+/// What follows `scheme` in the `Authorization` header.
+fn authorization<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
+    let (given, rest) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    given.eq_ignore_ascii_case(scheme).then(|| rest.trim())
+}
+
+/// Gives each reply an id, keeps it out of caches, and logs it without its query or body.
+async fn finish(request: Request, next: Next) -> Response {
+    let (started, method, uri) = (Instant::now(), request.method().clone(), request.uri().clone());
+    let mut response = next.run(request).await;
+    let id = uuid::Uuid::new_v4().to_string();
+    let status = response.status().as_u16();
+    tracing::debug!(%method, path = uri.path(), status, elapsed = ?started.elapsed(), id, "request");
+    let headers = response.headers_mut();
+    headers.insert("x-ms-request-id", HeaderValue::try_from(id).expect("a UUID is ASCII"));
+    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
+}
+
+async fn ready(State(shared): State<Arc<Shared>>) -> (StatusCode, Json<Value>) {
+    if shared.is_announced() && shared.control.ready().await.is_ok() {
+        (StatusCode::OK, status("ready"))
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, status("not ready"))
+    }
+}
+
+fn status(word: &str) -> Json<Value> {
+    Json(json!({"status": word}))
+}
+
+async fn telemetry(State(shared): State<Arc<Shared>>) -> impl IntoResponse {
+    let kind = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+    ([(header::CONTENT_TYPE, kind)], shared.control.telemetry())
+}

@@ -1,0 +1,157 @@
+//! The routes under `/autobus/v1`, for what ARM has no shape for.
+
+use std::sync::Arc;
+
+use autobus_arm::ResourceId;
+use autobus_control::{Attachment, Event, Happening, HistoryQuery, Overview, Pause, Pin};
+use axum::extract::{FromRequestParts, Path, State};
+use axum::http::request::Parts;
+use axum::routing::{delete, get, post, put};
+use axum::{Json, Router};
+use serde_json::{Value, json};
+
+use super::error::{Error, Result};
+use super::request::{Address, Payload};
+use super::wire::{Attach, Entry, History, Namespace, Namespaces, Scale};
+use crate::Shared;
+use crate::access::{Credentials, Role};
+
+type App = State<Arc<Shared>>;
+
+pub(super) fn router() -> Router<Arc<Shared>> {
+    Router::new()
+        .route("/namespaces", get(list).post(attach))
+        .route("/namespaces/{name}", get(async |Named(overview)| Json(Namespace::from(overview))))
+        .route("/namespaces/{name}/history", get(history))
+        .route("/namespaces/{name}/forecast", get(forecast))
+        .route("/namespaces/{name}/scale", put(scale))
+        .route("/namespaces/{name}/pause", put(pause))
+        .route("/namespaces/{name}/pin", put(pin))
+        .route("/namespaces/{name}/notify", post(notify))
+        .route("/namespaces/{name}/attachment", delete(detach))
+        .route("/identities/{name}/listSecret", post(list_secret))
+        .route("/identities/{name}/rotate", post(rotate))
+}
+
+/// The namespace that the path names.
+struct Named(Overview);
+
+impl FromRequestParts<Arc<Shared>> for Named {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Result<Self> {
+        let Path(name) = Path::<String>::from_request_parts(parts, shared).await.map_err(Error::bad_request)?;
+        Ok(Self(shared.control.namespace(&name).await?))
+    }
+}
+
+async fn list(State(shared): App) -> Result<Json<Namespaces>> {
+    let namespaces = shared.control.overview().await?.into_iter().map(Namespace::from).collect();
+    Ok(Json(Namespaces { namespaces }))
+}
+
+/// A namespace as an order has left it.
+async fn afterwards(shared: &Shared, id: &ResourceId) -> Result<Json<Namespace>> {
+    Ok(Json(shared.control.namespace(id.as_str()).await?.into()))
+}
+
+async fn history(State(shared): App, Named(namespace): Named, address: Address) -> Result<Json<History>> {
+    let all = address.parsed("all")?.unwrap_or(false);
+    let query = HistoryQuery { from: address.parsed("from")?, to: None, changes_only: !all, limit: address.parsed("last")? };
+    let events = shared.control.history(&namespace.id, query).await?;
+    let changes = events.iter().filter(|event| matches!(event.what, Happening::Changed(_)));
+    let changes = changes.map(Entry::from).collect();
+    Ok(Json(History { changes, events: all.then(|| events.iter().map(Entry::from).collect()) }))
+}
+
+async fn forecast(State(shared): App, Named(namespace): Named) -> Result<Json<Value>> {
+    Ok(Json(json!({"points": shared.control.forecast(&namespace.id).await?})))
+}
+
+async fn scale(State(shared): App, Named(namespace): Named, Payload(order): Payload<Scale>) -> Result<Json<Namespace>> {
+    match order.units {
+        Some(units) => shared.control.scale(&namespace.id, units).await?,
+        None => shared.control.resume(&namespace.id).await?,
+    }
+    afterwards(&shared, &namespace.id).await
+}
+
+async fn pause(State(shared): App, Named(namespace): Named, Payload(pause): Payload<Pause>) -> Result<Json<Namespace>> {
+    shared.control.pause(&namespace.id, pause).await?;
+    afterwards(&shared, &namespace.id).await
+}
+
+async fn pin(State(shared): App, Named(namespace): Named, Payload(pin): Payload<Option<Pin>>) -> Result<Json<Namespace>> {
+    shared.control.pin(&namespace.id, pin).await?;
+    afterwards(&shared, &namespace.id).await
+}
+
+async fn notify(State(shared): App, Named(namespace): Named) -> Result<Json<Value>> {
+    Ok(Json(json!({"deliveries": shared.control.test_notification(&namespace.id).await?})))
+}
+
+async fn attach(State(shared): App, Payload(order): Payload<Attach>) -> Result<Json<Namespace>> {
+    let Attach { id, setting, policy, apply } = order;
+    shared.control.attach(&id, Attachment { setting, policy, apply }).await?;
+    afterwards(&shared, &id).await
+}
+
+async fn detach(State(shared): App, Named(namespace): Named) -> Result<Json<Namespace>> {
+    shared.control.detach(&namespace.id).await?;
+    Ok(Json(namespace.into()))
+}
+
+async fn list_secret(State(shared): App, Path(name): Path<String>) -> Result<Json<Credentials>> {
+    Ok(Json(shared.access.credentials(Role::named(&name).ok_or_else(Error::no_route)?)))
+}
+
+async fn rotate(State(shared): App, Path(name): Path<String>) -> Result<Json<Credentials>> {
+    let role = Role::named(&name).ok_or_else(Error::no_route)?;
+    shared.access.rotate(role).await?;
+    shared.write_connection()?;
+    Ok(Json(shared.access.credentials(role)))
+}
+
+impl From<&Event> for Entry {
+    fn from(Event { time, what, deliveries, .. }: &Event) -> Self {
+        let sizes = match what {
+            Happening::Changed(change) | Happening::Started(change) => Some((change.from, change.to)),
+            Happening::Watched(record) => Some((record.decision.from, record.decision.to)),
+            _ => None,
+        };
+        let (from, to) = sizes.unzip();
+        Self {
+            time: *time,
+            from,
+            to,
+            reason: what.reason(),
+            kind: what.kind().to_owned(),
+            reasons: what.decision().map(|record| record.reasons()).unwrap_or_default(),
+            deliveries: deliveries.clone(),
+        }
+    }
+}
+
+impl From<Overview> for Namespace {
+    fn from(overview: Overview) -> Self {
+        Self {
+            name: overview.id.name().to_owned(),
+            units: overview.units,
+            profile: overview.profile,
+            reason: overview.reason,
+            reasons: overview.decision.map(|record| record.reasons()).unwrap_or_default(),
+            trouble: overview.trouble,
+            id: overview.id,
+            local: overview.local,
+            mode: overview.mode.name().to_owned(),
+            setting: overview.setting,
+            policy: overview.policy,
+            resizing_to: overview.resizing_to,
+            cpu: overview.cpu,
+            memory: overview.memory,
+            pause: overview.pause,
+            pin: overview.pin,
+            cost: overview.cost,
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! The shapes of the routes under `/autobus/v1`, for what ARM has no shape for.
+
+use autobus_arm::ResourceId;
+use autobus_control::{Delivery, Pause, Pin};
+use autobus_engine::{Policy, Units};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The body of every error, ARM's and ours.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ErrorReply {
+    /// What went wrong.
+    pub error: ErrorDetail,
+}
+
+/// What went wrong.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ErrorDetail {
+    /// Azure's code for it.
+    pub code: String,
+    /// A sentence for a person.
+    pub message: String,
+    /// The member of the request that is at fault.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
+}
+
+/// The namespaces that are scaled.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Namespaces {
+    /// In the order of their names.
+    pub namespaces: Vec<Namespace>,
+}
+
+/// A namespace as it is now.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Namespace {
+    /// Its name.
+    pub name: String,
+    /// Its messaging units, once they are known.
+    pub units: Option<Units>,
+    /// The name of the profile that runs, as written.
+    pub profile: Option<String>,
+    /// Why it has this size, in a sentence.
+    pub reason: String,
+    /// The whole reasoning behind that.
+    pub reasons: Vec<String>,
+    /// What is going wrong, and what to do about it.
+    pub trouble: Option<String>,
+    /// Its id.
+    pub id: ResourceId,
+    /// Whether it is hosted here, and not on Azure.
+    pub local: bool,
+    /// Who sets its size: `acting`, `watching` or `manual`.
+    pub mode: String,
+    /// Its autoscale setting.
+    pub setting: Option<ResourceId>,
+    /// The policy that runs the setting.
+    pub policy: Policy,
+    /// The size that is on its way.
+    pub resizing_to: Option<Units>,
+    /// The latest CPU, in percent.
+    pub cpu: Option<f64>,
+    /// The latest memory, in percent.
+    pub memory: Option<f64>,
+    /// The directions in which autoscale may not move.
+    pub pause: Pause,
+    /// A size that holds for now.
+    pub pin: Option<Pin>,
+    /// What this month has cost so far, or would have on Azure, in US dollars.
+    pub cost: f64,
+}
+
+/// A namespace's run history, oldest first.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct History {
+    /// The changes of size.
+    pub changes: Vec<Entry>,
+    /// Every entry, changes included, if that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub events: Option<Vec<Entry>>,
+}
+
+/// One entry of a run history.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    /// When it happened.
+    pub time: Timestamp,
+    /// The size before, if it concerns a move.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<Units>,
+    /// The size after, if it concerns a move.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to: Option<Units>,
+    /// What happened and why.
+    pub reason: String,
+    /// What sort of entry it is, such as `changed`, `held` or `watched`.
+    pub kind: String,
+    /// The whole reasoning of the decision behind it.
+    pub reasons: Vec<String>,
+    /// Who was told, and how that went.
+    pub deliveries: Vec<Delivery>,
+}
+
+/// An order to scale by hand.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Scale {
+    /// The size, or `None` to hand back to autoscale.
+    pub units: Option<Units>,
+}
+
+/// An order to take on a namespace in Azure.
+#[derive(Serialize, Deserialize)]
+pub struct Attach {
+    /// The namespace.
+    pub id: ResourceId,
+    /// The setting to run in place of the namespace's own.
+    pub setting: Option<Value>,
+    /// The policy to run it under.
+    pub policy: Option<Policy>,
+    /// Whether to change the namespace, and not only watch.
+    #[serde(default)]
+    pub apply: bool,
+}
