@@ -1,5 +1,6 @@
 //! The `autobus` command line: arguments in, text or JSON out.
 
+mod client;
 mod commands;
 mod input;
 mod output;

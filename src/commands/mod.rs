@@ -1,11 +1,28 @@
 //! The commands, one to a module. Each has its `Args` and a `run`.
 
+mod azure;
 mod backtest;
 mod check;
+mod completions;
+mod deploy;
+mod env;
 mod explain;
+mod forecast;
+mod history;
+mod identity;
+mod keys;
+mod load;
+mod notify;
+mod orders;
+mod portal;
 mod replay;
+mod serve;
+mod status;
 mod tune;
 
+use std::process::ExitCode;
+
+use crate::client::Data;
 use crate::output::{Format, Status};
 
 #[derive(clap::Subcommand)]
@@ -18,6 +35,42 @@ pub(crate) enum Command {
     Backtest(backtest::Args),
     /// Search for better rules that Azure's own autoscale accepts
     Tune(tune::Args),
+    /// Run the controller, its API and its portal
+    Serve(Box<serve::Args>),
+    /// Deploy a template or an autoscale setting, whole or not at all
+    Deploy(deploy::Args),
+    /// Show each namespace's size, and why
+    Status(status::Args),
+    /// Show a namespace's changes of size, and why
+    History(history::Args),
+    /// Show the demand to expect of a namespace over the next day
+    Forecast(forecast::Args),
+    /// Scale a namespace by hand, or hand it back to autoscale
+    Scale(orders::ScaleArgs),
+    /// Hold a namespace at one size for a while
+    Pin(orders::PinArgs),
+    /// Stop autoscale from moving in one direction, or in both
+    Pause(orders::PauseArgs),
+    /// Send a test notification to everyone that a namespace's setting names
+    Notify(notify::Args),
+    /// Print a local namespace's connection string
+    Keys(keys::Args),
+    /// Send and receive real messages through a local namespace
+    Load(load::Args),
+    /// Work with namespaces on Azure
+    #[command(subcommand)]
+    Azure(azure::Command),
+    /// Print a link that signs in to the portal
+    Portal(Data),
+    /// Print the shell lines that point az or Terraform at autobus
+    Env(env::Args),
+    /// Print or rotate the credentials for the API
+    Identity(identity::Args),
+    /// Print the script that makes a shell complete these commands
+    Completions(completions::Args),
+    /// The process of one local namespace, which `serve` starts
+    #[command(hide = true)]
+    NamespaceProcess,
 }
 
 impl Command {
@@ -27,6 +80,26 @@ impl Command {
             Self::Explain(args) => explain::run(args, format),
             Self::Backtest(args) => backtest::run(args, format),
             Self::Tune(args) => tune::run(args, format),
+            Self::Serve(args) => serve::run(*args, format),
+            Self::Deploy(args) => deploy::run(args, format),
+            Self::Status(args) => status::run(args, format),
+            Self::History(args) => history::run(args, format),
+            Self::Forecast(args) => forecast::run(args, format),
+            Self::Scale(args) => orders::scale(args, format),
+            Self::Pin(args) => orders::pin(args, format),
+            Self::Pause(args) => orders::pause(args, format),
+            Self::Notify(args) => notify::run(args, format),
+            Self::Keys(args) => keys::run(args, format),
+            Self::Load(args) => load::run(args, format),
+            Self::Azure(command) => command.run(format),
+            Self::Portal(data) => portal::run(data, format),
+            Self::Env(args) => env::run(args, format),
+            Self::Identity(args) => identity::run(args, format),
+            Self::Completions(args) => completions::run(args),
+            Self::NamespaceProcess => match autobus_broker::run_process() {
+                code if code == ExitCode::SUCCESS => Ok(Status::Fine),
+                _ => Ok(Status::Refused),
+            },
         }
     }
 }

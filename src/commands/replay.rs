@@ -8,9 +8,9 @@ use autobus_advisor::History;
 use autobus_advisor::backtest::{Conditions, Figures, Outcome};
 use autobus_engine::{Billing, Units};
 use comfy_table::CellAlignment;
-use jiff::{SignedDuration, Span, SpanRelativeTo};
+use jiff::SignedDuration;
 
-use crate::input::{Loaded, MetricArgs, SettingArgs};
+use crate::input::{Loaded, MetricArgs, SettingArgs, duration};
 use crate::output;
 
 const HEADING: &str = "The replay";
@@ -153,16 +153,6 @@ pub(super) fn summary<'a>(
         conditions.describe(),
         caveats.join("\n")
     )
-}
-
-/// Parses `0`, `5m`, `7d` or `PT5M`.
-fn duration(text: &str) -> anyhow::Result<SignedDuration> {
-    if text == "0" {
-        return Ok(SignedDuration::ZERO);
-    }
-    let span =
-        text.parse::<Span>().and_then(|it| it.to_duration(SpanRelativeTo::days_are_24_hours()));
-    span.ok().context("write a time with its unit, such as 5m, 12h or 7d")
 }
 
 fn price(text: &str) -> anyhow::Result<f64> {

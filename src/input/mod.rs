@@ -1,6 +1,7 @@
 //! The files that commands read: settings and templates, their parameters, and metric histories.
 
 mod bicep;
+mod duration;
 mod metrics;
 mod setting;
 
@@ -12,6 +13,7 @@ use anyhow::{Context, bail, ensure};
 use autobus_arm::json::{self, Span};
 use autobus_arm::template::Arguments;
 
+pub(crate) use self::duration::duration;
 pub(crate) use self::metrics::MetricArgs;
 pub(crate) use self::setting::{Loaded, SettingArgs, check_names, partitions};
 

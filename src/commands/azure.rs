@@ -1,0 +1,83 @@
+//! `autobus azure`: namespaces on Azure.
+
+use std::path::PathBuf;
+
+use autobus_arm::ResourceId;
+use autobus_engine::Policy;
+use autobus_server::wire::{Attach, Namespace};
+use serde_json::json;
+
+use super::status;
+use crate::client::{Data, Method};
+use crate::input::{Loaded, Parameters};
+use crate::output::{Format, Status};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Watch a namespace on Azure; with --apply, scale it
+    Attach(AttachArgs),
+    /// Stop watching or scaling a namespace on Azure. Its size stays as it is
+    Detach(DetachArgs),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct AttachArgs {
+    /// The namespace's resource id
+    id: ResourceId,
+
+    /// The setting to run, in place of the namespace's own on Azure
+    #[arg(long, value_name = "FILE")]
+    setting: Option<PathBuf>,
+
+    #[command(flatten)]
+    parameters: Parameters,
+
+    /// azure, rules or predictive [default: as `serve` or the setting says]
+    #[arg(long)]
+    policy: Option<Policy>,
+
+    /// Change the namespace's size. Without this, nothing is written to Azure
+    #[arg(long)]
+    apply: bool,
+
+    #[command(flatten)]
+    data: Data,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct DetachArgs {
+    /// The namespace's name or resource id
+    name: String,
+
+    #[command(flatten)]
+    data: Data,
+}
+
+impl Command {
+    pub(crate) fn run(self, format: Format) -> anyhow::Result<Status> {
+        match self {
+            Self::Attach(args) => attach(args, format),
+            Self::Detach(args) => detach(args, format),
+        }
+    }
+}
+
+fn attach(AttachArgs { id, setting, parameters, policy, apply, data }: AttachArgs, format: Format) -> anyhow::Result<Status> {
+    let loaded = setting.map(|file| Loaded::read(&file, &parameters, None)).transpose()?;
+    let order = Attach { id, setting: loaded.map(|loaded| loaded.found.to_json()), policy, apply };
+    let namespace = data.connect()?.own(Method::POST, &["namespaces"]).body(&order).send()?;
+    if !apply {
+        eprintln!("note: it is only watched; attach it again with --apply to let autobus scale it");
+    }
+    status::show(namespace, format)
+}
+
+fn detach(args: DetachArgs, format: Format) -> anyhow::Result<Status> {
+    let client = args.data.connect()?;
+    let Namespace { id, name, mode, .. } = client.own(Method::DELETE, &["namespaces", &args.name, "attachment"]).send()?;
+    format.print(&json!({"detached": id}), |_| format!("Detached `{name}`."))?;
+    if mode != "watching" {
+        eprintln!("note: nothing scales it until Azure's own autoscale setting is switched on again");
+    }
+    Ok(Status::Fine)
+}

@@ -1,0 +1,75 @@
+//! `autobus history`: what happened to a namespace, and why.
+
+use autobus_control::{Delivery, DeliveryStatus};
+use autobus_server::wire::{Entry, History};
+use comfy_table::ContentArrangement;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+
+use crate::client::{Data, Method};
+use crate::input;
+use crate::output::{self, Format, Status};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The namespace
+    name: String,
+
+    /// Also show reasons for holding, decisions that were only watched, failures and orders
+    #[arg(long)]
+    all: bool,
+
+    /// Only this far back, such as 2h or 7d
+    #[arg(long, value_name = "TIME", value_parser = input::duration)]
+    since: Option<SignedDuration>,
+
+    /// Only the newest so many
+    #[arg(long, value_name = "N")]
+    last: Option<u32>,
+
+    /// Show the whole reasoning of each decision
+    #[arg(long)]
+    why: bool,
+
+    #[command(flatten)]
+    data: Data,
+}
+
+pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
+    let from = args.since.and_then(|since| Timestamp::now().checked_sub(since).ok());
+    let client = args.data.connect()?;
+    // What a namespace that is only watched would have done is all that there is to see of it.
+    let all = args.all || client.namespace(&args.name)?.mode == "watching";
+    let request = client.own(Method::GET, &["namespaces", &args.name, "history"]);
+    let history: History = request.query(&[("all", all)]).query(&[("from", from)]).query(&[("last", args.last)]).send()?;
+    format.print(&history, |History { changes, events }| match events.as_ref().unwrap_or(changes) {
+        entries if entries.is_empty() => format!("The size of `{}` has not changed; --all shows why.", args.name),
+        entries => output::table(["Time", "Units", "Why"], entries.iter().map(|entry| row(entry, args.why))).set_content_arrangement(ContentArrangement::Dynamic).trim_fmt(),
+    })?;
+    Ok(Status::Fine)
+}
+
+fn row(entry: &Entry, why: bool) -> [String; 3] {
+    let units = match (entry.from.zip(entry.to), entry.kind.as_str()) {
+        (Some((from, to)), "changed") => format!("{from} -> {to}"),
+        (Some((from, to)), _) => format!("({from} -> {to})"),
+        (None, _) => String::new(),
+    };
+    let reasons = entry.reasons.iter().filter(|_| why).cloned();
+    let details = reasons.chain(entry.deliveries.iter().map(delivery)).map(|line| format!("\n- {line}"));
+    [local_time(entry.time), units, entry.reason.clone() + &details.collect::<String>()]
+}
+
+pub(super) fn local_time(time: Timestamp) -> String {
+    time.to_zoned_datetime(TimeZone::system()).strftime("%F %T %Z").to_string()
+}
+
+/// How one notification went.
+pub(super) fn delivery(Delivery { to, status, problem, .. }: &Delivery) -> String {
+    let problem = problem.as_ref().map(|problem| format!(": {problem}")).unwrap_or_default();
+    match status {
+        DeliveryStatus::Delivered => format!("Told {to}"),
+        DeliveryStatus::Pending => format!("Still trying to tell {to}{problem}"),
+        DeliveryStatus::Failed => format!("Could not tell {to}{problem}"),
+    }
+}

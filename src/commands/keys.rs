@@ -1,0 +1,56 @@
+//! `autobus keys`: a local namespace's connection string.
+
+use autobus_arm::ResourceId;
+use autobus_control::{Keys, Kind, ROOT_RULE};
+use serde_json::json;
+
+use crate::client::{Client, Data, Method};
+use crate::output::{Format, Status};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The namespace
+    name: String,
+
+    /// The authorization rule
+    #[arg(long, value_name = "NAME", default_value = ROOT_RULE)]
+    rule: String,
+
+    /// The queue that the rule belongs to, if it is not the namespace's
+    #[arg(long, value_name = "NAME")]
+    queue: Option<String>,
+
+    /// Use the secondary key
+    #[arg(long)]
+    secondary: bool,
+
+    /// Replace the key first. Whoever holds the old one can no longer connect
+    #[arg(long)]
+    rotate: bool,
+
+    #[command(flatten)]
+    data: Data,
+}
+
+pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
+    let client = args.data.connect()?;
+    let namespace = client.local_namespace(&args.name)?;
+    let rule = match &args.queue {
+        Some(queue) => Kind::QueueRule.id(&Kind::Queue.id(&namespace, queue), &args.rule),
+        None => Kind::NamespaceRule.id(&namespace, &args.rule),
+    };
+    let keys = if args.rotate {
+        let which = json!({"keyType": if args.secondary { "SecondaryKey" } else { "PrimaryKey" }});
+        client.arm(Method::POST, &rule, &["regenerateKeys"]).body(&which).send()?
+    } else {
+        list(&client, &rule)?
+    };
+    format.print(&keys, |keys| {
+        if args.secondary { keys.secondary_connection_string.clone() } else { keys.primary_connection_string.clone() }
+    })?;
+    Ok(Status::Fine)
+}
+
+pub(super) fn list(client: &Client, rule: &ResourceId) -> anyhow::Result<Keys> {
+    client.arm(Method::POST, rule, &["listKeys"]).send()
+}

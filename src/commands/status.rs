@@ -1,0 +1,94 @@
+//! `autobus status`: each namespace's size, and why.
+
+use autobus_engine::words;
+use autobus_server::wire::{Namespace, Namespaces};
+use comfy_table::ContentArrangement;
+
+use super::history::local_time;
+use crate::client::{Data, Method};
+use crate::output::{self, Format, Status};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// One namespace, to see the whole reasoning
+    name: Option<String>,
+
+    #[command(flatten)]
+    data: Data,
+}
+
+pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
+    let client = args.data.connect()?;
+    match &args.name {
+        Some(name) => show(client.namespace(name)?, format),
+        None => {
+            format.print(&client.own(Method::GET, &["namespaces"]).send()?, list)?;
+            Ok(Status::Fine)
+        }
+    }
+}
+
+/// Prints one namespace. It is also the answer of each command that gives an order.
+pub(super) fn show(namespace: Namespace, format: Format) -> anyhow::Result<Status> {
+    format.print(&Namespaces { namespaces: vec![namespace] }, |one| details(&one.namespaces[0]))?;
+    Ok(Status::Fine)
+}
+
+fn list(Namespaces { namespaces }: &Namespaces) -> String {
+    if namespaces.is_empty() {
+        return "There is no namespace yet. `autobus deploy FILE` makes a local one, and \
+                `autobus azure attach ID` watches one on Azure."
+            .to_owned();
+    }
+    let row = |each: &Namespace| {
+        [each.name.clone(), units(each), percent(each.cpu), mode(each), profile(each), each.reason.clone()]
+    };
+    output::table(["Namespace", "Units", "CPU", "Mode", "Profile", "Why"], namespaces.iter().map(row))
+        .set_content_arrangement(ContentArrangement::Dynamic).trim_fmt()
+}
+
+fn details(namespace: &Namespace) -> String {
+    let place = if namespace.local { "local" } else { "on Azure" };
+    let setting = namespace.setting.as_ref().map(|id| format!("{}, under the {} policy", id.name(), namespace.policy));
+    let facts = [
+        ("Namespace", format!("{} ({place})", namespace.name)),
+        ("Units", units(namespace)),
+        ("Load", format!("CPU {}, memory {}", percent(namespace.cpu), percent(namespace.memory))),
+        ("Cost", format!("USD {} this month, at Azure's price", words::number(namespace.cost, 2))),
+        ("Mode", mode(namespace)),
+        ("Setting", or_dash(setting)),
+        ("Profile", profile(namespace)),
+        ("Why", namespace.reason.clone()),
+    ];
+    let reasons = namespace.reasons.iter().map(|reason| ("", format!("- {reason}")));
+    let trouble = namespace.trouble.iter().filter(|&trouble| *trouble != namespace.reason);
+    let trouble = trouble.map(|trouble| ("Trouble", trouble.clone()));
+    facts.into_iter().chain(reasons).chain(trouble).map(|(label, fact)| format!("{label:<10} {fact}\n")).collect()
+}
+
+fn units(namespace: &Namespace) -> String {
+    let coming = namespace.resizing_to.map(|units| format!(" -> {units}"));
+    or_dash(namespace.units) + &coming.unwrap_or_default()
+}
+
+fn mode(Namespace { mode, pause, pin, .. }: &Namespace) -> String {
+    match (pin, pause.scale_in, pause.scale_out) {
+        (Some(pin), ..) => format!("{mode}, pinned until {}", local_time(pin.until)),
+        (None, false, false) => mode.clone(),
+        (None, true, false) => format!("{mode}, scale-in paused"),
+        (None, false, true) => format!("{mode}, scale-out paused"),
+        (None, true, true) => format!("{mode}, paused"),
+    }
+}
+
+fn profile(namespace: &Namespace) -> String {
+    or_dash(namespace.profile.as_deref().map(words::profile_label))
+}
+
+fn percent(value: Option<f64>) -> String {
+    or_dash(value.map(|value| format!("{value:.0}%")))
+}
+
+fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or_else(|| "-".to_owned(), |value| value.to_string())
+}

@@ -1,0 +1,12 @@
+//! The commands and the API of a running `autobus serve`.
+
+mod documents;
+mod harness;
+mod http;
+
+mod access;
+mod attaching;
+mod clients;
+mod deploying;
+mod resources;
+mod serving;
