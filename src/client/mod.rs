@@ -45,13 +45,21 @@ impl Data {
     /// Finds the server and signs in as its owner.
     pub(crate) fn connect(&self) -> anyhow::Result<Client> {
         let folder = self.folder()?;
-        let absent = || Refusal(format!("no server is running on {}; start one with `autobus serve`", folder.display()));
+        let absent = || {
+            Refusal(format!(
+                "no server is running on {}; start one with `autobus serve`",
+                folder.display()
+            ))
+        };
         let connection = match Connection::read(&folder) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(absent().into()),
-            read => read.with_context(|| format!("cannot read {}", Connection::path(&folder).display()))?,
+            read => read
+                .with_context(|| format!("cannot read {}", Connection::path(&folder).display()))?,
         };
         Client::sign_in(connection).map_err(|error| match error.downcast_ref::<reqwest::Error>() {
-            Some(cause) if cause.is_connect() => anyhow!("{}", error.root_cause()).context(absent()),
+            Some(cause) if cause.is_connect() => {
+                anyhow!("{}", error.root_cause()).context(absent())
+            }
             _ => error,
         })
     }
@@ -75,7 +83,8 @@ impl Client {
 
         let tls = pinning::to_certificate(&connection.ca_file)
             .with_context(|| format!("cannot read {}", connection.ca_file.display()))?;
-        let http = reqwest::Client::builder().tls_backend_preconfigured(tls).no_proxy().timeout(PATIENCE);
+        let http =
+            reqwest::Client::builder().tls_backend_preconfigured(tls).no_proxy().timeout(PATIENCE);
         let mut client = Self {
             origin: connection.api_url.parse().context("connection.json has no usable apiUrl")?,
             http: http.build()?,
@@ -84,19 +93,29 @@ impl Client {
             connection,
         };
         let Connection { tenant_id, client_id, client_secret, .. } = &client.connection;
-        let form = [("grant_type", "client_credentials"), ("client_id", client_id), ("client_secret", client_secret)];
+        let form = [
+            ("grant_type", "client_credentials"),
+            ("client_id", client_id),
+            ("client_secret", client_secret),
+        ];
         let url = client.url([tenant_id, "oauth2", "v2.0", "token"]);
         let request = || client.http.post(url.clone()).form(&form).send();
         let grant: Grant = client.runtime.block_on(async {
             let mut response = request().await?;
             // Another client's failures on this machine must not lock the operator out.
-            let wait = response.headers().get(header::RETRY_AFTER).and_then(|wait| wait.to_str().ok()?.parse().ok());
+            let wait = response
+                .headers()
+                .get(header::RETRY_AFTER)
+                .and_then(|wait| wait.to_str().ok()?.parse().ok());
             if let Some(seconds) = wait {
                 tokio::time::sleep(Duration::from_secs(seconds)).await;
                 response = request().await?;
             }
             if !response.status().is_success() {
-                let refusal = format!("the server refused the credentials in connection.json ({})", response.status());
+                let refusal = format!(
+                    "the server refused the credentials in connection.json ({})",
+                    response.status()
+                );
                 return Err(Refusal(refusal).into());
             }
             anyhow::Ok(response.json().await?)
@@ -114,7 +133,9 @@ impl Client {
     pub(crate) fn local_namespace(&self, name: &str) -> anyhow::Result<ResourceId> {
         match self.namespace(name)? {
             Namespace { id, local: true, .. } => Ok(id),
-            _ => Err(Refusal(format!("`{name}` is on Azure, and autobus has no keys to it")).into()),
+            _ => {
+                Err(Refusal(format!("`{name}` is on Azure, and autobus has no keys to it")).into())
+            }
         }
     }
 
@@ -129,8 +150,15 @@ impl Client {
         self.request(method, ["autobus", "v1"].into_iter().chain(path.iter().copied()))
     }
 
-    fn request<'a>(&self, method: Method, segments: impl IntoIterator<Item = &'a str>) -> Request<'_> {
-        Request { client: self, builder: self.http.request(method, self.url(segments)).bearer_auth(&self.token) }
+    fn request<'a>(
+        &self,
+        method: Method,
+        segments: impl IntoIterator<Item = &'a str>,
+    ) -> Request<'_> {
+        Request {
+            client: self,
+            builder: self.http.request(method, self.url(segments)).bearer_auth(&self.token),
+        }
     }
 
     /// Each segment is escaped, so that a name stays a name.
@@ -166,7 +194,8 @@ impl Request<'_> {
             if status.is_success() {
                 return response.json().await.context("the server's answer is unreadable");
             }
-            let ErrorReply { error } = response.json().await.with_context(|| format!("the server answered {status}"))?;
+            let ErrorReply { error } =
+                response.json().await.with_context(|| format!("the server answered {status}"))?;
             Err(match status {
                 StatusCode::PAYLOAD_TOO_LARGE => anyhow!(error.message),
                 _ => refusal(&error.code, error.message),

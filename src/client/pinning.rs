@@ -14,13 +14,17 @@ use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, Signa
 
 /// A TLS setup that accepts only the first certificate in `file`.
 pub(super) fn to_certificate(file: &Path) -> anyhow::Result<ClientConfig> {
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but needs only a C compiler")]
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but needs only a C compiler"
+    )]
     let provider = crypto::ring::default_provider();
     let pin = Pin {
         certificate: CertificateDer::from_pem_file(file)?,
         algorithms: provider.signature_verification_algorithms,
     };
-    Ok(ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?
+    Ok(ClientConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(pin))
         .with_no_client_auth())

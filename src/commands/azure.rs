@@ -62,7 +62,10 @@ impl Command {
     }
 }
 
-fn attach(AttachArgs { id, setting, parameters, policy, apply, data }: AttachArgs, format: Format) -> anyhow::Result<Status> {
+fn attach(
+    AttachArgs { id, setting, parameters, policy, apply, data }: AttachArgs,
+    format: Format,
+) -> anyhow::Result<Status> {
     let loaded = setting.map(|file| Loaded::read(&file, &parameters, None)).transpose()?;
     let order = Attach { id, setting: loaded.map(|loaded| loaded.found.to_json()), policy, apply };
     let namespace = data.connect()?.own(Method::POST, &["namespaces"]).body(&order).send()?;
@@ -74,10 +77,13 @@ fn attach(AttachArgs { id, setting, parameters, policy, apply, data }: AttachArg
 
 fn detach(args: DetachArgs, format: Format) -> anyhow::Result<Status> {
     let client = args.data.connect()?;
-    let Namespace { id, name, mode, .. } = client.own(Method::DELETE, &["namespaces", &args.name, "attachment"]).send()?;
+    let Namespace { id, name, mode, .. } =
+        client.own(Method::DELETE, &["namespaces", &args.name, "attachment"]).send()?;
     format.print(&json!({"detached": id}), |_| format!("Detached `{name}`."))?;
     if mode != "watching" {
-        eprintln!("note: nothing scales it until Azure's own autoscale setting is switched on again");
+        eprintln!(
+            "note: nothing scales it until Azure's own autoscale setting is switched on again"
+        );
     }
     Ok(Status::Fine)
 }

@@ -76,13 +76,21 @@ pub(super) struct Report {
 }
 
 pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
-    let Deployment { group, name, text, arguments, options } = args.destination.deployment(&args.file)?;
+    let Deployment { group, name, text, arguments, options } =
+        args.destination.deployment(&args.file)?;
     let options = DeployOptions { namespace: args.namespace, ..options };
     let client = args.data.connect()?;
-    let id = Kind::Deployment.id(&ResourceId::group(&client.connection.subscription_id, &group), &name);
-    let request = if args.what_if { client.arm(Method::POST, &id, &["whatIf"]) } else { client.arm(Method::PUT, &id, &[]) };
-    let properties = json!({"mode": "Incremental", "template": text, "parameters": arguments.to_json()});
-    let mut reply: Value = request.body(&json!({"properties": properties, "autobus": options})).send()?;
+    let id =
+        Kind::Deployment.id(&ResourceId::group(&client.connection.subscription_id, &group), &name);
+    let request = if args.what_if {
+        client.arm(Method::POST, &id, &["whatIf"])
+    } else {
+        client.arm(Method::PUT, &id, &[])
+    };
+    let properties =
+        json!({"mode": "Incremental", "template": text, "parameters": arguments.to_json()});
+    let mut reply: Value =
+        request.body(&json!({"properties": properties, "autobus": options})).send()?;
 
     let mut report: Report = serde_json::from_value(reply["autobus"].take())?;
     report.outputs = reply["properties"]["outputs"].as_object().cloned().unwrap_or_default();
@@ -107,7 +115,10 @@ impl Report {
             };
             _ = writeln!(text, "{verb:<9}  {}", describe(id));
             for difference in delta {
-                let (before, after) = (brief(&difference.path, &difference.before), brief(&difference.path, &difference.after));
+                let (before, after) = (
+                    brief(&difference.path, &difference.before),
+                    brief(&difference.path, &difference.after),
+                );
                 _ = writeln!(text, "{:11}  {}: {before} -> {after}", "", difference.path);
             }
         }

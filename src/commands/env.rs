@@ -49,14 +49,18 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
         Tool::Az => {
             let config = own_folder(&format!("az-{}", args.who.role().name()));
             let cloud = format!("--name autobus --endpoint-resource-manager {}", quote(&api_url));
-            let [id, secret, tenant] = [client_id, client_secret, tenant_id].map(|word| quote(&word));
-            let stale = ["config", "clouds.config", "msal_token_cache.json"].map(|file| quote(&format!("{config}/{file}")));
+            let [id, secret, tenant] =
+                [client_id, client_secret, tenant_id].map(|word| quote(&word));
+            let stale = ["config", "clouds.config", "msal_token_cache.json"]
+                .map(|file| quote(&format!("{config}/{file}")));
             let commands = vec![
                 // Tokens from before a rotation, or a cloud on the port of an earlier run, would be reused.
                 format!("rm -f {}", stale.join(" ")),
                 format!("az cloud register {cloud}"),
                 "az cloud set --name autobus --only-show-errors".to_owned(),
-                format!("az login --service-principal --username {id} --password {secret} --tenant {tenant} --output none"),
+                format!(
+                    "az login --service-principal --username {id} --password {secret} --tenant {tenant} --output none"
+                ),
             ];
             let variables = [("AZURE_CONFIG_DIR", config), ("REQUESTS_CA_BUNDLE", trust)].into();
             (Setup { variables, commands }, "Your own Azure login is")
@@ -77,13 +81,19 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
                 // In the state of production, a refresh from here would find every resource gone.
                 ("TF_WORKSPACE", "autobus".to_owned()),
             ];
-            (Setup { variables: variables.into(), commands: Vec::new() }, "Your own Azure login and Terraform state are")
+            (
+                Setup { variables: variables.into(), commands: Vec::new() },
+                "Your own Azure login and Terraform state are",
+            )
         }
     };
     format.print(&setup, |Setup { variables, commands }| {
-        let head = format!("# Paste this into a shell, or pass it to eval. {untouched} left alone.");
-        let exports = variables.iter().map(|(name, value)| format!("export {name}={}", quote(value)));
-        let lines: Vec<_> = [head].into_iter().chain(exports).chain(commands.iter().cloned()).collect();
+        let head =
+            format!("# Paste this into a shell, or pass it to eval. {untouched} left alone.");
+        let exports =
+            variables.iter().map(|(name, value)| format!("export {name}={}", quote(value)));
+        let lines: Vec<_> =
+            [head].into_iter().chain(exports).chain(commands.iter().cloned()).collect();
         lines.join("\n")
     })?;
     Ok(Status::Fine)

@@ -22,7 +22,8 @@ struct Forecast {
 }
 
 pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
-    let forecast = args.data.connect()?.own(Method::GET, &["namespaces", &args.name, "forecast"]).send()?;
+    let forecast =
+        args.data.connect()?.own(Method::GET, &["namespaces", &args.name, "forecast"]).send()?;
     format.print(&forecast, text)?;
     Ok(Status::Fine)
 }
@@ -36,9 +37,15 @@ fn text(Forecast { points }: &Forecast) -> String {
     let peak = points.iter().map(|point| point.expected).fold(f64::MIN_POSITIVE, f64::max);
     let hours = points.chunk_by(|a, b| a.time.as_second() / 3600 == b.time.as_second() / 3600);
     let rows = hours.filter_map(|hour| {
-        let ForecastPoint { low, expected, high, .. } = hour.iter().max_by(|a, b| a.expected.total_cmp(&b.expected))?;
+        let ForecastPoint { low, expected, high, .. } =
+            hour.iter().max_by(|a, b| a.expected.total_cmp(&b.expected))?;
         let bar = "█".repeat((expected / peak * BAR).round() as usize);
-        Some([local_time(hour[0].time), format!("{expected:.2}"), format!("{low:.2} to {high:.2}"), bar])
+        Some([
+            local_time(hour[0].time),
+            format!("{expected:.2}"),
+            format!("{low:.2} to {high:.2}"),
+            bar,
+        ])
     });
     let table = output::table(["From", "Expected", "8 minutes in 10", ""], rows);
     format!("Demand in messaging units, at the busiest of each hour:\n\n{}", table.trim_fmt())

@@ -41,10 +41,23 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
     // What a namespace that is only watched would have done is all that there is to see of it.
     let all = args.all || client.namespace(&args.name)?.mode == "watching";
     let request = client.own(Method::GET, &["namespaces", &args.name, "history"]);
-    let history: History = request.query(&[("all", all)]).query(&[("from", from)]).query(&[("last", args.last)]).send()?;
-    format.print(&history, |History { changes, events }| match events.as_ref().unwrap_or(changes) {
-        entries if entries.is_empty() => format!("The size of `{}` has not changed; --all shows why.", args.name),
-        entries => output::table(["Time", "Units", "Why"], entries.iter().map(|entry| row(entry, args.why))).set_content_arrangement(ContentArrangement::Dynamic).trim_fmt(),
+    let history: History = request
+        .query(&[("all", all)])
+        .query(&[("from", from)])
+        .query(&[("last", args.last)])
+        .send()?;
+    format.print(&history, |History { changes, events }| {
+        match events.as_ref().unwrap_or(changes) {
+            entries if entries.is_empty() => {
+                format!("The size of `{}` has not changed; --all shows why.", args.name)
+            }
+            entries => output::table(
+                ["Time", "Units", "Why"],
+                entries.iter().map(|entry| row(entry, args.why)),
+            )
+            .set_content_arrangement(ContentArrangement::Dynamic)
+            .trim_fmt(),
+        }
     })?;
     Ok(Status::Fine)
 }
@@ -56,7 +69,8 @@ fn row(entry: &Entry, why: bool) -> [String; 3] {
         (None, _) => String::new(),
     };
     let reasons = entry.reasons.iter().filter(|_| why).cloned();
-    let details = reasons.chain(entry.deliveries.iter().map(delivery)).map(|line| format!("\n- {line}"));
+    let details =
+        reasons.chain(entry.deliveries.iter().map(delivery)).map(|line| format!("\n- {line}"));
     [local_time(entry.time), units, entry.reason.clone() + &details.collect::<String>()]
 }
 

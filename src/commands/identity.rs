@@ -45,7 +45,10 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
         args.who.credentials(&client)?
     };
     let tenant = &client.connection.tenant_id;
-    let document = json!({"tenantId": tenant, "clientId": client_id, "clientSecret": client_secret});
-    format.print(&document, |_| format!("Tenant     {tenant}\nClient id  {client_id}\nSecret     {client_secret}"))?;
+    let document =
+        json!({"tenantId": tenant, "clientId": client_id, "clientSecret": client_secret});
+    format.print(&document, |_| {
+        format!("Tenant     {tenant}\nClient id  {client_id}\nSecret     {client_secret}")
+    })?;
     Ok(Status::Fine)
 }

@@ -46,7 +46,11 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
         list(&client, &rule)?
     };
     format.print(&keys, |keys| {
-        if args.secondary { keys.secondary_connection_string.clone() } else { keys.primary_connection_string.clone() }
+        if args.secondary {
+            keys.secondary_connection_string.clone()
+        } else {
+            keys.primary_connection_string.clone()
+        }
     })?;
     Ok(Status::Fine)
 }

@@ -53,7 +53,10 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
     let namespace = client.local_namespace(&args.name)?;
     let queue = args.queue.map_or_else(|| only_queue(&client, &namespace), Ok)?;
     let keys = keys::list(&client, &Kind::NamespaceRule.id(&namespace, ROOT_RULE))?;
-    eprintln!("Sending to `{queue}` for {}, and receiving what is sent.", words::duration(args.length));
+    eprintln!(
+        "Sending to `{queue}` for {}, and receiving what is sent.",
+        words::duration(args.length)
+    );
     let plan = Plan {
         connection_string: keys.primary_connection_string,
         queue,
@@ -65,7 +68,8 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
     let Outcome { sent, received, per_second } =
         outcome.map_err(|error| Refusal(format!("{:#}", anyhow::Error::from(error))))?;
     format.print(&json!({"sent": sent, "received": received, "per_second": per_second}), |_| {
-        let [sent, received, per_second] = [sent as f64, received as f64, per_second].map(|count| words::number(count, 0));
+        let [sent, received, per_second] =
+            [sent as f64, received as f64, per_second].map(|count| words::number(count, 0));
         format!("Sent {sent} messages and received {received}, at {per_second} a second.")
     })?;
     Ok(Status::Fine)
@@ -73,7 +77,8 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
 
 fn only_queue(client: &Client, namespace: &ResourceId) -> anyhow::Result<String> {
     let page: Value = client.arm(Method::GET, namespace, &["queues"]).send()?;
-    let names = page["value"].as_array().into_iter().flatten().filter_map(|queue| queue["name"].as_str());
+    let names =
+        page["value"].as_array().into_iter().flatten().filter_map(|queue| queue["name"].as_str());
     match &names.map(|name| name.replace('~', "/")).collect::<Vec<_>>()[..] {
         [] => Err(Refusal(format!("`{}` has no queue", namespace.name())).into()),
         [only] => Ok(only.clone()),

@@ -22,8 +22,11 @@ struct Outcome {
 }
 
 pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
-    let outcome: Outcome = args.data.connect()?.own(Method::POST, &["namespaces", &args.name, "notify"]).send()?;
-    format.print(&outcome, |outcome| outcome.deliveries.iter().map(|each| history::delivery(each) + "\n").collect())?;
+    let outcome: Outcome =
+        args.data.connect()?.own(Method::POST, &["namespaces", &args.name, "notify"]).send()?;
+    format.print(&outcome, |outcome| {
+        outcome.deliveries.iter().map(|each| history::delivery(each) + "\n").collect()
+    })?;
     let all_told = outcome.deliveries.iter().all(|each| each.status == DeliveryStatus::Delivered);
     Ok(if all_told { Status::Fine } else { Status::Refused })
 }

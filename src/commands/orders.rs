@@ -24,7 +24,10 @@ struct Addressee {
 impl Addressee {
     fn give(&self, order: &str, body: &impl Serialize, format: Format) -> anyhow::Result<Status> {
         let client = self.data.connect()?;
-        status::show(client.own(Method::PUT, &["namespaces", &self.name, order]).body(body).send()?, format)
+        status::show(
+            client.own(Method::PUT, &["namespaces", &self.name, order]).body(body).send()?,
+            format,
+        )
     }
 }
 
@@ -35,7 +38,10 @@ struct Size(Option<Units>);
 fn size(text: &str) -> Result<Size, &'static str> {
     match text.to_lowercase().as_str() {
         "auto" | "off" => Ok(Size(None)),
-        units => units.parse().map(|units| Size(Some(Units(units)))).map_err(|_| "expected a number of units, or `auto`"),
+        units => units
+            .parse()
+            .map(|units| Size(Some(Units(units))))
+            .map_err(|_| "expected a number of units, or `auto`"),
     }
 }
 
@@ -78,7 +84,11 @@ enum Paused {
 
 pub(crate) fn pause(PauseArgs { to, what }: PauseArgs, format: Format) -> anyhow::Result<Status> {
     let covers = |direction| what == direction || what == Paused::Both;
-    to.give("pause", &Pause { scale_in: covers(Paused::In), scale_out: covers(Paused::Out) }, format)
+    to.give(
+        "pause",
+        &Pause { scale_in: covers(Paused::In), scale_out: covers(Paused::Out) },
+        format,
+    )
 }
 
 #[derive(clap::Args)]

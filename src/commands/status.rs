@@ -41,15 +41,29 @@ fn list(Namespaces { namespaces }: &Namespaces) -> String {
             .to_owned();
     }
     let row = |each: &Namespace| {
-        [each.name.clone(), units(each), percent(each.cpu), mode(each), profile(each), each.reason.clone()]
+        [
+            each.name.clone(),
+            units(each),
+            percent(each.cpu),
+            mode(each),
+            profile(each),
+            each.reason.clone(),
+        ]
     };
-    output::table(["Namespace", "Units", "CPU", "Mode", "Profile", "Why"], namespaces.iter().map(row))
-        .set_content_arrangement(ContentArrangement::Dynamic).trim_fmt()
+    output::table(
+        ["Namespace", "Units", "CPU", "Mode", "Profile", "Why"],
+        namespaces.iter().map(row),
+    )
+    .set_content_arrangement(ContentArrangement::Dynamic)
+    .trim_fmt()
 }
 
 fn details(namespace: &Namespace) -> String {
     let place = if namespace.local { "local" } else { "on Azure" };
-    let setting = namespace.setting.as_ref().map(|id| format!("{}, under the {} policy", id.name(), namespace.policy));
+    let setting = namespace
+        .setting
+        .as_ref()
+        .map(|id| format!("{}, under the {} policy", id.name(), namespace.policy));
     let facts = [
         ("Namespace", format!("{} ({place})", namespace.name)),
         ("Units", units(namespace)),
@@ -63,7 +77,12 @@ fn details(namespace: &Namespace) -> String {
     let reasons = namespace.reasons.iter().map(|reason| ("", format!("- {reason}")));
     let trouble = namespace.trouble.iter().filter(|&trouble| *trouble != namespace.reason);
     let trouble = trouble.map(|trouble| ("Trouble", trouble.clone()));
-    facts.into_iter().chain(reasons).chain(trouble).map(|(label, fact)| format!("{label:<10} {fact}\n")).collect()
+    facts
+        .into_iter()
+        .chain(reasons)
+        .chain(trouble)
+        .map(|(label, fact)| format!("{label:<10} {fact}\n"))
+        .collect()
 }
 
 fn units(namespace: &Namespace) -> String {

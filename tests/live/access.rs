@@ -14,41 +14,78 @@ fn routes(api: &Api) -> Vec<String> {
     let deployment = format!("{group}/providers/Microsoft.Resources/deployments/deployed");
     let under: [(&str, &[&str]); 9] = [
         ("", &["/tenants", "/subscriptions", "/metrics", "/nothing"]),
-        (subscription, &[
-            "",
-            "/resourcegroups",
-            "/resources",
-            "/providers",
-            "/providers/Microsoft.ServiceBus",
-            "/providers/Microsoft.ServiceBus/register",
-            "/providers/Microsoft.ServiceBus/namespaces",
-            "/providers/Microsoft.Insights/autoscalesettings",
-            "/providers/Microsoft.Insights/eventtypes/management/values",
-        ]),
-        (&group, &["", "/resources", "/providers/Microsoft.Resources/deployments", "/deployments/deployed/operations"]),
+        (
+            subscription,
+            &[
+                "",
+                "/resourcegroups",
+                "/resources",
+                "/providers",
+                "/providers/Microsoft.ServiceBus",
+                "/providers/Microsoft.ServiceBus/register",
+                "/providers/Microsoft.ServiceBus/namespaces",
+                "/providers/Microsoft.Insights/autoscalesettings",
+                "/providers/Microsoft.Insights/eventtypes/management/values",
+            ],
+        ),
+        (
+            &group,
+            &[
+                "",
+                "/resources",
+                "/providers/Microsoft.Resources/deployments",
+                "/deployments/deployed/operations",
+            ],
+        ),
         (&deployment, &["", "/validate", "/whatIf"]),
-        (&namespace, &[
-            "",
-            "/queues",
-            "/queues/new",
-            "/queues/new/authorizationRules",
-            "/authorizationRules",
-            "/networkRuleSets/default",
-            "/providers/Microsoft.Insights/metrics",
-            "/providers/Microsoft.Insights/metricDefinitions",
-        ]),
+        (
+            &namespace,
+            &[
+                "",
+                "/queues",
+                "/queues/new",
+                "/queues/new/authorizationRules",
+                "/authorizationRules",
+                "/networkRuleSets/default",
+                "/providers/Microsoft.Insights/metrics",
+                "/providers/Microsoft.Insights/metricDefinitions",
+            ],
+        ),
         (&rule, &["", "/listKeys", "/regenerateKeys"]),
         (&setting, &["", "/predictiveMetrics", "/providers/Microsoft.Insights/metrics"]),
-        ("/autobus/v1/namespaces", &["", "/orders", "/orders/history", "/orders/forecast", "/orders/scale", "/orders/pause", "/orders/pin", "/orders/notify", "/orders/attachment"]),
-        ("/autobus/v1/identities", &["/owner/listSecret", "/owner/rotate", "/reader/listSecret", "/reader/rotate"]),
+        (
+            "/autobus/v1/namespaces",
+            &[
+                "",
+                "/orders",
+                "/orders/history",
+                "/orders/forecast",
+                "/orders/scale",
+                "/orders/pause",
+                "/orders/pin",
+                "/orders/notify",
+                "/orders/attachment",
+            ],
+        ),
+        (
+            "/autobus/v1/identities",
+            &["/owner/listSecret", "/owner/rotate", "/reader/listSecret", "/reader/rotate"],
+        ),
     ];
-    under.iter().flat_map(|(base, paths)| paths.iter().map(move |path| format!("{base}{path}"))).collect()
+    under
+        .iter()
+        .flat_map(|(base, paths)| paths.iter().map(move |path| format!("{base}{path}")))
+        .collect()
 }
 
 const WRITES: [&str; 4] = ["PUT", "PATCH", "POST", "DELETE"];
 
 fn signed_in(api: &Api, identity: &Value, more: &[(&str, &str)]) -> Api {
-    api.granted(api.sign_in(identity["clientId"].as_str().unwrap(), identity["clientSecret"].as_str().unwrap(), more))
+    api.granted(api.sign_in(
+        identity["clientId"].as_str().unwrap(),
+        identity["clientSecret"].as_str().unwrap(),
+        more,
+    ))
 }
 
 #[test]
@@ -88,13 +125,18 @@ fn a_reader_changes_nothing_and_sees_no_secret() {
     let owner = serve.api();
     let reader = signed_in(&owner, &serve.json(&["identity", "--reader"]), &[]);
     let keys = serve.json(&["keys", "orders"]);
-    let secrets = ["opensesame", keys["primaryKey"].as_str().unwrap(), &serve.connection().client_secret];
+    let secrets =
+        ["opensesame", keys["primaryKey"].as_str().unwrap(), &serve.connection().client_secret];
 
     assert!(owner.get(&owner.setting("autoscale")).to_string().contains(HOOK));
     assert_eq!(reader.get(&owner.namespace("orders"))["sku"]["capacity"], 1);
     for path in routes(&owner) {
         for method in WRITES {
-            assert_eq!(reader.call(method, &path).error(), (403, "AuthorizationFailed"), "{method} {path}");
+            assert_eq!(
+                reader.call(method, &path).error(),
+                (403, "AuthorizationFailed"),
+                "{method} {path}"
+            );
         }
         let seen = reader.call("GET", &path).body.to_string();
         assert!(!secrets.iter().any(|secret| seen.contains(secret)), "{path}: {seen}");

@@ -24,20 +24,30 @@ fn one_server_scales_anothers_namespace_under_load() {
         .env("SSL_CERT_FILE", &there.ca_file)
         .started();
     let [mut out, _] = quick_rules(&id);
-    for (member, value) in [("timeGrain", "PT1M"), ("timeWindow", "PT5M"), ("statistic", "Max"), ("timeAggregation", "Maximum")] {
+    for (member, value) in [
+        ("timeGrain", "PT1M"),
+        ("timeWindow", "PT5M"),
+        ("statistic", "Max"),
+        ("timeAggregation", "Maximum"),
+    ] {
         out["metricTrigger"][member] = json!(value);
     }
     out["scaleAction"]["cooldown"] = json!("PT5M");
     scaler.write("setting.json", setting("autoscale", &id, [1, 4], &[out]));
 
     // It ends with the namespace if the test fails first.
-    let mut load = cloud.command(&["load", "orders", "--for", "3m"]).stderr(Stdio::null()).spawn().unwrap();
+    let mut load =
+        cloud.command(&["load", "orders", "--for", "3m"]).stderr(Stdio::null()).spawn().unwrap();
     eventually("full load", || (cloud.status("orders")["cpu"].as_f64()? > 80.0).then_some(()));
-    std::thread::sleep(std::time::Duration::from_secs(62 - Timestamp::now().as_second() as u64 % 60));
+    std::thread::sleep(std::time::Duration::from_secs(
+        62 - Timestamp::now().as_second() as u64 % 60,
+    ));
 
     let attach = ["azure", "attach", &id, "--setting", "setting.json"];
     scaler.run(&attach).ok();
-    eventually("a watched decision", || scaler.json(&["history", "orders"]).to_string().contains("\"watched\"").then_some(()));
+    eventually("a watched decision", || {
+        scaler.json(&["history", "orders"]).to_string().contains("\"watched\"").then_some(())
+    });
     assert_eq!(cloud.status("orders")["units"], 1);
     scaler.run(&[&attach[..], &["--apply"]].concat()).ok();
     cloud.await_units("orders", 2);

@@ -5,10 +5,16 @@ use serde_json::{Value, json};
 use crate::documents::{id_of, namespace, orders, queue, quick_rules, setting, template};
 use crate::harness::Serve;
 
-const PRODUCTION: &str = "/subscriptions/real/resourceGroups/shop/providers/Microsoft.ServiceBus/namespaces/live";
+const PRODUCTION: &str =
+    "/subscriptions/real/resourceGroups/shop/providers/Microsoft.ServiceBus/namespaces/live";
 
 fn change_types(report: &Value) -> Vec<&str> {
-    report["changes"].as_array().unwrap().iter().map(|change| change["changeType"].as_str().unwrap()).collect()
+    report["changes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|change| change["changeType"].as_str().unwrap())
+        .collect()
 }
 
 fn line_of(text: &str, needle: &str) -> usize {
@@ -32,7 +38,9 @@ fn a_bad_template_is_pointed_at_and_leaves_everything_as_it_was() {
     let serve = Serve::start();
     serve.deploy(&orders([1, 1]));
     let api = serve.api();
-    let everything = || ["resources", "resourceGroups"].map(|all| api.get(&format!("{}/{all}", api.subscription)));
+    let everything = || {
+        ["resources", "resourceGroups"].map(|all| api.get(&format!("{}/{all}", api.subscription)))
+    };
     let before = everything();
 
     let mut good = orders([1, 1]);
@@ -95,7 +103,9 @@ fn a_setting_from_production_is_rehearsed_on_a_local_namespace() {
     let serve = Serve::start();
     serve.deploy(&orders([1, 1]));
     serve.write("live.json", setting("live", PRODUCTION, [2, 4], &quick_rules(PRODUCTION)));
-    assert!(serve.run(&["deploy", "live.json", "--namespace", "ordrs"]).failed(1).contains("`ordrs`"));
+    assert!(
+        serve.run(&["deploy", "live.json", "--namespace", "ordrs"]).failed(1).contains("`ordrs`")
+    );
     serve.run(&["deploy", "live.json", "--namespace", "orders"]).ok();
 
     serve.await_units("orders", 2);
@@ -109,8 +119,7 @@ fn outputs_can_hold_a_working_connection_string() {
     let serve = Serve::start();
     let rule = "resourceId('Microsoft.ServiceBus/namespaces/authorizationRules', 'orders', 'RootManageSharedAccessKey')";
     let mut template = template(&[namespace("orders")]);
-    template["outputs"] =
-        json!({"key": {"type": "string", "value": format!("[listKeys({rule}, '2024-01-01').primaryConnectionString]")}});
+    template["outputs"] = json!({"key": {"type": "string", "value": format!("[listKeys({rule}, '2024-01-01').primaryConnectionString]")}});
     let outputs = serve.deploy(&template)["outputs"].take();
     assert_eq!(outputs["key"]["value"], serve.run(&["keys", "orders"]).ok().trim());
 }
@@ -119,12 +128,16 @@ fn outputs_can_hold_a_working_connection_string() {
 fn a_secure_parameter_is_neither_shown_nor_stored() {
     const SECRET: &str = "hunter2-hunter2";
     let serve = Serve::new().args(&["--log-level", "debug"]).started();
-    let mut template = template(&[namespace("orders"), setting("autoscale", &id_of("orders"), [1, 1], &[])]);
+    let mut template =
+        template(&[namespace("orders"), setting("autoscale", &id_of("orders"), [1, 1], &[])]);
     template["parameters"] = json!({"token": {"type": "securestring"}});
     template["outputs"] = json!({"echo": {"type": "string", "value": "[parameters('token')]"}});
     let deploy = |template: &Value, more: &[&str]| {
         serve.write("secure.json", template);
-        let run = serve.run(&[&["deploy", "secure.json", "--format=json", "-p", &format!("token={SECRET}")], more].concat());
+        let run = serve.run(
+            &[&["deploy", "secure.json", "--format=json", "-p", &format!("token={SECRET}")], more]
+                .concat(),
+        );
         assert!(!format!("{run:?}").contains(SECRET), "{run:?}");
         run
     };
@@ -147,8 +160,14 @@ fn complete_mode_and_links_are_refused() {
     serve.deploy(&orders([1, 1]));
     let api = serve.api();
     let path = format!("{}/providers/Microsoft.Resources/deployments/d", api.group("default"));
-    for properties in [json!({"mode": "Complete", "template": template(&[])}), json!({"templateLink": {"id": "spec"}})] {
-        assert_eq!(api.send("PUT", &path, &json!({"properties": properties})).error(), (400, "InvalidDeployment"));
+    for properties in [
+        json!({"mode": "Complete", "template": template(&[])}),
+        json!({"templateLink": {"id": "spec"}}),
+    ] {
+        assert_eq!(
+            api.send("PUT", &path, &json!({"properties": properties})).error(),
+            (400, "InvalidDeployment")
+        );
     }
     api.get(&api.namespace("orders"));
 }

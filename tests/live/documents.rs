@@ -35,7 +35,12 @@ pub(crate) fn id_of(namespace: &str) -> String {
 }
 
 /// An enabled setting with one profile.
-pub(crate) fn setting(name: &str, target: &str, [minimum, maximum]: [u32; 2], rules: &[Value]) -> Value {
+pub(crate) fn setting(
+    name: &str,
+    target: &str,
+    [minimum, maximum]: [u32; 2],
+    rules: &[Value],
+) -> Value {
     let (minimum, maximum) = (minimum.to_string(), maximum.to_string());
     json!({
         "type": "Microsoft.Insights/autoscaleSettings",

@@ -53,7 +53,9 @@ pub(crate) fn autobus() -> Command {
     let azure = format!("https://{}", *DEAD_END);
     command.env_clear().stdin(Stdio::null());
     command.envs([("AUTOBUS_AZURE_ENDPOINT", &azure), ("AZURE_AUTHORITY_HOST", &azure)]);
-    command.envs(["AZURE_TENANT_ID", "AZURE_CLIENT_ID", "AZURE_CLIENT_SECRET"].map(|name| (name, "unused")));
+    command.envs(
+        ["AZURE_TENANT_ID", "AZURE_CLIENT_ID", "AZURE_CLIENT_SECRET"].map(|name| (name, "unused")),
+    );
     command
 }
 
@@ -67,9 +69,14 @@ pub(crate) struct Run {
 
 impl Run {
     pub(crate) fn of(command: &mut Command) -> Self {
-        let output = command.output().unwrap_or_else(|error| panic!("{:?}: {error}", command.get_program()));
+        let output =
+            command.output().unwrap_or_else(|error| panic!("{:?}: {error}", command.get_program()));
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 
     /// Its standard output, given that it succeeded.
@@ -103,7 +110,12 @@ impl Serve {
 
     /// A server that is not running yet.
     pub(crate) fn new() -> Self {
-        Self { folder: TempDir::new().unwrap(), arguments: Vec::new(), variables: Vec::new(), child: None }
+        Self {
+            folder: TempDir::new().unwrap(),
+            arguments: Vec::new(),
+            variables: Vec::new(),
+            child: None,
+        }
     }
 
     /// Adds arguments for `serve`.
@@ -129,7 +141,8 @@ impl Serve {
         let ready = Connection::path(&self.data());
         _ = fs::remove_file(&ready);
         let log = File::options().create(true).append(true).open(self.path("serve.log")).unwrap();
-        let mut command = self.command(&["serve", "--api", "127.0.0.1:0", "--portal", "127.0.0.1:0"]);
+        let mut command =
+            self.command(&["serve", "--api", "127.0.0.1:0", "--portal", "127.0.0.1:0"]);
         command.args(&self.arguments).stdout(log.try_clone().unwrap()).stderr(log);
         let child = self.child.insert(command.spawn().unwrap());
         eventually("serve to be ready", || {
@@ -221,7 +234,8 @@ impl Serve {
     #[track_caller]
     pub(crate) fn changes(&self, namespace: &str) -> Vec<(u64, u64)> {
         let history = self.json(&["history", namespace]);
-        let step = |change: &Value| (change["from"].as_u64().unwrap(), change["to"].as_u64().unwrap());
+        let step =
+            |change: &Value| (change["from"].as_u64().unwrap(), change["to"].as_u64().unwrap());
         history["changes"].as_array().unwrap().iter().map(step).collect()
     }
 }

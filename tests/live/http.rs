@@ -50,11 +50,15 @@ impl Reply {
 impl Serve {
     /// A client that is signed in as the owner.
     pub(crate) fn api(&self) -> Api {
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but needs only a C compiler")]
-let provider = rustls::crypto::ring::default_provider();
-_ = provider.install_default();
+        #[expect(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but needs only a C compiler"
+        )]
+        let provider = rustls::crypto::ring::default_provider();
+        _ = provider.install_default();
         let connection = self.connection();
-        let trust = Certificate::from_pem_bundle(&std::fs::read(&connection.ca_file).unwrap()).unwrap();
+        let trust =
+            Certificate::from_pem_bundle(&std::fs::read(&connection.ca_file).unwrap()).unwrap();
         let api = Api {
             http: Client::builder().tls_certs_only(trust).no_proxy().build().unwrap(),
             origin: connection.api_url,
@@ -68,7 +72,8 @@ _ = provider.install_default();
 impl Api {
     /// Asks for a token, with `more` fields in the form.
     pub(crate) fn sign_in(&self, id: &str, secret: &str, more: &[(&str, &str)]) -> Reply {
-        let form = [("grant_type", "client_credentials"), ("client_id", id), ("client_secret", secret)];
+        let form =
+            [("grant_type", "client_credentials"), ("client_id", id), ("client_secret", secret)];
         let url = format!("{}/tenant/oauth2/v2.0/token", self.origin);
         Reply::to(self.http.post(url).form(&[&form, more].concat()))
     }

@@ -7,7 +7,12 @@ use crate::harness::Serve;
 use crate::http::Reply;
 
 fn names(page: &Value) -> Vec<String> {
-    page["value"].as_array().unwrap().iter().map(|each| each["name"].as_str().unwrap().to_owned()).collect()
+    page["value"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|each| each["name"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 #[test]
@@ -18,19 +23,29 @@ fn what_a_client_stores_comes_back_and_writing_that_changes_nothing() {
     let orders = api.namespace("orders");
     let queue = format!("{orders}/queues/eu%2Fnew");
     let mut autoscale = setting("autoscale", &orders, [1, 2], &quick_rules(&orders));
-    autoscale["properties"]["notifications"] = json!([{"operation": "Scale", "email": {"customEmails": []}}]);
+    autoscale["properties"]["notifications"] =
+        json!([{"operation": "Scale", "email": {"customEmails": []}}]);
     let stored = [
         (queue, json!({"properties": {"lockDuration": "PT00M30S", "maxDeliveryCount": 3}})),
-        (format!("{orders}/authorizationRules/app"), json!({"properties": {"rights": ["Send", "Listen"]}})),
+        (
+            format!("{orders}/authorizationRules/app"),
+            json!({"properties": {"rights": ["Send", "Listen"]}}),
+        ),
         (api.setting("autoscale"), autoscale),
-        (orders, json!({"sku": {"name": "Premium"}, "properties": {"alternateName": "x", "zoneRedundant": true}})),
+        (
+            orders,
+            json!({"sku": {"name": "Premium"}, "properties": {"alternateName": "x", "zoneRedundant": true}}),
+        ),
     ];
     for (path, body) in stored {
         let written = api.send("PUT", &path, &body).ok();
         for (key, value) in body["properties"].as_object().unwrap() {
             assert_eq!(&written["properties"][key], value, "{path} {key}");
         }
-        assert_eq!(api.send("PUT", &path.to_uppercase(), &written).ok()["properties"], written["properties"]);
+        assert_eq!(
+            api.send("PUT", &path.to_uppercase(), &written).ok()["properties"],
+            written["properties"]
+        );
         assert_eq!(api.get(&path)["id"], written["id"]);
     }
 }
@@ -48,7 +63,11 @@ fn refusals_carry_azures_codes() {
     for (path, body, expected) in [
         (orders.replace("default", "none"), sized(1), (404, "ResourceGroupNotFound")),
         (orders.replace("default", "second"), sized(1), (409, "NamespaceUnavailable")),
-        (orders.replace(&api.subscription, "/subscriptions/x"), sized(1), (404, "SubscriptionNotFound")),
+        (
+            orders.replace(&api.subscription, "/subscriptions/x"),
+            sized(1),
+            (404, "SubscriptionNotFound"),
+        ),
         (api.namespace("a_b"), sized(1), (400, "InvalidResourceName")),
         (orders.clone(), sized(3), content),
         (orders.clone(), json!([]), content),
@@ -61,8 +80,16 @@ fn refusals_carry_azures_codes() {
         (format!("{orders}/queues/q"), with(json!({"enableExpress": true})), content),
         (format!("{orders}/queues/q"), with(json!({"enablePartitioning": true})), content),
         (format!("{orders}/authorizationRules/r"), with(json!({"rights": ["Manage"]})), content),
-        (api.setting("rival"), setting("rival", &orders, [1, 2], &[]), (409, "SettingAlreadyExists")),
-        (api.setting("lost"), setting("lost", &other, [1, 2], &[]), (400, "TargetResourceNotFound")),
+        (
+            api.setting("rival"),
+            setting("rival", &orders, [1, 2], &[]),
+            (409, "SettingAlreadyExists"),
+        ),
+        (
+            api.setting("lost"),
+            setting("lost", &other, [1, 2], &[]),
+            (400, "TargetResourceNotFound"),
+        ),
         (api.setting("autoscale"), setting("autoscale", &orders, [5, 7], &[]), (400, "BadRequest")),
     ] {
         let reply = api.send("PUT", &path, &body);
@@ -83,7 +110,8 @@ fn lists_come_in_pages() {
     }
     api.send("PUT", &format!("{}/queues/other", api.namespace("orders-2")), &json!({})).ok();
 
-    let follow = |page: &Value| Some(api.get(page["nextLink"].as_str()?.strip_prefix(&api.origin).unwrap()));
+    let follow =
+        |page: &Value| Some(api.get(page["nextLink"].as_str()?.strip_prefix(&api.origin).unwrap()));
     let pages = std::iter::successors(Some(api.get(&format!("{queues}?$top=2"))), follow);
     assert_eq!(pages.map(|page| names(&page).concat()).collect::<Vec<_>>(), ["ab", "cd", "e"]);
     assert_eq!(names(&api.get(&format!("{queues}?$skip=3"))), ["d", "e"]);
@@ -96,7 +124,13 @@ fn a_patch_of_the_capacity_resizes_and_keeps_the_rest() {
     tagged["tags"] = json!({"team": "shop"});
     serve.deploy(&template(&[tagged]));
     let api = serve.api();
-    let patched = api.send("PATCH", &api.namespace("orders"), &json!({"sku": {"name": "Premium", "capacity": 8}})).ok();
+    let patched = api
+        .send(
+            "PATCH",
+            &api.namespace("orders"),
+            &json!({"sku": {"name": "Premium", "capacity": 8}}),
+        )
+        .ok();
     assert_eq!(patched["tags"], json!({"team": "shop"}));
     serve.await_units("orders", 8);
 }
@@ -126,7 +160,8 @@ fn a_key_is_replaced_alone() {
     let rule = format!("{}/authorizationRules/RootManageSharedAccessKey", api.namespace("orders"));
     let before = api.call("POST", &format!("{rule}/listKeys")).ok();
     assert!(!api.get(&rule).to_string().contains(before["primaryKey"].as_str().unwrap()));
-    let after = api.send("POST", &format!("{rule}/regenerateKeys"), &json!({"keyType": "PrimaryKey"})).ok();
+    let after =
+        api.send("POST", &format!("{rule}/regenerateKeys"), &json!({"keyType": "PrimaryKey"})).ok();
     assert_ne!(after["primaryKey"], before["primaryKey"]);
     assert_eq!(after["secondaryKey"], before["secondaryKey"]);
     assert_eq!(after["primaryConnectionString"], serve.run(&["keys", "orders"]).ok().trim());

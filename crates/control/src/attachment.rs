@@ -56,10 +56,12 @@ impl Control {
             None => None,
         };
         let (origin, own) = own.map(|OwnSetting { id, body, .. }| (id, body)).unzip();
-        let body = setting.or(own).or_else(|| Some(held.as_ref()?.body.clone())).ok_or_else(|| {
-            let message = format!("`{}` has no autoscale setting; give one with --setting", id.name());
-            Error::conflict("NoAutoscaleSetting", message)
-        })?;
+        let body =
+            setting.or(own).or_else(|| Some(held.as_ref()?.body.clone())).ok_or_else(|| {
+                let message =
+                    format!("`{}` has no autoscale setting; give one with --setting", id.name());
+                Error::conflict("NoAutoscaleSetting", message)
+            })?;
         let copy = match held {
             Some(held) => held.id,
             None => self.name_copy(&mut edit, id).await?,
@@ -73,7 +75,8 @@ impl Control {
         self.order(edit, id, Some(note.to_owned()), |target| {
             let apply = apply.then(Timestamp::now);
             let Orders { pause, pin, .. } = target.orders;
-            target.orders = Orders { apply, attached: true, origin, policy, pause, pin, manual: None };
+            target.orders =
+                Orders { apply, attached: true, origin, policy, pause, pin, manual: None };
         })
         .await
     }

@@ -124,6 +124,7 @@ fn check_size(ladder: Option<Ladder>, units: Units) -> Result<()> {
     if ladder.allows(units) {
         return Ok(());
     }
-    let message = format!("{units} is no size for this namespace: it takes {}", resources::sizes(ladder));
+    let message =
+        format!("{units} is no size for this namespace: it takes {}", resources::sizes(ladder));
     Err(Error::invalid("BadRequest", message))
 }

@@ -64,7 +64,9 @@ impl Control {
             None => Store::open_file(&options.data.join("control.db")).await?,
         };
         let control = Self(Arc::new(Parts {
-            subscription_id: store.property_or("subscriptionId", &Uuid::new_v4().to_string()).await?,
+            subscription_id: store
+                .property_or("subscriptionId", &Uuid::new_v4().to_string())
+                .await?,
             tenant_id: store.property_or("tenantId", &Uuid::new_v4().to_string()).await?,
             lease: Lease::open(&store, &machine).await?,
             courier: Arc::new(Courier::new(&options.mail)?),
@@ -81,7 +83,11 @@ impl Control {
             let Parts { store, lease, courier, telemetry, machine, .. } = &*control;
             let mut background = control.background.lock().unwrap();
             background.spawn(lease.clone().keep(store.clone(), machine.clone()));
-            background.spawn(Arc::clone(courier).run(store.clone(), lease.clone(), Arc::clone(telemetry)));
+            background.spawn(Arc::clone(courier).run(
+                store.clone(),
+                lease.clone(),
+                Arc::clone(telemetry),
+            ));
             background.spawn(prune(store.clone(), lease.clone()));
             background.spawn(Fleet::run(control.clone()));
         }

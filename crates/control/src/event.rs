@@ -116,7 +116,9 @@ impl Happening {
             Self::Started(change) => format!("Resizing to {:#}. {}", change.to, change.reason()),
             Self::Held(decision) => decision.headline(),
             Self::Watched(decision) => format!("Watching only: {}", decision.headline()),
-            Self::Failed(failure, Some(units)) => format!("Could not scale to {units:#}: {failure}"),
+            Self::Failed(failure, Some(units)) => {
+                format!("Could not scale to {units:#}: {failure}")
+            }
             Self::Failed(failure, None) => format!("Could not read the namespace: {failure}"),
             Self::Recovered => "Working again.".to_owned(),
             Self::MetricsMissing(cause) => {

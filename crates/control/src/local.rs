@@ -92,7 +92,8 @@ impl LocalNamespace {
 
     /// Puts what is stored in force.
     async fn configure(&mut self) -> Result<(), Failure> {
-        let failed = |error| Failure::caused_by(FailureKind::Transient, "the namespace's process", &error);
+        let failed =
+            |error| Failure::caused_by(FailureKind::Transient, "the namespace's process", &error);
         let store = &self.control.store;
         let hosting = resources::hosting(store, &self.target.id).await.map_err(unavailable)?;
         let hosting = hosting.ok_or_else(|| unavailable("the namespace has been deleted"))?;
@@ -114,7 +115,9 @@ impl LocalNamespace {
                 running.0.configure(config).await.map_err(failed)?;
                 running
             }
-            idle => idle.insert(Host::start(broker.launcher.clone(), config).await.map_err(failed)?),
+            idle => {
+                idle.insert(Host::start(broker.launcher.clone(), config).await.map_err(failed)?)
+            }
         };
         if self.target.port != host.port() {
             store.set_port(self.target.uid, host.port()).await?;
@@ -132,7 +135,8 @@ impl LocalNamespace {
     /// The points for one rule's metric, by the second where its grain needs that.
     async fn points(&self, wanted: &Wanted<'_>, end: i64) -> Result<Vec<Point>, StoreError> {
         let metric = wanted.metric;
-        let Some(measured) = measured_locally(&metric.name).filter(|_| metric.resource.is_none()) else {
+        let Some(measured) = measured_locally(&metric.name).filter(|_| metric.resource.is_none())
+        else {
             return Ok(Vec::new());
         };
         let by_second = wanted.grain_secs % 60 != 0 || wanted.window_secs <= 15 * 60;
@@ -148,11 +152,14 @@ impl LocalNamespace {
         let (zeros, all) = self.recorder.by_entity(measured.name(), step, seconds).await?;
         let queues = self.hosting.iter().flat_map(|(hosting, _)| &hosting.queues);
         let mut points = Vec::new();
-        for queue in queues.filter(|queue| conditions.iter().all(|c| c.matches(Some(&queue.name)))) {
+        for queue in queues.filter(|queue| conditions.iter().all(|c| c.matches(Some(&queue.name))))
+        {
             let own = all.iter().find(|series| series.entity.as_ref() == Some(&queue.name));
             points.extend_from_slice(own.map_or(&zeros, |series| &series.points));
         }
-        if points.is_empty() && conditions.iter().all(|c| c.operator == DimensionOperator::NotEquals) {
+        if points.is_empty()
+            && conditions.iter().all(|c| c.operator == DimensionOperator::NotEquals)
+        {
             return Ok(zeros);
         }
         points.sort_by_key(|point| point.second);
@@ -170,18 +177,26 @@ impl Namespace for LocalNamespace {
                 region: "Local".to_owned(),
                 updated: None,
             }),
-            (problem, _) => Err(problem.clone().unwrap_or_else(|| unavailable("it has not started"))),
+            (problem, _) => {
+                Err(problem.clone().unwrap_or_else(|| unavailable("it has not started")))
+            }
         }
     }
 
     async fn floor(&mut self, _fresh: bool) -> Result<Units, Failure> {
-        Ok(crate::pilot::floor_for(self.hosting.as_ref().map_or(0, |(hosting, _)| hosting.queues.len())))
+        Ok(crate::pilot::floor_for(
+            self.hosting.as_ref().map_or(0, |(hosting, _)| hosting.queues.len()),
+        ))
     }
 
     async fn measure(&mut self, request: Request<'_>) -> Readings {
         let now = request.now.as_second();
-        let late = self.reported_until.map(|until| now - until).filter(|late| (0..=LATE_SECS).contains(late));
-        let sampling = Sampling { lag: SignedDuration::from_secs(late.unwrap_or(0)), ..Sampling::LOCAL };
+        let late = self
+            .reported_until
+            .map(|until| now - until)
+            .filter(|late| (0..=LATE_SECS).contains(late));
+        let sampling =
+            Sampling { lag: SignedDuration::from_secs(late.unwrap_or(0)), ..Sampling::LOCAL };
         let end = sampling.horizon(request.now);
 
         let mut readings = Readings::new(sampling, SignedDuration::ZERO);
@@ -192,10 +207,12 @@ impl Namespace for LocalNamespace {
             }
         }
         match request.minutes_from {
-            Some(from) if self.fed_until != end / 60 => match self.recorder.minutes(from..end).await {
-                Ok(minutes) => (readings.minutes, self.fed_until) = (minutes, end / 60),
-                Err(error) => readings.failure = Some(error.into()),
-            },
+            Some(from) if self.fed_until != end / 60 => {
+                match self.recorder.minutes(from..end).await {
+                    Ok(minutes) => (readings.minutes, self.fed_until) = (minutes, end / 60),
+                    Err(error) => readings.failure = Some(error.into()),
+                }
+            }
             Some(_) => {}
             None => self.fed_until = 0,
         }

@@ -191,7 +191,12 @@ impl Control {
             if !deleted && (machine.is_some() || setting.is_some()) {
                 let flown = self.fleet.brief(*uid).filter(|b| b.target.revision == *revision);
                 let brief = flown.unwrap_or_else(|| Brief::new(&listed, self.options()).into());
-                found.push(Overview::new(&brief, self.state_of(&listed)?, self.options().price, now));
+                found.push(Overview::new(
+                    &brief,
+                    self.state_of(&listed)?,
+                    self.options().price,
+                    now,
+                ));
             }
             Ok(())
         };

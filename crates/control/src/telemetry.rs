@@ -25,7 +25,11 @@ pub(crate) struct Telemetry {
 impl Default for Telemetry {
     fn default() -> Self {
         let seconds = [0.001, 0.002, 0.005, 0.01, 0.025, 0.05, 0.075, 0.15, 0.5, 1.0, 5.0, 30.0];
-        Self { lag: Histogram::new(seconds), events: Family::default(), deliveries: Family::default() }
+        Self {
+            lag: Histogram::new(seconds),
+            events: Family::default(),
+            deliveries: Family::default(),
+        }
     }
 }
 
@@ -55,7 +59,8 @@ impl Telemetry {
             let plain = |text: &str| text.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
             let id = &brief.target.id;
             let labels = [("name", plain(id.name())), ("subscription", plain(id.subscription()))];
-            let set = |family: &ByNamespace, value: i64| _ = family.get_or_create(&labels).set(value);
+            let set =
+                |family: &ByNamespace, value: i64| _ = family.get_or_create(&labels).set(value);
             if let Some(size) = state.sizes.now() {
                 set(&units, size.0.into());
             }
@@ -65,7 +70,11 @@ impl Telemetry {
         });
 
         let mut registry = Registry::with_prefix("autobus");
-        registry.register("leader", "Whether this replica acts on Azure", ConstGauge::new(i64::from(leader)));
+        registry.register(
+            "leader",
+            "Whether this replica acts on Azure",
+            ConstGauge::new(i64::from(leader)),
+        );
         registry.register("loop_lag_seconds", "How late evaluations began", self.lag.clone());
         registry.register("events", "Entries added to run history", self.events.clone());
         registry.register("notifications", "Attempts to notify", self.deliveries.clone());

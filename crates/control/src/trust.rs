@@ -12,7 +12,8 @@ use crate::{Error, Result};
 pub(crate) fn extra_roots() -> Result<Vec<CertificateDer<'static>>> {
     let mut roots = webpki_root_certs::TLS_SERVER_ROOT_CERTS.to_vec();
     if let Some(path) = std::env::var_os("SSL_CERT_FILE").filter(|path| !path.is_empty()) {
-        let own = CertificateDer::pem_file_iter(&path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+        let own =
+            CertificateDer::pem_file_iter(&path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
         roots.extend(own.map_err(|error| {
             Error::invalid("BadRequest", format!("SSL_CERT_FILE ({}): {error}", path.display()))
         })?);
@@ -23,7 +24,10 @@ pub(crate) fn extra_roots() -> Result<Vec<CertificateDer<'static>>> {
 /// Builds a client that follows no redirect: one could carry a secret to another host.
 pub(crate) fn http_client(builder: reqwest::ClientBuilder) -> Result<reqwest::Client> {
     // Fails only when a provider is installed already.
-    #[expect(deprecated, reason = "ring lacks post-quantum algorithms, but builds with only a C compiler")]
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum algorithms, but builds with only a C compiler"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let roots = extra_roots()?;
     let roots = roots.iter().filter_map(|root| reqwest::Certificate::from_der(root).ok());

@@ -152,7 +152,9 @@ impl Shared {
             subscription_id: self.control.subscription_id().to_owned(),
         };
         let data = &self.control.options().data;
-        connection.write(data).map_err(|source| Error::File { path: Connection::path(data), source })?;
+        connection
+            .write(data)
+            .map_err(|source| Error::File { path: Connection::path(data), source })?;
         Ok(connection)
     }
 }

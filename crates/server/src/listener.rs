@@ -20,7 +20,11 @@ pub(crate) struct Listener {
 }
 
 impl Listener {
-    pub(crate) fn bind(what: &'static str, address: SocketAddr, tls: Option<RustlsConfig>) -> Result<Self, Error> {
+    pub(crate) fn bind(
+        what: &'static str,
+        address: SocketAddr,
+        tls: Option<RustlsConfig>,
+    ) -> Result<Self, Error> {
         let bind = || {
             let socket = TcpListener::bind(address)?;
             socket.set_nonblocking(true)?;
@@ -34,7 +38,11 @@ impl Listener {
         let scheme = if self.tls.is_some() { "https" } else { "http" };
         let mut address = self.address;
         if address.ip().is_unspecified() {
-            address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+            address.set_ip(if address.is_ipv4() {
+                Ipv4Addr::LOCALHOST.into()
+            } else {
+                Ipv6Addr::LOCALHOST.into()
+            });
         }
         match host.map(|host| (host, host.parse())) {
             Some((_, Ok(ip))) => address.set_ip(ip),
@@ -52,7 +60,12 @@ impl Listener {
                 .handle(Handle::with_control(shutdown))
                 .first_request_timeout(SILENCE);
             match self.tls {
-                Some(tls) => server.acceptor(RustlsAcceptor::new(tls).acceptor(NoDelayAcceptor)).serve(service).await,
+                Some(tls) => {
+                    server
+                        .acceptor(RustlsAcceptor::new(tls).acceptor(NoDelayAcceptor))
+                        .serve(service)
+                        .await
+                }
                 None => server.acceptor(NoDelayAcceptor).serve(service).await,
             }
         };

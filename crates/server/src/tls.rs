@@ -33,7 +33,9 @@ impl Certificate {
         // One file holds both halves, so that they are written together or not at all.
         let path = data.join(format!("tls-{stem}.pem"));
         if !path.exists() {
-            let written = generate(names).map_err(io::Error::other).and_then(|pem| write_private(&path, pem.as_bytes()));
+            let written = generate(names)
+                .map_err(io::Error::other)
+                .and_then(|pem| write_private(&path, pem.as_bytes()));
             written.map_err(|source| Error::File { path: path.clone(), source })?;
         }
         Ok(Self { chain: path.clone(), key: path })
@@ -49,7 +51,8 @@ impl Certificate {
         let chain = fs::read(&self.chain).map_err(failed(&self.chain))?;
         let key = fs::read(&self.key).map_err(failed(&self.key))?;
         // The chain's file may hold the key too, which clients must not be handed.
-        let mut blocks = pem::parse_many(&chain).map_err(io::Error::other).map_err(Error::Certificate)?;
+        let mut blocks =
+            pem::parse_many(&chain).map_err(io::Error::other).map_err(Error::Certificate)?;
         blocks.retain(|block| block.tag() == "CERTIFICATE");
         let config = RustlsConfig::from_pem(chain, key).await.map_err(Error::Certificate)?;
         write_private(trust, pem::encode_many(&blocks).as_bytes()).map_err(failed(trust))?;

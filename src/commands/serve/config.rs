@@ -36,7 +36,11 @@ fn matches(more: Vec<OsString>) -> anyhow::Result<ArgMatches> {
     Ok(matches.remove_subcommand().context("no command is given")?.1)
 }
 
-fn arguments(table: toml::Table, given: &ArgMatches, folder: &Path) -> anyhow::Result<Vec<OsString>> {
+fn arguments(
+    table: toml::Table,
+    given: &ArgMatches,
+    folder: &Path,
+) -> anyhow::Result<Vec<OsString>> {
     let mut command = <Args as clap::Args>::augment_args(clap::Command::new("serve"));
     command.build();
     let mut arguments = Vec::new();

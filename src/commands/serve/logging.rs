@@ -32,7 +32,8 @@ impl Logging {
     pub(crate) fn start(&self) {
         // Libraries stay silent: they log whole URLs and headers, which hold secrets.
         let own = Targets::new().with_target("autobus", self.log_level);
-        let layer = fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
+        let layer =
+            fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
         let layer = match self.log_format {
             LogFormat::Text => layer.with_ansi(io::stderr().is_terminal()).boxed(),
             LogFormat::Json => layer.json().flatten_event(true).boxed(),

@@ -34,7 +34,8 @@ pub(super) fn run_until(
         None => args,
     };
     args.logging.start();
-    let deployment = first.or(args.deploy.as_ref().map(|file| args.destination.deployment(file)).transpose()?);
+    let deployment =
+        first.or(args.deploy.as_ref().map(|file| args.destination.deployment(file)).transpose()?);
     let (control, server) = args.prepare()?;
 
     tokio::runtime::Runtime::new()?.block_on(async {
@@ -67,7 +68,8 @@ pub(super) fn run_until(
 
 async fn deploy(control: &Control, deployment: &Deployment) -> anyhow::Result<()> {
     let deployed = control.deploy(deployment).await;
-    let Deployed { changes, notes, .. } = deployed.map_err(|error| refusal(error.code, error.message))?;
+    let Deployed { changes, notes, .. } =
+        deployed.map_err(|error| refusal(error.code, error.message))?;
     // Outputs may hold keys, which stay out of logs.
     let report = Report { changes, notes, outputs: Default::default() };
     report.text(false).lines().for_each(|line| tracing::info!("{line}"));
@@ -93,7 +95,8 @@ fn greet(connection: &Connection, format: Format) -> anyhow::Result<()> {
 #[cfg(unix)]
 fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}

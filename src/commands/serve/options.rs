@@ -146,31 +146,48 @@ struct Mail {
     administrators: Vec<String>,
 
     /// Who a setting's "co-administrators" are
-    #[arg(long, env = "AUTOBUS_CO_ADMINISTRATORS", value_name = "ADDRESS,...", value_delimiter = ',')]
+    #[arg(
+        long,
+        env = "AUTOBUS_CO_ADMINISTRATORS",
+        value_name = "ADDRESS,...",
+        value_delimiter = ','
+    )]
     co_administrators: Vec<String>,
 }
 
 impl Args {
     /// Makes the data folder and the certificate, if they are not there.
-    pub(super) fn prepare(self) -> anyhow::Result<(autobus_control::Options, autobus_server::Options)> {
+    pub(super) fn prepare(
+        self,
+    ) -> anyhow::Result<(autobus_control::Options, autobus_server::Options)> {
         let Self { scaling, listening, local, azure, mail, .. } = self;
         let data = self.data.folder()?;
         let mut folder = std::fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-        folder.recursive(true).create(&data).with_context(|| format!("cannot make {}", data.display()))?;
+        folder
+            .recursive(true)
+            .create(&data)
+            .with_context(|| format!("cannot make {}", data.display()))?;
 
         let certificate = match (listening.tls_cert, listening.tls_key) {
             (Some(chain), key) => Certificate { key: key.unwrap_or_else(|| chain.clone()), chain },
             (None, Some(_)) => anyhow::bail!("--tls-key needs --tls-cert"),
             (None, None) => {
                 let addresses = [listening.api.ip(), listening.portal.ip(), local.amqp];
-                let addresses = addresses.iter().filter(|ip| !ip.is_unspecified()).map(IpAddr::to_string);
-                Certificate::self_signed(&data, &addresses.chain(listening.host.clone()).collect::<Vec<_>>())?
+                let addresses =
+                    addresses.iter().filter(|ip| !ip.is_unspecified()).map(IpAddr::to_string);
+                Certificate::self_signed(
+                    &data,
+                    &addresses.chain(listening.host.clone()).collect::<Vec<_>>(),
+                )?
             }
         };
 
-        let launcher = Launcher { program: std::env::current_exe()?, arguments: vec!["namespace-process".into()] };
+        let launcher = Launcher {
+            program: std::env::current_exe()?,
+            arguments: vec!["namespace-process".into()],
+        };
         let mut control = autobus_control::Options::new(data, launcher);
         control.database = self.database.map(Into::into);
         control.policy = scaling.policy;
@@ -180,10 +197,12 @@ impl Args {
         let broker = &mut control.broker;
         broker.host = local.amqp;
         broker.unit_cores = local.unit_cores.unwrap_or(broker.unit_cores);
-        broker.unit_memory_bytes = local.unit_memory.map_or(broker.unit_memory_bytes, |mib| u64::from(mib) << 20);
+        broker.unit_memory_bytes =
+            local.unit_memory.map_or(broker.unit_memory_bytes, |mib| u64::from(mib) << 20);
         if !local.amqp.is_loopback() {
             broker.name.clone_from(&listening.host);
-            broker.tls = Some(Tls { certificate: certificate.chain.clone(), key: certificate.key.clone() });
+            broker.tls =
+                Some(Tls { certificate: certificate.chain.clone(), key: certificate.key.clone() });
         }
 
         let defaults = AzureOptions::default();
@@ -212,5 +231,8 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 fn positive(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|number: &f64| number.is_finite() && *number > 0.0).ok_or("expected a number above 0")
+    text.parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite() && *number > 0.0)
+        .ok_or("expected a number above 0")
 }

@@ -22,7 +22,11 @@ impl Az {
         // Without this file `az` looks online for updates, whatever its settings say.
         let folder = serve.data().join("az-owner");
         std::fs::create_dir(&folder).unwrap();
-        std::fs::write(folder.join("versionCheck.json"), r#"{"versions":{"core":{"local":"2.91.0"}}}"#).unwrap();
+        std::fs::write(
+            folder.join("versionCheck.json"),
+            r#"{"versions":{"core":{"local":"2.91.0"}}}"#,
+        )
+        .unwrap();
         let az = Self { variables: variables(&serve, "az"), serve };
         az.sign_in();
         az
@@ -49,7 +53,11 @@ impl Az {
 
     /// Runs `az` with the rest of a line as a user would type it.
     fn run(&self, line: &str) -> Run {
-        Run::of(self.command("sh").envs(self.variables.iter().cloned()).args(["-c", &format!("az {line}")]))
+        Run::of(
+            self.command("sh")
+                .envs(self.variables.iter().cloned())
+                .args(["-c", &format!("az {line}")]),
+        )
     }
 
     #[track_caller]
@@ -74,7 +82,10 @@ fn templates_and_bicep_files_deploy() {
     az.json(&format!("deployment group validate {guide}"));
     assert!(az.run(&format!("deployment group what-if {guide}")).ok().contains("3 to create"));
     assert_eq!(az.json("resource list -g shop"), json!([]));
-    assert_eq!(az.json(&format!("deployment group create {guide} --query properties.provisioningState")), "Succeeded");
+    assert_eq!(
+        az.json(&format!("deployment group create {guide} --query properties.provisioningState")),
+        "Succeeded"
+    );
     assert!(az.run(&format!("deployment group what-if {guide}")).ok().contains("3 no change"));
     let show = "resource show -g shop -n orders --resource-type Microsoft.ServiceBus/namespaces";
     assert_eq!(az.json(show)["sku"]["name"], "Premium");
@@ -82,7 +93,10 @@ fn templates_and_bicep_files_deploy() {
     let deployed = az.json("deployment group create -g shop -f main.bicep");
     assert_eq!(deployed["properties"]["outputs"]["units"]["value"], 1);
     assert_eq!(az.json("deployment group list -g shop --query [].name"), json!(["guide", "main"]));
-    assert_eq!(az.json("deployment operation group list -g shop -n main").as_array().unwrap().len(), 4);
+    assert_eq!(
+        az.json("deployment operation group list -g shop -n main").as_array().unwrap().len(),
+        4
+    );
 
     az.serve.write("bad.json", format!("{:#}", template(&[namespace("a_b")])));
     for verb in ["create", "what-if"] {
@@ -98,7 +112,10 @@ fn templates_and_bicep_files_deploy() {
 fn namespaces_and_queues_are_managed() {
     let az = Az::start();
     az.json("group create -n shop -l eastus");
-    assert_eq!(az.json("servicebus namespace create -g shop -n orders --sku Premium --query sku.capacity"), 1);
+    assert_eq!(
+        az.json("servicebus namespace create -g shop -n orders --sku Premium --query sku.capacity"),
+        1
+    );
     az.json("servicebus namespace update -g shop -n orders --capacity 4");
     az.serve.await_units("orders", 4);
     assert_eq!(az.json("servicebus namespace show -g shop -n orders --query sku.capacity"), 4);
@@ -108,7 +125,10 @@ fn namespaces_and_queues_are_managed() {
 
     let of_orders = "-g shop --namespace-name orders";
     az.json(&format!("servicebus queue create {of_orders} -n new --lock-duration PT30S"));
-    assert_eq!(az.json(&format!("servicebus queue show {of_orders} -n new --query lockDuration")), "PT30S");
+    assert_eq!(
+        az.json(&format!("servicebus queue show {of_orders} -n new --query lockDuration")),
+        "PT30S"
+    );
     az.run(&format!("servicebus queue delete {of_orders} -n new")).ok();
     assert_eq!(az.json(&format!("servicebus queue list {of_orders}")), json!([]));
 
@@ -140,11 +160,19 @@ fn a_setting_made_with_az_drives_the_namespace() {
     assert_eq!(az.serve.changes("orders"), [(1, 2), (2, 4), (4, 16)]);
 
     let log = az.json("monitor activity-log list -g default --query [].operationName.value");
-    assert!(log.to_string().contains("Microsoft.Insights/AutoscaleSettings/Scaleup/Action"), "{log}");
-    let definitions = az.json(&format!("monitor metrics list-definitions --resource {id} --query [].name.value"));
+    assert!(
+        log.to_string().contains("Microsoft.Insights/AutoscaleSettings/Scaleup/Action"),
+        "{log}"
+    );
+    let definitions =
+        az.json(&format!("monitor metrics list-definitions --resource {id} --query [].name.value"));
     assert!(definitions.as_array().unwrap().contains(&json!("NamespaceCpuUsage")));
-    let memory = format!("monitor metrics list --resource {id} --metrics NamespaceMemoryUsage --aggregation Average");
-    eventually("a measurement", || az.json(&format!("{memory} --query 'max(value[0].timeseries[0].data[].average)'")).as_f64());
+    let memory = format!(
+        "monitor metrics list --resource {id} --metrics NamespaceMemoryUsage --aggregation Average"
+    );
+    eventually("a measurement", || {
+        az.json(&format!("{memory} --query 'max(value[0].timeseries[0].data[].average)'")).as_f64()
+    });
 
     az.json("monitor autoscale update -g default -n auto --enabled false");
     assert_eq!(az.json("monitor autoscale list -g default --query [].enabled"), json!([false]));

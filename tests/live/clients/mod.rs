@@ -11,7 +11,8 @@ use crate::harness::{DEAD_END, Serve, repository};
 
 /// A path among the tools that `.ci/install` puts in place.
 fn tool(path: &str) -> PathBuf {
-    let tools = std::env::var_os("AUTOBUS_TOOLS").map_or_else(|| repository(".ci/tools"), PathBuf::from);
+    let tools =
+        std::env::var_os("AUTOBUS_TOOLS").map_or_else(|| repository(".ci/tools"), PathBuf::from);
     tools.join(path)
 }
 
@@ -26,13 +27,19 @@ fn confined(serve: &Serve, program: impl Into<PathBuf>) -> Command {
         .current_dir(serve.path(""))
         .env("HOME", serve.path(""))
         .env("PATH", std::env::join_paths(path).unwrap())
-        .envs([("HTTPS_PROXY", &*proxy), ("HTTP_PROXY", &proxy), ("NO_PROXY", "localhost,127.0.0.1")]);
+        .envs([
+            ("HTTPS_PROXY", &*proxy),
+            ("HTTP_PROXY", &proxy),
+            ("NO_PROXY", "localhost,127.0.0.1"),
+        ]);
     command
 }
 
 /// The variables that `autobus env` prints for a tool.
 fn variables(serve: &Serve, tool: &str) -> Vec<(String, String)> {
     let setup = serve.json(&["env", tool]);
-    let pair = |(name, value): (&String, &serde_json::Value)| (name.clone(), value.as_str().unwrap().to_owned());
+    let pair = |(name, value): (&String, &serde_json::Value)| {
+        (name.clone(), value.as_str().unwrap().to_owned())
+    };
     setup["variables"].as_object().unwrap().iter().map(pair).collect()
 }

@@ -30,11 +30,14 @@ fn replies_follow_the_openapi_files() {
     let api = serve.api();
     let (subscription, group) = (&api.subscription, api.group("default"));
     let (namespace, autoscale) = (api.namespace("orders"), api.setting("autoscale"));
-    let metrics = format!("{namespace}/providers/Microsoft.Insights/metrics?metricnames=NamespaceMemoryUsage,Size");
+    let metrics = format!(
+        "{namespace}/providers/Microsoft.Insights/metrics?metricnames=NamespaceMemoryUsage,Size"
+    );
     eventually("a measurement", || api.get(&metrics).to_string().contains("maximum").then_some(()));
     let sku = json!({"location": "eastus", "sku": {"name": "Premium"}});
     let mut loose = setting("autoscale", &namespace, [2, 4], &[]);
-    loose["properties"]["Notifications"] = json!([{"operation": "scale", "email": {"customEmails": null}}]);
+    loose["properties"]["Notifications"] =
+        json!([{"operation": "scale", "email": {"customEmails": null}}]);
     let since = "$filter=eventTimestamp ge '2020-01-01T00:00:00Z'";
 
     let reads = [
@@ -48,7 +51,9 @@ fn replies_follow_the_openapi_files() {
         api.setting("missing"),
         format!("{subscription}/providers/Microsoft.Insights/autoscalesettings"),
         format!("{group}/providers/Microsoft.Insights/autoscalesettings"),
-        format!("{autoscale}/predictiveMetrics?timespan=PT1H&interval=PT5M&metricName=PercentageCPU"),
+        format!(
+            "{autoscale}/predictiveMetrics?timespan=PT1H&interval=PT5M&metricName=PercentageCPU"
+        ),
         format!("{autoscale}/providers/Microsoft.Insights/metrics?metricnames=ObservedCapacity"),
         format!("{autoscale}/providers/Microsoft.Insights/metricDefinitions"),
         format!("{namespace}/providers/Microsoft.Insights/metricDefinitions"),
@@ -67,11 +72,25 @@ fn replies_follow_the_openapi_files() {
     ];
     let exchange = |(method, path, body): (&str, String, Value)| {
         let reply = api.send(method, &path, &body);
-        assert_eq!(reply.status >= 400, path.ends_with("missing"), "{method} {path}: {}", reply.body);
+        assert_eq!(
+            reply.status >= 400,
+            path.ends_with("missing"),
+            "{method} {path}: {}",
+            reply.body
+        );
         json!({"method": method, "path": path, "status": reply.status, "body": reply.body})
     };
-    let exchanges: Vec<_> = reads.map(|path| ("GET", path, Value::Null)).into_iter().chain(writes).map(exchange).collect();
+    let exchanges: Vec<_> = reads
+        .map(|path| ("GET", path, Value::Null))
+        .into_iter()
+        .chain(writes)
+        .map(exchange)
+        .collect();
     serve.write("exchanges.json", json!(exchanges));
-    let checked = python(&serve, "openapi.py", &[repository("../shared/specs"), serve.path("exchanges.json")]);
+    let checked = python(
+        &serve,
+        "openapi.py",
+        &[repository("../shared/specs"), serve.path("exchanges.json")],
+    );
     assert_eq!(checked.trim(), exchanges.len().to_string());
 }

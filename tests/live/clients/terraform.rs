@@ -19,7 +19,10 @@ fn the_example_applies_plans_nothing_more_and_is_destroyed() {
 
     tofu(&["init", "-plugin-dir", tool("iac/plugins").to_str().unwrap()]);
     tofu(&["apply", "-auto-approve"]);
-    assert_eq!(tofu(&["output", "-raw", "connection_string"]), serve.run(&["keys", "orders-terraform"]).ok().trim());
+    assert_eq!(
+        tofu(&["output", "-raw", "connection_string"]),
+        serve.run(&["keys", "orders-terraform"]).ok().trim()
+    );
     assert_eq!(serve.status("orders-terraform")["profile"], "default");
     assert!(!serve.path("terraform.tfstate").exists(), "the default workspace's state was written");
 

@@ -74,14 +74,15 @@ impl Azure {
 
     pub(super) fn subscription(&self, id: &ResourceId) -> Arc<Subscription> {
         let mut subscriptions = self.subscriptions.lock().unwrap();
-        let subscription = subscriptions.entry(id.subscription().to_lowercase()).or_insert_with(|| {
-            Arc::new(Subscription {
-                reads: Pace::reads(),
-                writes: Pace::writes(),
-                reading: Semaphore::new(READS_AT_ONCE),
-                directory: Directory::default(),
-            })
-        });
+        let subscription =
+            subscriptions.entry(id.subscription().to_lowercase()).or_insert_with(|| {
+                Arc::new(Subscription {
+                    reads: Pace::reads(),
+                    writes: Pace::writes(),
+                    reading: Semaphore::new(READS_AT_ONCE),
+                    directory: Directory::default(),
+                })
+            });
         Arc::clone(subscription)
     }
 
@@ -90,7 +91,10 @@ impl Azure {
     }
 
     /// Reads every page of a list.
-    pub(super) async fn list<T: DeserializeOwned>(&self, read: Read<'_>) -> Result<Vec<T>, Failure> {
+    pub(super) async fn list<T: DeserializeOwned>(
+        &self,
+        read: Read<'_>,
+    ) -> Result<Vec<T>, Failure> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Page<T> {

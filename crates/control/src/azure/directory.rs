@@ -56,7 +56,11 @@ impl Azure {
 
     /// Azure's own setting for a namespace, if it is enabled. A `fresh` answer comes from a list
     /// that was begun after this call.
-    pub(super) async fn rival(&self, id: &ResourceId, fresh: bool) -> Result<Option<ResourceId>, Failure> {
+    pub(super) async fn rival(
+        &self,
+        id: &ResourceId,
+        fresh: bool,
+    ) -> Result<Option<ResourceId>, Failure> {
         let called = Instant::now();
         let subscription = self.subscription(id);
         let mut known = subscription.directory.rivals.lock().await;
@@ -66,11 +70,13 @@ impl Azure {
             _ => {
                 let begun = Instant::now();
                 let all = self.settings(&ResourceId::of_subscription(id.subscription())).await;
-                let rivals = all.map(|all| all.into_iter().filter_map(SettingReply::rival).collect());
+                let rivals =
+                    all.map(|all| all.into_iter().filter_map(SettingReply::rival).collect());
                 &known.insert((begun, rivals)).1
             }
         };
-        let rival = rivals.as_ref().map(|rivals| rivals.get(&id.key()).cloned()).map_err(Failure::clone);
+        let rival =
+            rivals.as_ref().map(|rivals| rivals.get(&id.key()).cloned()).map_err(Failure::clone);
         drop(known);
         match rival {
             // An identity whose rights stop at the resource group can still look there.

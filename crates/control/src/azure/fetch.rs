@@ -41,12 +41,14 @@ impl Azure {
         let (sizes, units_source) =
             patiently(|| self.past_sizes(id, setting_id, &present, seconds.clone())).await?;
 
-        let mut metrics = vec![(Metric::named(CPU), Vec::new()), (Metric::named(MEMORY), Vec::new())];
+        let mut metrics =
+            vec![(Metric::named(CPU), Vec::new()), (Metric::named(MEMORY), Vec::new())];
         let parsed = own.as_ref().and_then(|own| autoscale::parse(&own.body).ok());
         for rule in parsed.iter().flat_map(|parsed| parsed.setting.rules()) {
             let metric = &rule.trigger.metric;
             let same = |known: &Metric| {
-                known.name.eq_ignore_ascii_case(&metric.name) && known.dimensions == metric.dimensions
+                known.name.eq_ignore_ascii_case(&metric.name)
+                    && known.dimensions == metric.dimensions
             };
             if !metrics.iter().any(|(known, _)| same(known)) {
                 metrics.push((metric.clone(), Vec::new()));
@@ -66,7 +68,12 @@ impl Azure {
             }
             progress((slice.end - seconds.start) as f64 / span.as_secs_f64());
         }
-        Ok(Fetched { units: present.units, setting: own.map(|own| own.body), metrics, units_source })
+        Ok(Fetched {
+            units: present.units,
+            setting: own.map(|own| own.body),
+            metrics,
+            units_source,
+        })
     }
 }
 

@@ -63,10 +63,12 @@ impl Azure {
                 parameters.extend([("$filter", filter.as_str()), ("top", "16000")]);
             }
             let under = "providers/Microsoft.Insights/metrics";
-            let read = Read { id: query.resource, under, api_version: "2023-10-01", query: &parameters };
+            let read =
+                Read { id: query.resource, under, api_version: "2023-10-01", query: &parameters };
             let reply: Reply = self.get(read).await?;
             answers.extend(names.iter().map(|name| {
-                let values = reply.value.iter().find(|each| each.name.value.eq_ignore_ascii_case(name));
+                let values =
+                    reply.value.iter().find(|each| each.name.value.eq_ignore_ascii_case(name));
                 values.map_or(Ok(Vec::new()), |values| points(values, &query, sizes))
             }));
         }
@@ -78,7 +80,8 @@ impl Azure {
 fn filter(dimensions: &[Dimension]) -> String {
     let condition = |Dimension { name, operator, values }: &Dimension| match operator {
         DimensionOperator::Equals if !values.is_empty() => {
-            let tests = values.iter().map(|value| format!("{name} eq '{}'", value.replace('\'', "''")));
+            let tests =
+                values.iter().map(|value| format!("{name} eq '{}'", value.replace('\'', "''")));
             tests.collect::<Vec<_>>().join(" or ")
         }
         _ => format!("{name} eq '*'"),
@@ -89,7 +92,10 @@ fn filter(dimensions: &[Dimension]) -> String {
 fn points(values: &MetricValues, query: &Query<'_>, sizes: &Sizes) -> Result<Vec<Point>, Failure> {
     let name = &values.name.value;
     if let Some(problem) = values.failure() {
-        return Err(Failure::new(FailureKind::Transient, format!("Azure has no {name}: {problem}")));
+        return Err(Failure::new(
+            FailureKind::Transient,
+            format!("Azure has no {name}: {problem}"),
+        ));
     }
     let selected = |series: &&TimeSeries| {
         query.dimensions.iter().all(|dimension| {

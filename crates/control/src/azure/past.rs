@@ -62,7 +62,8 @@ impl Azure {
             found.0 = or_none(self.observed_capacity(setting, seconds.clone()).await)?;
         }
         if found.0.now().is_none() {
-            found = (or_none(self.logged_sizes(id, seconds.clone()).await)?, UnitsSource::ActivityLog);
+            found =
+                (or_none(self.logged_sizes(id, seconds.clone()).await)?, UnitsSource::ActivityLog);
         }
         if found.0.now().is_none() {
             found.1 = UnitsSource::Present;
@@ -71,7 +72,11 @@ impl Azure {
         Ok(found)
     }
 
-    async fn observed_capacity(&self, setting: &ResourceId, seconds: Range<i64>) -> Result<Sizes, Failure> {
+    async fn observed_capacity(
+        &self,
+        setting: &ResourceId,
+        seconds: Range<i64>,
+    ) -> Result<Sizes, Failure> {
         let mut sizes = Sizes::default();
         for seconds in slices(seconds) {
             let names = &["ObservedCapacity"];
@@ -116,7 +121,9 @@ impl Azure {
 fn scale(event: &Value, namespace: &ResourceId) -> Option<(i64, Units, Units)> {
     let text = |path| event.at(path).and_then(Value::as_str).unwrap_or_default().to_lowercase();
     let operation = text("operationName.value");
-    if !(operation.contains("scaleup") || operation.contains("scaledown")) || text("status.value") == "failed" {
+    if !(operation.contains("scaleup") || operation.contains("scaledown"))
+        || text("status.value") == "failed"
+    {
         return None;
     }
     // Some editions of the log wrap the properties in a string.
@@ -131,6 +138,8 @@ fn scale(event: &Value, namespace: &ResourceId) -> Option<(i64, Units, Units)> {
         count => count.as_u64()?.try_into().ok().map(Units),
     };
     let time: Timestamp = event.member("eventTimestamp")?.as_str()?.parse().ok()?;
-    let ours = named.eq_ignore_ascii_case(namespace.as_str()) || named.eq_ignore_ascii_case(namespace.name());
-    Some((time.as_second(), units("OldInstancesCount")?, units("NewInstancesCount")?)).filter(|_| ours)
+    let ours = named.eq_ignore_ascii_case(namespace.as_str())
+        || named.eq_ignore_ascii_case(namespace.name());
+    Some((time.as_second(), units("OldInstancesCount")?, units("NewInstancesCount")?))
+        .filter(|_| ours)
 }

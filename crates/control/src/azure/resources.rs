@@ -48,11 +48,13 @@ impl NamespaceReply {
             Some(Sku { name, capacity }) if name.eq_ignore_ascii_case("Premium") => capacity,
             sku => {
                 let tier = sku.map_or_else(|| "unknown".to_owned(), |sku| sku.name);
-                let detail = format!("only Premium has messaging units, and this namespace is {tier}");
+                let detail =
+                    format!("only Premium has messaging units, and this namespace is {tier}");
                 return Err(Failure::new(FailureKind::Rejected, detail));
             }
         };
-        let units = units.ok_or_else(|| Failure::new(FailureKind::Transient, "Azure gave no capacity"))?;
+        let units =
+            units.ok_or_else(|| Failure::new(FailureKind::Transient, "Azure gave no capacity"))?;
         let properties = self.properties.unwrap_or_default();
         let lower = |text: Option<String>| text.unwrap_or_default().to_lowercase();
         // "Track asynchronous Azure operations": any state but these three is still in progress.
@@ -112,7 +114,10 @@ impl Azure {
         self.get::<NamespaceReply>(read).await?.observation()
     }
 
-    pub(super) async fn namespaces(&self, any: &ResourceId) -> Result<Vec<NamespaceReply>, Failure> {
+    pub(super) async fn namespaces(
+        &self,
+        any: &ResourceId,
+    ) -> Result<Vec<NamespaceReply>, Failure> {
         let id = &ResourceId::of_subscription(any.subscription());
         let under = "providers/Microsoft.ServiceBus/namespaces";
         self.list(Read { id, under, api_version: SERVICE_BUS, query: &[] }).await
@@ -138,7 +143,11 @@ impl Azure {
             let read = Read { id, under, api_version: SERVICE_BUS, query: &[] };
             count += match self.list::<IgnoredAny>(read).await {
                 // The namespace was just seen, so it is the kind of entity that is not there.
-                Err(failure) if matches!(failure.kind, FailureKind::Gone | FailureKind::Rejected) => 0,
+                Err(failure)
+                    if matches!(failure.kind, FailureKind::Gone | FailureKind::Rejected) =>
+                {
+                    0
+                }
                 listed => listed?.len(),
             };
         }
@@ -149,7 +158,8 @@ impl Azure {
         let own = |body: Value| {
             let id_at = |path| body.at(path)?.as_str()?.parse::<ResourceId>().ok();
             let enabled = body.at("properties.enabled").and_then(Value::as_bool).unwrap_or(false);
-            let setting = id_at("id").filter(|_| id_at("properties.targetResourceUri").as_ref() == Some(id));
+            let setting =
+                id_at("id").filter(|_| id_at("properties.targetResourceUri").as_ref() == Some(id));
             Some(OwnSetting { id: setting?, enabled, body })
         };
         let all = self.settings(&ResourceId::of_subscription(id.subscription())).await;
@@ -163,7 +173,10 @@ impl Azure {
     }
 
     /// The autoscale settings in a subscription or a resource group.
-    pub(super) async fn settings<T: DeserializeOwned>(&self, id: &ResourceId) -> Result<Vec<T>, Failure> {
+    pub(super) async fn settings<T: DeserializeOwned>(
+        &self,
+        id: &ResourceId,
+    ) -> Result<Vec<T>, Failure> {
         let under = "providers/Microsoft.Insights/autoscalesettings";
         self.list(Read { id, under, api_version: AUTOSCALE, query: &[] }).await
     }

@@ -43,7 +43,9 @@ impl SignIn {
             {
                 return Ok(held.token.clone());
             }
-            Some(Err((failure, at))) if at.elapsed() < FAILURE_STANDS => return Err(failure.clone()),
+            Some(Err((failure, at))) if at.elapsed() < FAILURE_STANDS => {
+                return Err(failure.clone());
+            }
             _ => {}
         }
         let fresh = self.fetch().await;

@@ -36,7 +36,12 @@ pub(crate) struct AzureNamespace {
 }
 
 impl AzureNamespace {
-    pub(crate) fn new(azure: Arc<Azure>, id: ResourceId, recorder: Arc<Recorder>, control: Control) -> Self {
+    pub(crate) fn new(
+        azure: Arc<Azure>,
+        id: ResourceId,
+        recorder: Arc<Recorder>,
+        control: Control,
+    ) -> Self {
         Self { azure, id, recorder, control, seen: None, floor: None, covered: None }
     }
 
@@ -116,7 +121,8 @@ impl AzureNamespace {
             }
         }
         let seconds = end - window..end;
-        let query = Query { resource: &self.id, names: &names, dimensions: &[], step_secs: 60, seconds };
+        let query =
+            Query { resource: &self.id, names: &names, dimensions: &[], step_secs: 60, seconds };
         let answers = self.azure.metrics(query, request.sizes).await?;
 
         for Wanted { metric, .. } in wanted {
@@ -145,14 +151,20 @@ impl AzureNamespace {
     }
 
     /// Reads a metric that has dimensions, or belongs to another resource.
-    async fn measure_apart(&self, wanted: &Wanted<'_>, request: &Request<'_>, end: i64) -> Result<Vec<Point>, Failure> {
+    async fn measure_apart(
+        &self,
+        wanted: &Wanted<'_>,
+        request: &Request<'_>,
+        end: i64,
+    ) -> Result<Vec<Point>, Failure> {
         let Wanted { metric, window_secs, grain_secs } = *wanted;
         let other = metric.resource.as_ref().and_then(|other| other.parse().ok());
         let resource: &ResourceId = other.as_ref().unwrap_or(&self.id);
         // Other services may not offer minutes, but the rule's own grain is one that they do.
         let step_secs = if resource.is_type(NAMESPACE_TYPE) { 60 } else { grain_secs };
         let (names, dimensions) = (&[metric.name.as_str()], &metric.dimensions);
-        let query = Query { resource, names, dimensions, step_secs, seconds: end - window_secs..end };
+        let query =
+            Query { resource, names, dimensions, step_secs, seconds: end - window_secs..end };
         self.azure.metrics(query, request.sizes).await?.swap_remove(0)
     }
 }
@@ -162,7 +174,9 @@ impl Namespace for AzureNamespace {
         // A list may lag, so it is believed only while it shows nothing new.
         let listed = if fresh { None } else { self.azure.listed(&self.id).await };
         let same = |listed: &Observation| {
-            self.seen.as_ref().is_none_or(|seen| (seen.units, seen.activity) == (listed.units, listed.activity))
+            self.seen
+                .as_ref()
+                .is_none_or(|seen| (seen.units, seen.activity) == (listed.units, listed.activity))
         };
         let seen = match listed.filter(same) {
             Some(listed) => listed,
@@ -206,7 +220,9 @@ impl Namespace for AzureNamespace {
         for (metric, points) in &mut readings.points {
             let counts = metrics::find(&metric.name).is_some_and(|metric| metric.is_counter);
             if counts && metric.resource.is_none() && points.is_empty() {
-                points.extend(readings.minutes.iter().map(|cpu| Point::single(cpu.second, 0.0, cpu.units)));
+                points.extend(
+                    readings.minutes.iter().map(|cpu| Point::single(cpu.second, 0.0, cpu.units)),
+                );
             }
         }
         match request.minutes_from {
@@ -214,7 +230,9 @@ impl Namespace for AzureNamespace {
             Some(from) if from >= end - 3 * RECENT_SECS => {}
             Some(from) => match self.recorder.minutes(from..end).await {
                 Ok(minutes) => readings.minutes = minutes,
-                Err(error) => (readings.minutes, readings.failure) = (Vec::new(), Some(error.into())),
+                Err(error) => {
+                    (readings.minutes, readings.failure) = (Vec::new(), Some(error.into()))
+                }
             },
         }
         readings

@@ -68,12 +68,19 @@ impl ResourceChange {
 
     pub(super) fn ignored(resource_id: ResourceId) -> Self {
         let change_type = ChangeType::Ignore;
-        Self { resource_id, change_type, before: Value::Null, after: Value::Null, delta: Vec::new() }
+        Self {
+            resource_id,
+            change_type,
+            before: Value::Null,
+            after: Value::Null,
+            delta: Vec::new(),
+        }
     }
 
     /// Every value that it shows.
     pub(super) fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
-        let differences = self.delta.iter_mut().flat_map(|each| [&mut each.before, &mut each.after]);
+        let differences =
+            self.delta.iter_mut().flat_map(|each| [&mut each.before, &mut each.after]);
         [&mut self.before, &mut self.after].into_iter().chain(differences)
     }
 }
@@ -120,13 +127,18 @@ mod tests {
 
     #[test]
     fn only_the_members_that_differ_are_named() {
-        let before = json!({"sku": {"name": "Premium", "capacity": 1}, "tags": {"old": "x"}, "list": [1]});
+        let before =
+            json!({"sku": {"name": "Premium", "capacity": 1}, "tags": {"old": "x"}, "list": [1]});
         let after = json!({"sku": {"name": "Premium", "capacity": 4}, "tags": {}, "list": [1, 2]});
         let mut delta = Vec::new();
         compare("", &before, &after, &mut delta);
-        let found: Vec<_> = delta.iter().map(|each| (each.path.as_str(), each.property_change_type)).collect();
-        let expected =
-            [("sku.capacity", ChangeType::Modify), ("tags.old", ChangeType::Delete), ("list[1]", ChangeType::Create)];
+        let found: Vec<_> =
+            delta.iter().map(|each| (each.path.as_str(), each.property_change_type)).collect();
+        let expected = [
+            ("sku.capacity", ChangeType::Modify),
+            ("tags.old", ChangeType::Delete),
+            ("list[1]", ChangeType::Create),
+        ];
         assert_eq!(found, expected);
     }
 }

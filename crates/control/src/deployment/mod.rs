@@ -67,7 +67,11 @@ impl Deployment {
     /// A name for the deployment of a file: its stem, as far as ARM allows it.
     pub fn name_for(file: &std::path::Path) -> String {
         let stem = file.file_stem().unwrap_or_default().to_string_lossy();
-        let name: String = stem.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).take(64).collect();
+        let name: String = stem
+            .chars()
+            .map(|c| if c.is_ascii_alphanumeric() { c } else { '-' })
+            .take(64)
+            .collect();
         if name.is_empty() { "deployment".to_owned() } else { name }
     }
 
@@ -121,7 +125,11 @@ impl Control {
         Ok(deployed)
     }
 
-    async fn carry_out(&self, edit: &mut Edit, deployment: &Deployment) -> Result<(Deployed, Plan)> {
+    async fn carry_out(
+        &self,
+        edit: &mut Edit,
+        deployment: &Deployment,
+    ) -> Result<(Deployed, Plan)> {
         let started = Timestamp::now();
         let group = ResourceId::group(self.subscription_id(), &deployment.group);
         if !deployment.options.create_group && edit.resource(&group).await?.is_none() {
@@ -144,7 +152,9 @@ impl Control {
             let written = resources::put(self, edit, &step.id, step.body.clone()).await;
             let written = written.map_err(|error| plan.blame(deployment, step, error))?;
             let (noun, name) = (step.kind.noun(), step.id.name());
-            notes.extend(written.notes.iter().map(|note| plan.hidden(&format!("{noun} `{name}`: {note}"))));
+            notes.extend(
+                written.notes.iter().map(|note| plan.hidden(&format!("{noun} `{name}`: {note}"))),
+            );
             changes.push(ResourceChange::of(written));
         }
         changes.extend(plan.skipped.iter().cloned().map(ResourceChange::ignored));
@@ -155,7 +165,9 @@ impl Control {
             Ok(outputs) if outputs.is_empty() => {}
             Ok(outputs) => record["properties"]["outputs"] = outputs.into(),
             // They may well need what was left out.
-            Err(error) if !plan.skipped.is_empty() => notes.push(format!("there are no outputs: {error}")),
+            Err(error) if !plan.skipped.is_empty() => {
+                notes.push(format!("there are no outputs: {error}"))
+            }
             Err(error) => return Err(deployment.invalid(error)),
         }
         for shown in ["parameters", "outputs"] {

@@ -41,7 +41,11 @@ enum Source {
 }
 
 impl Plan {
-    pub(super) async fn make(edit: &mut Edit, deployment: &Deployment, scope: Scope) -> Result<Self> {
+    pub(super) async fn make(
+        edit: &mut Edit,
+        deployment: &Deployment,
+        scope: Scope,
+    ) -> Result<Self> {
         let invalid = |error| deployment.invalid(error);
         let root = json::parse(&deployment.text).map_err(|error| invalid(error.into()))?;
         let group = ResourceId::group(&scope.subscription, &scope.group);
@@ -64,27 +68,48 @@ impl Plan {
             plan.take_settings(edit, deployment, &group).await?;
             plan.notes.push("only the template's autoscale setting was taken".to_owned());
         } else {
-            plan.take_resources(deployment, template.expand(&deployment.arguments, &plan.scope).map_err(invalid)?)?;
+            plan.take_resources(
+                deployment,
+                template.expand(&deployment.arguments, &plan.scope).map_err(invalid)?,
+            )?;
             plan.template = Some(template);
         }
         Ok(plan)
     }
 
-    fn take_resources(&mut self, deployment: &Deployment, resources: Vec<template::Resource>) -> Result<()> {
+    fn take_resources(
+        &mut self,
+        deployment: &Deployment,
+        resources: Vec<template::Resource>,
+    ) -> Result<()> {
         let mut unsupported = Vec::new();
         for resource in resources {
-            let Some(kind) = Kind::of(&resource.id).ok().filter(|&kind| kind != Kind::Deployment) else {
+            let Some(kind) = Kind::of(&resource.id).ok().filter(|&kind| kind != Kind::Deployment)
+            else {
                 unsupported.push((resource.id.resource_type(), resource));
                 continue;
             };
             let body = resource.body().map_err(|error| deployment.invalid(error))?;
-            let target = body.at("properties.targetResourceUri").and_then(|uri| uri.as_str()?.parse().ok());
-            match target.filter(|target: &ResourceId| !target.is_type(Kind::Namespace.resource_type())) {
-                Some(other) => unsupported.push((format!("an autoscale setting for {}", other.resource_type()), resource)),
-                None => self.steps.push(Step { id: resource.id.clone(), kind, body, source: Source::Template(resource) }),
+            let target =
+                body.at("properties.targetResourceUri").and_then(|uri| uri.as_str()?.parse().ok());
+            match target
+                .filter(|target: &ResourceId| !target.is_type(Kind::Namespace.resource_type()))
+            {
+                Some(other) => unsupported.push((
+                    format!("an autoscale setting for {}", other.resource_type()),
+                    resource,
+                )),
+                None => self.steps.push(Step {
+                    id: resource.id.clone(),
+                    kind,
+                    body,
+                    source: Source::Template(resource),
+                }),
             }
         }
-        if let Some((_, first)) = unsupported.first().filter(|_| !deployment.options.skip_unsupported) {
+        if let Some((_, first)) =
+            unsupported.first().filter(|_| !deployment.options.skip_unsupported)
+        {
             let mut types: Vec<_> = unsupported.iter().map(|(name, _)| name.as_str()).collect();
             types.sort_unstable();
             types.dedup();
@@ -101,7 +126,12 @@ impl Plan {
     }
 
     /// Takes the settings of a document, in any of the forms that people have them.
-    async fn take_settings(&mut self, edit: &mut Edit, deployment: &Deployment, group: &ResourceId) -> Result<()> {
+    async fn take_settings(
+        &mut self,
+        edit: &mut Edit,
+        deployment: &Deployment,
+        group: &ResourceId,
+    ) -> Result<()> {
         let survey = autoscale::find(&deployment.text, &deployment.arguments);
         let mut settings = survey.map_err(|error| deployment.invalid(error))?.settings;
         let refuse = |message: &str| {
@@ -109,7 +139,8 @@ impl Plan {
             Error::invalid("InvalidTemplate", format!("{file} {message}"))
         };
         let is_for_service_bus = |found: &Found| found.ladder != Ladder::Any;
-        let choosing = deployment.options.namespace.is_some() || deployment.options.skip_unsupported;
+        let choosing =
+            deployment.options.namespace.is_some() || deployment.options.skip_unsupported;
         if choosing && settings.iter().any(is_for_service_bus) {
             for other in settings.extract_if(.., |found| !is_for_service_bus(found)) {
                 self.skipped.push(Kind::Setting.id(group, other.name().unwrap_or("unnamed")));
@@ -120,10 +151,15 @@ impl Plan {
         }
         let namespace = match &deployment.options.namespace {
             Some(_) if settings.len() > 1 => {
-                return Err(refuse(&format!("holds {} autoscale settings, and a namespace can have only one", settings.len())));
+                return Err(refuse(&format!(
+                    "holds {} autoscale settings, and a namespace can have only one",
+                    settings.len()
+                )));
             }
             Some(name) => Some(resources::namespace_named(edit, name).await?.ok_or_else(|| {
-                let message = format!("there is no local namespace `{name}`; deploy a template that makes it first");
+                let message = format!(
+                    "there is no local namespace `{name}`; deploy a template that makes it first"
+                );
                 Error::not_found("ResourceNotFound", message)
             })?),
             None => None,
@@ -131,13 +167,19 @@ impl Plan {
         for found in settings {
             found.draft.finish().map_err(|error| {
                 let kind = template::ErrorKind::Template;
-                self.hiding(deployment.invalid(template::Error { span: error.span, kind, message: error.to_string() }))
+                self.hiding(deployment.invalid(template::Error {
+                    span: error.span,
+                    kind,
+                    message: error.to_string(),
+                }))
             })?;
             let mut body = found.to_json();
             let own = found.name().map(|name| Kind::Setting.id(group, name));
             let id = match (&namespace, own) {
                 (None, Some(own)) => own,
-                (None, None) => home(edit, group, resources::target_of(&body).as_ref(), None).await?,
+                (None, None) => {
+                    home(edit, group, resources::target_of(&body).as_ref(), None).await?
+                }
                 (Some(namespace), own) => {
                     let id = home(edit, group, Some(&namespace.id), own).await?;
                     self.notes.extend(found.draft.notifications.iter().find_map(warn_of_notifying));
@@ -145,7 +187,12 @@ impl Plan {
                     id
                 }
             };
-            self.steps.push(Step { id, kind: Kind::Setting, body, source: Source::Alone(found.into()) });
+            self.steps.push(Step {
+                id,
+                kind: Kind::Setting,
+                body,
+                source: Source::Alone(found.into()),
+            });
         }
         Ok(())
     }
@@ -191,7 +238,12 @@ impl Plan {
 
 /// Where to store a setting for `target`: in the place of the one that it has, else under its `own`
 /// id if that is free, else under the target's name.
-async fn home(edit: &mut Edit, group: &ResourceId, target: Option<&ResourceId>, own: Option<ResourceId>) -> Result<ResourceId> {
+async fn home(
+    edit: &mut Edit,
+    group: &ResourceId,
+    target: Option<&ResourceId>,
+    own: Option<ResourceId>,
+) -> Result<ResourceId> {
     if let Some(target) = target
         && let Some(current) = edit.target(target).await?.and_then(|target| target.setting)
     {
@@ -203,7 +255,8 @@ async fn home(edit: &mut Edit, group: &ResourceId, target: Option<&ResourceId>, 
     {
         return Ok(own);
     }
-    let name = target.map_or_else(|| "autoscale".to_owned(), |target| format!("{}-autoscale", target.name()));
+    let name = target
+        .map_or_else(|| "autoscale".to_owned(), |target| format!("{}-autoscale", target.name()));
     Ok(Kind::Setting.id(group, &name))
 }
 
@@ -221,5 +274,8 @@ fn reaim(setting: &mut Value, namespace: &ResourceId) {
 
 fn warn_of_notifying(notification: &autoscale::Notification) -> Option<String> {
     let notifies = !notification.webhooks.is_empty() || !notification.custom_emails.is_empty();
-    notifies.then(|| "the setting's webhooks and e-mail addresses will hear of this namespace's changes".to_owned())
+    notifies.then(|| {
+        "the setting's webhooks and e-mail addresses will hear of this namespace's changes"
+            .to_owned()
+    })
 }

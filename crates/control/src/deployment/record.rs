@@ -18,7 +18,12 @@ use crate::{Control, Result};
 const MAX_RECORDS: usize = 800;
 
 /// The record, less its outputs.
-pub(super) fn describe(plan: &Plan, deployment: &Deployment, changes: &[ResourceChange], started: Timestamp) -> Value {
+pub(super) fn describe(
+    plan: &Plan,
+    deployment: &Deployment,
+    changes: &[ResourceChange],
+    started: Timestamp,
+) -> Value {
     let id = &plan.record;
     let declared = plan.template.as_ref().map(Template::parameters).unwrap_or_default();
     let deployed = changes.iter().filter(|change| change.change_type != ChangeType::Ignore);
@@ -43,10 +48,13 @@ pub(super) fn describe(plan: &Plan, deployment: &Deployment, changes: &[Resource
 fn parameters(declared: Vec<Parameter>, arguments: &Arguments) -> Value {
     let given = arguments.to_json();
     let entry = |parameter: Parameter| {
-        let is_literal = |default: &Value| !default.as_str().is_some_and(|text| text.starts_with('['));
+        let is_literal =
+            |default: &Value| !default.as_str().is_some_and(|text| text.starts_with('['));
         let value = given.member(&parameter.name).and_then(|entry| entry.member("value")).cloned();
         let mut entry = json!({"type": parameter.kind.to_string()});
-        if let Some(value) = value.or(parameter.default.filter(is_literal)).filter(|_| !parameter.kind.is_secure()) {
+        if let Some(value) =
+            value.or(parameter.default.filter(is_literal)).filter(|_| !parameter.kind.is_secure())
+        {
             entry["value"] = value;
         }
         (parameter.name, entry)
@@ -57,7 +65,9 @@ fn parameters(declared: Vec<Parameter>, arguments: &Arguments) -> Value {
 pub(super) async fn store(edit: &mut Edit, id: &ResourceId, record: &Value) -> Result<()> {
     if edit.resource(id).await?.is_none() {
         let (resource_type, group) = (Some(Kind::Deployment.resource_type()), id.parent());
-        let mut records = edit.resources(Filter { resource_type, within: group.as_ref(), ..Filter::default() }).await?;
+        let mut records = edit
+            .resources(Filter { resource_type, within: group.as_ref(), ..Filter::default() })
+            .await?;
         records.sort_by_key(|record| std::cmp::Reverse(record.revision));
         for old in records.iter().skip(MAX_RECORDS - 1) {
             edit.remove(&old.id).await?;
@@ -107,7 +117,10 @@ pub(super) async fn outputs(
                         Some(namespace) => edit.target(&namespace).await?,
                         None => None,
                     };
-                    control.keys_at(&stored, target.map_or(0, |target| target.port)).ok().map(|keys| json!(keys))
+                    control
+                        .keys_at(&stored, target.map_or(0, |target| target.port))
+                        .ok()
+                        .map(|keys| json!(keys))
                 }
                 _ => None,
             };

@@ -48,7 +48,8 @@ async fn cruise(
         }
 
         let now = Timestamp::now();
-        let to_slot = 60_000 - (now.as_millisecond() - (phase * 60_000.0) as i64).rem_euclid(60_000);
+        let to_slot =
+            60_000 - (now.as_millisecond() - (phase * 60_000.0) as i64).rem_euclid(60_000);
         let to_slot = SignedDuration::from_millis(to_slot);
         let wait = wake.map_or(to_slot, |wake| now.duration_until(wake).min(to_slot));
         let due = Instant::now() + wait.try_into().unwrap_or_default();

@@ -43,7 +43,10 @@ impl Cockpit {
         let ledger = StoreLedger { control, uid: target.uid, name, leased: !target.is_local() };
         let (reports, reported) = watch::channel(Report { revision: 0, state: state.clone() });
         let phase = target.uid.phase();
-        (Self { pilot: Pilot::new(brief, state, phase), recorder, ledger, briefs, reports }, reported)
+        (
+            Self { pilot: Pilot::new(brief, state, phase), recorder, ledger, briefs, reports },
+            reported,
+        )
     }
 
     pub(super) fn control(&self) -> &Control {
@@ -121,7 +124,9 @@ impl Ledger for StoreLedger {
             control.telemetry.count_event(&event.what);
             match &event.what {
                 Happening::Held(_) => tracing::debug!(namespace, "{}", event.what.reason()),
-                what @ (Happening::Failed(..) | Happening::MetricsMissing(_) | Happening::Yielded(_)) => {
+                what @ (Happening::Failed(..)
+                | Happening::MetricsMissing(_)
+                | Happening::Yielded(_)) => {
                     tracing::warn!(namespace, "{}", what.reason());
                 }
                 what => tracing::info!(namespace, "{}", what.reason()),

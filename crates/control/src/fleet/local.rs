@@ -76,7 +76,8 @@ async fn cruise(
 /// When the running profile's shortest grain next ends, or else the next minute does.
 fn grain_end(cockpit: &Cockpit, now: Timestamp) -> Option<Timestamp> {
     let setting = &cockpit.pilot.brief().setting;
-    let rules = setting.profile_at(now).into_iter().flat_map(|index| &setting.profiles[index].rules);
+    let rules =
+        setting.profile_at(now).into_iter().flat_map(|index| &setting.profiles[index].rules);
     let grains = rules.map(|rule| rule.trigger.grain.as_secs().max(1)).chain([60]);
     let end = grains.map(|grain| (now.as_second().div_euclid(grain) + 1) * grain).min()?;
     Timestamp::from_second(end).ok()
@@ -85,11 +86,14 @@ fn grain_end(cockpit: &Cockpit, now: Timestamp) -> Option<Timestamp> {
 /// Records what each rule saw, as the setting's own metrics.
 async fn record_evidence(cockpit: &Cockpit) {
     let Some(record) = &cockpit.pilot.state.latest else { return };
-    let point = |value| [Point::single(record.decision.time.as_second(), value, record.decision.from)];
+    let point =
+        |value| [Point::single(record.decision.time.as_second(), value, record.decision.from)];
     for (rule, reading) in record.rules.iter().zip(&record.decision.readings) {
         if let Reading::Value { value, .. } = *reading {
             let (trigger, recorder) = (&rule.trigger, &cockpit.recorder);
-            recorder.record(OBSERVED_METRIC_VALUE, trigger.metric.name.clone(), &point(value)).await;
+            recorder
+                .record(OBSERVED_METRIC_VALUE, trigger.metric.name.clone(), &point(value))
+                .await;
             recorder.record(METRIC_THRESHOLD, words::rule(rule), &point(trigger.threshold)).await;
         }
     }
@@ -100,7 +104,9 @@ async fn delete_queues(cockpit: &Cockpit, names: &[String]) -> Result<()> {
     let (control, namespace) = (cockpit.control(), &cockpit.pilot.brief().target.id);
     for name in names {
         let mut edit = control.store.edit().await?;
-        if resources::delete(control, &mut edit, &resources::Kind::Queue.id(namespace, name)).await? {
+        if resources::delete(control, &mut edit, &resources::Kind::Queue.id(namespace, name))
+            .await?
+        {
             edit.commit().await?;
             tracing::info!(namespace = namespace.name(), queue = name, "deleted an idle queue");
         }

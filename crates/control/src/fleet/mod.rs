@@ -105,16 +105,17 @@ impl Fleet {
         self.edited.notify_one();
         if timeout(WAIT, read).await.is_ok() {
             let mut local = Vec::new();
-            self.visit(|brief, _| local.extend(brief.target.is_local().then_some(brief.target.uid)));
+            self.visit(|brief, _| {
+                local.extend(brief.target.is_local().then_some(brief.target.uid))
+            });
             join_all(local.into_iter().map(|uid| self.evaluated(uid))).await;
         }
     }
 
     /// Waits until a target's pilot has evaluated its latest brief, if it flies here.
     pub(crate) async fn evaluated(&self, uid: Uid) {
-        let flight = self.with(uid, |flight| {
-            (flight.briefs.borrow().target.revision, flight.reports.clone())
-        });
+        let flight = self
+            .with(uid, |flight| (flight.briefs.borrow().target.revision, flight.reports.clone()));
         if let Some((revision, mut reports)) = flight {
             _ = timeout(WAIT, reports.wait_for(|report| report.revision >= revision)).await;
         }
@@ -147,7 +148,12 @@ impl Fleet {
     }
 
     /// Starts, briefs and stops pilots for the edits after `seen`. Returns the newest revision.
-    async fn catch_up(&self, control: &Control, seen: i64, leading: bool) -> Result<i64, StoreError> {
+    async fn catch_up(
+        &self,
+        control: &Control,
+        seen: i64,
+        leading: bool,
+    ) -> Result<i64, StoreError> {
         let (mut newest, mut stopped, mut deleted) = (seen, Vec::new(), Vec::new());
         let visit = |listed: Listed| {
             let target = &listed.target;
@@ -189,7 +195,8 @@ impl Fleet {
         let is_local = brief.target.is_local();
         let recorder = self.new_recorder(&brief.target);
         let (briefs, briefed) = watch::channel(brief);
-        let (cockpit, reports) = Cockpit::new(control.clone(), briefed, state, Arc::clone(&recorder));
+        let (cockpit, reports) =
+            Cockpit::new(control.clone(), briefed, state, Arc::clone(&recorder));
         let task = match is_local {
             true => tokio::spawn(local::fly(cockpit)),
             false => tokio::spawn(azure::fly(cockpit)),

@@ -62,7 +62,10 @@ impl Control {
             points.sort_by_key(|point| point.second);
             all = vec![Series { entity: None, points }];
         }
-        let pooled = |Series { entity, points }| Series { entity, points: pool(points, seconds.start, width) };
+        let pooled = |Series { entity, points }| Series {
+            entity,
+            points: pool(points, seconds.start, width),
+        };
         Ok(all.into_iter().map(pooled).collect())
     }
 
@@ -136,9 +139,12 @@ impl Recorder {
         let zero = |point: Point| Point { min: 0.0, max: 0.0, sum: 0.0, ..point };
         let zeros: Vec<_> = whole.into_iter().map(zero).collect();
         for series in &mut all {
-            let mut own = pool(std::mem::take(&mut series.points), 0, step.secs()).into_iter().peekable();
+            let mut own =
+                pool(std::mem::take(&mut series.points), 0, step.secs()).into_iter().peekable();
             let fill = |&zero: &Point| match own.next_if(|point| point.second <= zero.second) {
-                Some(point) if point.count < zero.count => Point { min: 0.0, count: zero.count, ..point },
+                Some(point) if point.count < zero.count => {
+                    Point { min: 0.0, count: zero.count, ..point }
+                }
                 Some(point) => point,
                 None => zero,
             };

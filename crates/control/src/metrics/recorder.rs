@@ -66,10 +66,11 @@ impl Recorder {
             if key.metric != metric || (entity.is_some() && !entities) {
                 continue;
             }
-            let index = all.iter().position(|series| series.entity == entity).unwrap_or_else(|| {
-                all.push(Series { entity, points: Vec::new() });
-                all.len() - 1
-            });
+            let index =
+                all.iter().position(|series| series.entity == entity).unwrap_or_else(|| {
+                    all.push(Series { entity, points: Vec::new() });
+                    all.len() - 1
+                });
             let points: Vec<_> =
                 points.iter().copied().filter(|point| seconds.contains(&point.second)).collect();
             match (self.step, step) {

@@ -67,7 +67,12 @@ impl Courier {
     }
 
     /// Empties the outbox whenever this replica holds the lease, until cancelled.
-    pub(crate) async fn run(self: Arc<Self>, store: Store, lease: Lease, telemetry: Arc<Telemetry>) {
+    pub(crate) async fn run(
+        self: Arc<Self>,
+        store: Store,
+        lease: Lease,
+        telemetry: Arc<Telemetry>,
+    ) {
         let mut attempts = JoinSet::new();
         let mut in_flight = HashSet::new();
         loop {
@@ -81,10 +86,11 @@ impl Courier {
             if !lease.is_held() {
                 continue;
             }
-            let due = store.due_letters(Timestamp::now(), IN_FLIGHT).await.unwrap_or_else(|error| {
-                tracing::warn!(%error, "cannot read the outbox");
-                Vec::new()
-            });
+            let due =
+                store.due_letters(Timestamp::now(), IN_FLIGHT).await.unwrap_or_else(|error| {
+                    tracing::warn!(%error, "cannot read the outbox");
+                    Vec::new()
+                });
             for posted in due {
                 if in_flight.len() < IN_FLIGHT && in_flight.insert(posted.key) {
                     let (store, telemetry) = (store.clone(), Arc::clone(&telemetry));

@@ -33,7 +33,12 @@ impl Mailer {
         Ok(Self { transport: transport.transpose()?, from })
     }
 
-    pub(super) async fn send(&self, to: &str, subject: &str, text: &str) -> Result<(), Undelivered> {
+    pub(super) async fn send(
+        &self,
+        to: &str,
+        subject: &str,
+        text: &str,
+    ) -> Result<(), Undelivered> {
         let for_good = |problem: &dyn ToString| Undelivered::ForGood(problem.to_string());
         let transport = self.transport.as_ref();
         let transport = transport.ok_or_else(|| for_good(&"no SMTP server is set; see --smtp"))?;

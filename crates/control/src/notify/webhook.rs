@@ -102,7 +102,8 @@ mod tests {
         ] {
             assert!(admit(url).is_err(), "{url}");
         }
-        for url in ["http://127.0.0.1:9/hook", "https://10.1.2.3/hook", "https://example.com/?t=1"] {
+        for url in ["http://127.0.0.1:9/hook", "https://10.1.2.3/hook", "https://example.com/?t=1"]
+        {
             assert!(admit(url).is_ok(), "{url}");
         }
     }

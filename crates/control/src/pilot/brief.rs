@@ -31,8 +31,11 @@ impl Brief {
         let (setting, audience) = match parsed {
             Some(parsed) => (parsed.setting, Audience::new(&parsed.notifications, &options.mail)),
             None => {
-                let setting =
-                    Setting { enabled: false, profiles: Vec::new(), predictive: Default::default() };
+                let setting = Setting {
+                    enabled: false,
+                    profiles: Vec::new(),
+                    predictive: Default::default(),
+                };
                 (setting, Audience::default())
             }
         };
@@ -60,6 +63,7 @@ impl Brief {
     }
 
     pub(crate) fn forecasts(&self) -> bool {
-        self.policy == Policy::Predictive || self.setting.predictive.mode != PredictiveMode::Disabled
+        self.policy == Policy::Predictive
+            || self.setting.predictive.mode != PredictiveMode::Disabled
     }
 }

@@ -52,7 +52,9 @@ impl Pilot {
     /// Adds a scale to history, and sends the setting's notifications as Azure would.
     pub(super) fn announce(&mut self, what: Happening, now: Timestamp) {
         let letters = match &what {
-            Happening::Started(change) | Happening::Changed(change) if what.decision().is_some() => {
+            Happening::Started(change) | Happening::Changed(change)
+                if what.decision().is_some() =>
+            {
                 self.brief.audience.scaled(&self.subject(), change, now)
             }
             _ => Vec::new(),
@@ -63,7 +65,8 @@ impl Pilot {
     /// Adds trouble, or its end, to history and tells people. Nobody relies on a mere watcher, so
     /// it stays quiet, except to say that it has become one.
     pub(super) fn alert(&mut self, what: Happening, now: Timestamp) {
-        let letters = match self.brief.may_act(&self.state) || matches!(what, Happening::Yielded(_)) {
+        let letters = match self.brief.may_act(&self.state) || matches!(what, Happening::Yielded(_))
+        {
             true => self.brief.audience.alert(&self.subject(), &what, now),
             false => Vec::new(),
         };
@@ -84,7 +87,9 @@ impl Pilot {
         };
         let serious = !failure.kind.passes()
             || now.duration_since(since) >= PATIENCE
-            || (wanted.is_some() && failure.kind == FailureKind::Transient && streak >= FAILED_RESIZES);
+            || (wanted.is_some()
+                && failure.kind == FailureKind::Transient
+                && streak >= FAILED_RESIZES);
 
         if serious && !told {
             self.alert(Happening::Failed(failure.clone(), wanted), now);
@@ -93,7 +98,8 @@ impl Pilot {
         }
         let retry_at = now + failure.backoff(streak, self.jitter);
         let announced = told || serious;
-        *self.trouble(doing) = Some(Trouble { latest: failure, wanted, since, streak, retry_at, announced });
+        *self.trouble(doing) =
+            Some(Trouble { latest: failure, wanted, since, streak, retry_at, announced });
         retry_at
     }
 

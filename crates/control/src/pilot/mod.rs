@@ -246,7 +246,11 @@ impl Pilot {
 
     /// The manual scale that is still to be carried out.
     fn manual(&self) -> Option<Manual> {
-        self.brief.target.orders.manual.filter(|order| Some(order.ordered) != self.state.manual_done)
+        self.brief
+            .target
+            .orders
+            .manual
+            .filter(|order| Some(order.ordered) != self.state.manual_done)
     }
 
     /// The change to make: one ordered by hand, or else the one decided.
@@ -263,7 +267,8 @@ impl Pilot {
     fn keep(&mut self, record: Record, failure: Option<Failure>, will_resize: bool) {
         let decision = &record.decision;
         let now = decision.time;
-        if !decision.readings.is_empty() && decision.metrics_missing() != self.state.metrics_missing {
+        if !decision.readings.is_empty() && decision.metrics_missing() != self.state.metrics_missing
+        {
             self.state.metrics_missing = decision.metrics_missing();
             match self.state.metrics_missing {
                 true => self.alert(Happening::MetricsMissing(failure), now),

@@ -118,7 +118,9 @@ impl Pilot {
                 return None;
             }
             Activity::Failed if operation.accepted => "Azure reports that the resize failed",
-            Activity::AtRest if operation.accepted && (operation.seen_busy || age > IGNORED_AFTER) => {
+            Activity::AtRest
+                if operation.accepted && (operation.seen_busy || age > IGNORED_AFTER) =>
+            {
                 "the resize was accepted, but the capacity did not change"
             }
             activity => {

@@ -94,7 +94,14 @@ pub(crate) struct Readings {
 
 impl Readings {
     pub(crate) fn new(sampling: Sampling, delay: SignedDuration) -> Self {
-        Self { sampling, delay, points: HashMap::new(), minutes: Vec::new(), load: None, failure: None }
+        Self {
+            sampling,
+            delay,
+            points: HashMap::new(),
+            minutes: Vec::new(),
+            load: None,
+            failure: None,
+        }
     }
 }
 

@@ -41,7 +41,10 @@ impl Control {
         let namespace = namespace_of(rule).ok_or_else(|| kind.missing(rule))?;
         let port = self.store.target(&namespace).await?.map_or(0, |target| target.port);
         if port == 0 {
-            return Err(Error::unavailable(format!("namespace `{}` has not started", namespace.name())));
+            return Err(Error::unavailable(format!(
+                "namespace `{}` has not started",
+                namespace.name()
+            )));
         }
         self.keys_at(&stored, port)
     }
@@ -57,7 +60,9 @@ impl Control {
         };
         let connection_string = |secret: &str| {
             let name = &key.name;
-            let mut text = format!("Endpoint=sb://{host}:{port};SharedAccessKeyName={name};SharedAccessKey={secret}");
+            let mut text = format!(
+                "Endpoint=sb://{host}:{port};SharedAccessKeyName={name};SharedAccessKey={secret}"
+            );
             text.extend(key.queue.iter().flat_map(|queue| [";EntityPath=", queue]));
             // This is how the SDKs are told to do without TLS.
             text.extend(broker.tls.is_none().then_some(";UseDevelopmentEmulator=true"));
@@ -137,7 +142,8 @@ fn rights(properties: &mut Members) -> Result<Rights> {
         let right = right.as_str()?;
         ["Listen", "Send", "Manage"].into_iter().find(|known| known.eq_ignore_ascii_case(right))
     };
-    let names = given.as_array().and_then(|given| given.iter().map(known).collect::<Option<Vec<_>>>());
+    let names =
+        given.as_array().and_then(|given| given.iter().map(known).collect::<Option<Vec<_>>>());
     let Some(names) = names.filter(|names| !names.is_empty()) else {
         return Err(properties.wrong("rights", "must list one or more of Listen, Send and Manage"));
     };
@@ -150,6 +156,7 @@ fn rights(properties: &mut Members) -> Result<Rights> {
 }
 
 fn random_key() -> String {
-    let bytes = rand::generate::<[u8; 32]>(&SystemRandom::new()).expect("the system has randomness");
+    let bytes =
+        rand::generate::<[u8; 32]>(&SystemRandom::new()).expect("the system has randomness");
     BASE64_STANDARD.encode(bytes.expose())
 }

@@ -94,12 +94,15 @@ impl Kind {
 
     /// Checks a name against "Naming rules and restrictions for Azure resources".
     pub(crate) fn check_name(self, name: &str) -> Result<()> {
-        let made_of = |others: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c));
-        let plain_ends = name.starts_with(char::is_alphanumeric) && name.ends_with(char::is_alphanumeric);
+        let made_of =
+            |others: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c));
+        let plain_ends =
+            name.starts_with(char::is_alphanumeric) && name.ends_with(char::is_alphanumeric);
         let (longest, fits, rule) = match self {
             Self::Group | Self::Deployment => (
                 90,
-                name.chars().all(|c| c.is_alphanumeric() || "-_.()".contains(c)) && !name.ends_with('.'),
+                name.chars().all(|c| c.is_alphanumeric() || "-_.()".contains(c))
+                    && !name.ends_with('.'),
                 "letters, digits, `-`, `_`, `.` and brackets, and does not end with `.`",
             ),
             Self::Namespace => (
@@ -136,7 +139,9 @@ impl Kind {
     pub(crate) fn missing(self, id: &ResourceId) -> Error {
         let (code, place) = match (self, id.resource_group()) {
             (Self::Group, _) | (_, None) => ("ResourceGroupNotFound", String::new()),
-            (Self::Deployment, Some(group)) => ("DeploymentNotFound", format!(" in resource group `{group}`")),
+            (Self::Deployment, Some(group)) => {
+                ("DeploymentNotFound", format!(" in resource group `{group}`"))
+            }
             (_, Some(group)) => ("ResourceNotFound", format!(" in resource group `{group}`")),
         };
         Error::not_found(code, format!("there is no {} `{}`{place}", self.noun(), id.name()))

@@ -78,7 +78,12 @@ impl Members {
     }
 
     /// A whole number. Zero counts as absent: it is what Terraform sends for "not set".
-    pub(super) fn count(&mut self, key: &str, default: u32, range: RangeInclusive<u32>) -> Result<u32> {
+    pub(super) fn count(
+        &mut self,
+        key: &str,
+        default: u32,
+        range: RangeInclusive<u32>,
+    ) -> Result<u32> {
         let count = match self.take(key).map(|value| (plain(&value).parse(), value)) {
             None | Some((Ok(0), _)) => default,
             Some((Ok(count), _)) if range.contains(&count) => count,
@@ -95,7 +100,8 @@ impl Members {
     /// A duration of a second or more; `None` is .NET's "never". Its spelling is kept.
     pub(super) fn duration(&mut self, key: &str, default: &str) -> Result<Option<Duration>> {
         let text = self.text(key)?.unwrap_or_else(|| default.to_owned());
-        let length = duration::parse(&text).map_err(|error| self.wrong(key, format!("is wrong: {error}")))?;
+        let length = duration::parse(&text)
+            .map_err(|error| self.wrong(key, format!("is wrong: {error}")))?;
         if length.as_secs() < 1 {
             return Err(self.wrong(key, format!("must be a second or more, not {text}")));
         }
@@ -108,9 +114,11 @@ impl Members {
     pub(super) fn word(&mut self, key: &str, words: &[&'static str]) -> Result<&'static str> {
         let word = match self.text(key)? {
             None => words[0],
-            Some(text) => words.iter().find(|word| word.eq_ignore_ascii_case(&text)).ok_or_else(|| {
-                self.wrong(key, format!("must be one of {}, not `{text}`", words.join(", ")))
-            })?,
+            Some(text) => {
+                words.iter().find(|word| word.eq_ignore_ascii_case(&text)).ok_or_else(|| {
+                    self.wrong(key, format!("must be one of {}, not `{text}`", words.join(", ")))
+                })?
+            }
         };
         self.set(key, word);
         Ok(word)
@@ -162,7 +170,8 @@ mod tests {
 
     #[test]
     fn loose_members_come_back_in_azures_spelling() {
-        let body = json!({"COUNT": "4", "size": 0, "On": "True", "state": "active", "own": 1, "no": null});
+        let body =
+            json!({"COUNT": "4", "size": 0, "On": "True", "state": "active", "own": 1, "no": null});
         let mut members = Members::of(body).unwrap();
         assert_eq!(members.count("count", 1, 1..=8).unwrap(), 4);
         assert_eq!(members.count("size", 1024, 1..=2048).unwrap(), 1024);

@@ -18,8 +18,8 @@ pub use self::authorization::{Keys, ROOT_RULE};
 pub use self::kind::Kind;
 use self::members::Members;
 pub(crate) use self::namespace::{Hosting, hosting, named as namespace_named, set_units, sizes};
-pub(crate) use self::setting::retarget;
 pub use self::operations::{Listing, Page, Resource};
+pub(crate) use self::setting::retarget;
 pub(crate) use self::setting::target_of;
 use crate::store::{Edit, Filter, Stored, Target};
 use crate::{Control, Error, Result};
@@ -83,20 +83,27 @@ impl Draft {
     fn track(&mut self, parent: Option<&Stored>) -> Result<()> {
         let location_of = |stored: &Stored| stored.body["location"].as_str().map(str::to_owned);
         let key = |location: &str| location.replace(' ', "").to_lowercase();
-        let location = match (self.stored.as_ref().and_then(location_of), self.given.text("location")?) {
-            (Some(stored), Some(given)) if key(&stored) != key(&given) => {
-                let message = format!("`{}` is in {stored}, and cannot move to {given}", self.id.name());
-                return Err(Error::conflict("InvalidResourceLocation", message).at("location"));
-            }
-            (stored, given) => stored.or(given).or_else(|| parent.and_then(location_of)),
-        };
-        let location = location.ok_or_else(|| Error::invalid("LocationRequired", "`location` is required"))?;
+        let location =
+            match (self.stored.as_ref().and_then(location_of), self.given.text("location")?) {
+                (Some(stored), Some(given)) if key(&stored) != key(&given) => {
+                    let message =
+                        format!("`{}` is in {stored}, and cannot move to {given}", self.id.name());
+                    return Err(Error::conflict("InvalidResourceLocation", message).at("location"));
+                }
+                (stored, given) => stored.or(given).or_else(|| parent.and_then(location_of)),
+            };
+        let location =
+            location.ok_or_else(|| Error::invalid("LocationRequired", "`location` is required"))?;
         let mut tags = Value::from(self.given.object("tags")?);
         for (name, value) in tags.as_object_mut().into_iter().flatten() {
             match value {
                 Value::String(_) => {}
                 Value::Number(_) | Value::Bool(_) => *value = value.to_string().into(),
-                _ => return Err(self.given.wrong("tags", format!("must hold strings, and `{name}` is none"))),
+                _ => {
+                    return Err(self
+                        .given
+                        .wrong("tags", format!("must hold strings, and `{name}` is none")));
+                }
             }
         }
         self.body.extend([("location".to_owned(), location.into()), ("tags".to_owned(), tags)]);
@@ -129,7 +136,12 @@ impl Draft {
 }
 
 /// Checks a resource and creates or replaces it.
-pub(crate) async fn put(control: &Control, edit: &mut Edit, id: &ResourceId, body: Value) -> Result<Written> {
+pub(crate) async fn put(
+    control: &Control,
+    edit: &mut Edit,
+    id: &ResourceId,
+    body: Value,
+) -> Result<Written> {
     let kind = Kind::of(id)?;
     control.check_subscription(id)?;
     let parent = parent(edit, kind, id).await?;
@@ -155,14 +167,22 @@ pub(crate) async fn put(control: &Control, edit: &mut Edit, id: &ResourceId, bod
         (Kind::Queue, Some(namespace)) => queue::draft(&mut draft, namespace)?,
         (Kind::NamespaceRule | Kind::QueueRule, _) => authorization::draft(&mut draft)?,
         (Kind::Setting, _) => setting::draft(control, edit, &mut draft).await?,
-        _ => return Err(Error::invalid("BadRequest", format!("a {} cannot be written here", kind.noun()))),
+        _ => {
+            return Err(Error::invalid(
+                "BadRequest",
+                format!("a {} cannot be written here", kind.noun()),
+            ));
+        }
     }
 
     let written = draft.write(edit, kind).await?;
     let id = &written.resource.id;
     if written.changed() {
         match kind {
-            Kind::Setting => setting::aim(edit, id, written.before.as_ref(), Some(&written.resource.body)).await?,
+            Kind::Setting => {
+                setting::aim(edit, id, written.before.as_ref(), Some(&written.resource.body))
+                    .await?
+            }
             _ => touch(control, edit, id).await?,
         }
     }
@@ -198,7 +218,11 @@ pub(crate) async fn delete(control: &Control, edit: &mut Edit, id: &ResourceId) 
 }
 
 /// A resource group, which is made first if it is not there.
-pub(crate) async fn ensure_group(control: &Control, edit: &mut Edit, name: &str) -> Result<Resource> {
+pub(crate) async fn ensure_group(
+    control: &Control,
+    edit: &mut Edit,
+    name: &str,
+) -> Result<Resource> {
     Kind::Group.check_name(name)?;
     let id = ResourceId::group(control.subscription_id(), name);
     match edit.resource(&id).await? {
@@ -212,7 +236,10 @@ async fn parent(edit: &mut Edit, kind: Kind, id: &ResourceId) -> Result<Option<S
     let Some(parent) = id.parent().filter(|_| kind != Kind::Group) else { return Ok(None) };
     let parent_kind = Kind::of(&parent)?;
     if kind.id(&parent, id.name()) != *id || (parent_kind == Kind::Group) != kind.is_top_level() {
-        return Err(Error::invalid("InvalidResourceId", format!("`{id}` is no place for a {}", kind.noun())));
+        return Err(Error::invalid(
+            "InvalidResourceId",
+            format!("`{id}` is no place for a {}", kind.noun()),
+        ));
     }
     match edit.resource(&parent).await? {
         None if parent_kind == Kind::Group => Err(parent_kind.missing(&parent)),
@@ -231,6 +258,7 @@ pub(crate) fn namespace_of(id: &ResourceId) -> Option<ResourceId> {
 async fn touch(control: &Control, edit: &mut Edit, id: &ResourceId) -> Result<()> {
     let Some(namespace) = namespace_of(id) else { return Ok(()) };
     let target = edit.target(&namespace).await?;
-    let target = target.unwrap_or_else(|| Target::new(namespace, Some(control.machine().to_owned())));
+    let target =
+        target.unwrap_or_else(|| Target::new(namespace, Some(control.machine().to_owned())));
     Ok(edit.put_target(&target).await?)
 }

@@ -40,7 +40,8 @@ pub(crate) async fn hosting(store: &Store, namespace: &ResourceId) -> Result<Opt
 
 /// Records the units that the control loop has put in force.
 pub(crate) async fn set_units(edit: &mut Edit, namespace: &ResourceId, units: u32) -> Result<()> {
-    let mut stored = edit.resource(namespace).await?.ok_or_else(|| Kind::Namespace.missing(namespace))?;
+    let mut stored =
+        edit.resource(namespace).await?.ok_or_else(|| Kind::Namespace.missing(namespace))?;
     stored.body["sku"]["capacity"] = units.into();
     Ok(edit.put(&stored.id, &stored.body, &stored.private).await?)
 }
@@ -93,7 +94,9 @@ pub(super) async fn draft(edit: &mut Edit, draft: &mut Draft) -> Result<()> {
     draft.body.insert("sku".to_owned(), sku);
     draft.keep(&["identity"]);
     if name.len() < 6 {
-        draft.notes.push("Azure would refuse a namespace name of fewer than 6 characters".to_owned());
+        draft
+            .notes
+            .push("Azure would refuse a namespace name of fewer than 6 characters".to_owned());
     }
     Ok(())
 }
@@ -104,7 +107,8 @@ fn sku(mut sku: Members, current: u32, partitions: u32) -> Result<Value> {
     let name = sku.text("name")?.unwrap_or_else(|| "Standard".to_owned());
     for (key, tier) in [("name", Some(name)), ("tier", sku.text("tier")?)] {
         if let Some(tier) = tier.filter(|tier| !tier.eq_ignore_ascii_case("Premium")) {
-            let message = format!("the {tier} tier has no messaging units; `sku.{key}` must be Premium");
+            let message =
+                format!("the {tier} tier has no messaging units; `sku.{key}` must be Premium");
             return Err(Error::invalid("InvalidSku", message).at(format!("sku.{key}")));
         }
     }
@@ -131,13 +135,15 @@ pub(crate) fn sizes(ladder: Ladder) -> String {
 async fn check_unique(edit: &mut Edit, id: &ResourceId) -> Result<()> {
     let Some(other) = named(edit, id.name()).await? else { return Ok(()) };
     let group = other.id.resource_group().unwrap_or_default();
-    let message = format!("there is a namespace `{}` already, in resource group `{group}`", id.name());
+    let message =
+        format!("there is a namespace `{}` already, in resource group `{group}`", id.name());
     Err(Error::conflict("NamespaceUnavailable", message).at("name"))
 }
 
 /// The local namespace with this name, in whichever group.
 pub(crate) async fn named(edit: &mut Edit, name: &str) -> Result<Option<Stored>> {
-    let filter = Filter { resource_type: Some(Kind::Namespace.resource_type()), ..Filter::default() };
+    let filter =
+        Filter { resource_type: Some(Kind::Namespace.resource_type()), ..Filter::default() };
     let namespaces = edit.resources(filter).await?;
     Ok(namespaces.into_iter().find(|stored| stored.id.name().eq_ignore_ascii_case(name)))
 }

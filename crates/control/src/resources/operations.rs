@@ -71,7 +71,8 @@ impl Control {
         for kind in kinds {
             let resource_type = Some(kind.resource_type());
             let limit = Some(limit.saturating_add(1));
-            let filter = Filter { resource_type, within: Some(scope), after, limit, ..Filter::default() };
+            let filter =
+                Filter { resource_type, within: Some(scope), after, limit, ..Filter::default() };
             found.extend(self.store.resources(filter).await?.into_iter().map(Resource::from));
         }
         found.sort_by_cached_key(|resource| resource.id.key());
@@ -85,7 +86,12 @@ impl Control {
     ///
     /// With `expected`, it is refused as [stale](ErrorKind::Stale) unless the resource still has that
     /// [revision](Resource::revision); 0 expects that there is none yet.
-    pub async fn put(&self, id: &ResourceId, body: Value, expected: Option<i64>) -> Result<Written> {
+    pub async fn put(
+        &self,
+        id: &ResourceId,
+        body: Value,
+        expected: Option<i64>,
+    ) -> Result<Written> {
         let mut edit = self.store.edit().await?;
         if let Some(expected) = expected
             && edit.resource(id).await?.map_or(0, |stored| stored.revision) != expected

@@ -54,10 +54,16 @@ pub(super) fn draft(draft: &mut Draft, namespace: &Stored) -> Result<()> {
         let before = config(stored)?;
         let fixed = [
             ("requiresSession", before.requires_session, queue.requires_session),
-            ("requiresDuplicateDetection", before.duplicate_window.is_some(), queue.duplicate_window.is_some()),
+            (
+                "requiresDuplicateDetection",
+                before.duplicate_window.is_some(),
+                queue.duplicate_window.is_some(),
+            ),
         ];
         if let Some((key, before, _)) = fixed.into_iter().find(|(_, before, now)| before != now) {
-            return Err(properties.wrong(key, format!("is fixed when a queue is made, and is {before}")));
+            return Err(
+                properties.wrong(key, format!("is fixed when a queue is made, and is {before}"))
+            );
         }
     } else {
         // A queue that is deleted and made again must not inherit its namesake's messages.
@@ -74,11 +80,16 @@ fn read(name: String, properties: &mut Members) -> Result<QueueConfig> {
     };
     let lock_duration = bounded("lockDuration", "PT1M", MINUTE * 5, "5 minutes")?;
     let window = bounded("duplicateDetectionHistoryTimeWindow", "PT10M", WEEK, "7 days")?;
-    let status = properties.word("status", &["Active", "Disabled", "SendDisabled", "ReceiveDisabled"])?;
+    let status =
+        properties.word("status", &["Active", "Disabled", "SendDisabled", "ReceiveDisabled"])?;
     Ok(QueueConfig {
         lock_duration,
         max_size_bytes: u64::from(properties.count("maxSizeInMegabytes", 1024, 1..=81_920)?) << 20,
-        max_message_bytes: u64::from(properties.count("maxMessageSizeInKilobytes", 1024, 1..=102_400)?) << 10,
+        max_message_bytes: u64::from(properties.count(
+            "maxMessageSizeInKilobytes",
+            1024,
+            1..=102_400,
+        )?) << 10,
         max_delivery_count: properties.count("maxDeliveryCount", 10, 1..=i32::MAX as u32)?,
         requires_session: properties.flag("requiresSession", false)?,
         duplicate_window: properties.flag("requiresDuplicateDetection", false)?.then_some(window),
@@ -97,7 +108,10 @@ fn below_azures_limits(queue: &QueueConfig) -> impl Iterator<Item = String> {
     [
         (queue.max_size_bytes < 1 << 30, "`maxSizeInMegabytes` under 1024"),
         (queue.max_message_bytes < 1 << 20, "`maxMessageSizeInKilobytes` under 1024"),
-        (under(queue.duplicate_window, MINUTE / 3), "`duplicateDetectionHistoryTimeWindow` under 20 seconds"),
+        (
+            under(queue.duplicate_window, MINUTE / 3),
+            "`duplicateDetectionHistoryTimeWindow` under 20 seconds",
+        ),
         (under(queue.auto_delete_on_idle, MINUTE * 5), "`autoDeleteOnIdle` under 5 minutes"),
     ]
     .into_iter()

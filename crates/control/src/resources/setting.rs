@@ -44,7 +44,10 @@ pub(super) async fn draft(control: &Control, edit: &mut Edit, draft: &mut Draft)
         return Err(properties.wrong("targetResourceUri", problem));
     };
     if !target.is_type(Kind::Namespace.resource_type()) {
-        let message = format!("only a Service Bus namespace can be scaled, not a `{}`", target.resource_type());
+        let message = format!(
+            "only a Service Bus namespace can be scaled, not a `{}`",
+            target.resource_type()
+        );
         return Err(Error::invalid("UnsupportedResourceType", message).at(TARGET));
     }
     let rival = edit.target(target).await?.and_then(|target| target.setting);
@@ -63,12 +66,16 @@ pub(super) async fn draft(control: &Control, edit: &mut Edit, draft: &mut Draft)
     }
     if local {
         let Some(namespace) = edit.resource(target).await? else {
-            return Err(Error::invalid("TargetResourceNotFound", Kind::Namespace.missing(target)).at(TARGET));
+            return Err(Error::invalid("TargetResourceNotFound", Kind::Namespace.missing(target))
+                .at(TARGET));
         };
         check_bounds(&parsed, namespace::ladder(namespace::partitions(&namespace.body)))?;
     }
     if !enabled {
-        draft.notes.push("it is not `enabled`, so it scales nothing; `autobus scale NAME auto` switches it on".to_owned());
+        draft.notes.push(
+            "it is not `enabled`, so it scales nothing; `autobus scale NAME auto` switches it on"
+                .to_owned(),
+        );
     }
     if !parsed.refused_by_azure.is_empty() {
         draft.notes.push("Azure would refuse it; `autobus check` says why".to_owned());
@@ -78,7 +85,8 @@ pub(super) async fn draft(control: &Control, edit: &mut Edit, draft: &mut Draft)
 
 fn triggers(parsed: &Parsed) -> impl Iterator<Item = (String, &Trigger)> {
     parsed.setting.profiles.iter().enumerate().flat_map(|(profile, each)| {
-        let path = move |rule| format!("properties.profiles[{profile}].rules[{rule}].metricTrigger");
+        let path =
+            move |rule| format!("properties.profiles[{profile}].rules[{rule}].metricTrigger");
         each.rules.iter().enumerate().map(move |(rule, each)| (path(rule), &each.trigger))
     })
 }
@@ -95,7 +103,10 @@ fn check_trigger(path: &str, trigger: &Trigger, local: bool) -> Result<Option<St
         let message = "Azure has no metrics finer than a minute; a shorter `timeGrain` needs a local namespace";
         return Err(Error::invalid("BadRequest", message).at(format!("{path}.timeGrain")));
     }
-    let measured = own && autobus_broker::Metric::ALL.iter().any(|metric| metric.name().eq_ignore_ascii_case(name));
+    let measured = own
+        && autobus_broker::Metric::ALL
+            .iter()
+            .any(|metric| metric.name().eq_ignore_ascii_case(name));
     Ok((local && !measured).then(|| {
         let whose = if own { "" } else { " of another resource" };
         format!("`{name}`{whose} is not measured here, and without it nothing is scaled in")
@@ -106,8 +117,12 @@ fn check_bounds(parsed: &Parsed, ladder: Ladder) -> Result<()> {
     for (index, profile) in parsed.setting.profiles.iter().enumerate() {
         let (least, most) = (profile.capacity.minimum, profile.capacity.maximum);
         if !(least..=most).contains(&ladder.round_up(least)) {
-            let message = format!("the namespace has no size from {least} to {most}: it takes {}", namespace::sizes(ladder));
-            return Err(Error::invalid("BadRequest", message).at(format!("properties.profiles[{index}].capacity")));
+            let message = format!(
+                "the namespace has no size from {least} to {most}: it takes {}",
+                namespace::sizes(ladder)
+            );
+            return Err(Error::invalid("BadRequest", message)
+                .at(format!("properties.profiles[{index}].capacity")));
         }
     }
     Ok(())
@@ -137,7 +152,12 @@ pub(crate) fn retarget(properties: &mut Value, namespace: &ResourceId) {
 }
 
 /// Tells the control loop that a setting went from `before` to `after`.
-pub(super) async fn aim(edit: &mut Edit, id: &ResourceId, before: Option<&Value>, after: Option<&Value>) -> Result<()> {
+pub(super) async fn aim(
+    edit: &mut Edit,
+    id: &ResourceId,
+    before: Option<&Value>,
+    after: Option<&Value>,
+) -> Result<()> {
     let (before, after) = (before.and_then(target_of), after.and_then(target_of));
     if let Some(left) = before.filter(|before| Some(before) != after.as_ref())
         && let Some(mut target) = edit.target(&left).await?

@@ -18,7 +18,12 @@ impl Store {
     }
 
     /// Takes or renews the lease, unless someone has done so since it was `seen`.
-    pub(crate) async fn claim_lease(&self, holder: &str, machine: &str, seen: &Beat) -> Result<bool> {
+    pub(crate) async fn claim_lease(
+        &self,
+        holder: &str,
+        machine: &str,
+        seen: &Beat,
+    ) -> Result<bool> {
         let query = sqlx::query(
             "UPDATE lease SET holder = $1, machine = $2, beat = beat + 1 WHERE beat = $3",
         );

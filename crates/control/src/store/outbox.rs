@@ -21,7 +21,8 @@ pub(crate) struct Posted {
 impl Store {
     /// The letters that have waited longest, up to `limit`.
     pub(crate) async fn due_letters(&self, now: Timestamp, limit: usize) -> Result<Vec<Posted>> {
-        let query = sqlx::query("SELECT * FROM outbox WHERE due <= $1 ORDER BY due, event LIMIT $2");
+        let query =
+            sqlx::query("SELECT * FROM outbox WHERE due <= $1 ORDER BY due, event LIMIT $2");
         let query = query.bind(now.as_millisecond()).bind(limit as i64);
         let rows = query.fetch_all(&self.readers).await?;
         rows.iter()

@@ -61,7 +61,12 @@ impl Edit {
     }
 
     /// Writes a resource. One that exists keeps the spelling of its id.
-    pub(crate) async fn put(&mut self, id: &ResourceId, body: &Value, private: &Value) -> Result<()> {
+    pub(crate) async fn put(
+        &mut self,
+        id: &ResourceId,
+        body: &Value,
+        private: &Value,
+    ) -> Result<()> {
         sqlx::query(
             "INSERT INTO resources (key, id, type, body, private, revision)
              VALUES ($1, $2, $3, $4, $5, $6)

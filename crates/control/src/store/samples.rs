@@ -119,7 +119,12 @@ async fn merge(
     let Some(first) = points.first() else { return Ok(Vec::new()) };
     let start = row_start(step, first.second);
     let on_row = |sql: &'static str| {
-        sqlx::query(sql).bind(uid.0).bind(key.metric).bind(step.secs()).bind(&key.entity).bind(start)
+        sqlx::query(sql)
+            .bind(uid.0)
+            .bind(key.metric)
+            .bind(step.secs())
+            .bind(&key.entity)
+            .bind(start)
     };
 
     let mut row = Vec::new();
@@ -165,7 +170,8 @@ fn decode(step: Step, start: i64, bytes: &[u8]) -> Result<impl Iterator<Item = P
         return Err(StoreError::Corrupt("a row of samples ends in part of a point".to_owned()));
     };
     Ok(points.iter().map(move |&[slot, c0, c1, c2, c3, units, ref values @ ..]| {
-        let [min, max, sum] = [0, 1, 2].map(|index| f64::from_le_bytes(values.as_chunks().0[index]));
+        let [min, max, sum] =
+            [0, 1, 2].map(|index| f64::from_le_bytes(values.as_chunks().0[index]));
         Point {
             second: start + i64::from(slot) * step.secs(),
             count: u32::from_le_bytes([c0, c1, c2, c3]),

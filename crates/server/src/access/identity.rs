@@ -81,6 +81,7 @@ impl Identity {
 /// 256 random bits. The prefix lets secret scanners know one, and keeps a leading `-` from
 /// being read as an option by `az login -p`.
 fn random_secret() -> String {
-    let bytes = rand::generate::<[u8; 32]>(&SystemRandom::new()).expect("the system has randomness");
+    let bytes =
+        rand::generate::<[u8; 32]>(&SystemRandom::new()).expect("the system has randomness");
     format!("autobus_{}", BASE64_URL_SAFE_NO_PAD.encode(bytes.expose()))
 }

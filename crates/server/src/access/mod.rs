@@ -41,7 +41,8 @@ impl Access {
     pub(crate) async fn load(control: Control) -> Result<Self, Error> {
         let mut identities = Vec::new();
         for role in Role::ALL {
-            let stored = control.property_or(&property(role), &encode(&Identity::generate())).await?;
+            let stored =
+                control.property_or(&property(role), &encode(&Identity::generate())).await?;
             identities.push(decode(&stored)?);
         }
         let identities = Mutex::new(identities);
@@ -78,18 +79,21 @@ impl Access {
 
     /// Checks credentials that came from `address`.
     pub(crate) fn sign_in(&self, address: IpAddr, offered: &Credentials) -> Result<Role, Denied> {
-        let named = |role: &Role| self.identity(*role).client_id.eq_ignore_ascii_case(&offered.client_id);
+        let named =
+            |role: &Role| self.identity(*role).client_id.eq_ignore_ascii_case(&offered.client_id);
         let role = Role::ALL.into_iter().find(named);
         let (source, now) = ((address, role), Instant::now());
         let mut throttle = lock(&self.throttle);
         if let Some(wait) = throttle.wait(source, now) {
             return Err(Denied::Throttled(wait));
         }
-        role.filter(|role| self.identity(*role).has_secret(&offered.client_secret)).ok_or_else(|| {
-            throttle.record_failure(source, now);
-            tracing::warn!(%address, identity = role.map(Role::name), "sign-in failed");
-            Denied::Wrong
-        })
+        role.filter(|role| self.identity(*role).has_secret(&offered.client_secret)).ok_or_else(
+            || {
+                throttle.record_failure(source, now);
+                tracing::warn!(%address, identity = role.map(Role::name), "sign-in failed");
+                Denied::Wrong
+            },
+        )
     }
 
     /// A token that stands for `role` for as long as `life`, or until its secret is rotated.

@@ -18,7 +18,8 @@ pub(super) struct Error {
 
 impl Error {
     pub(super) fn new(status: StatusCode, code: &str, message: impl ToString) -> Self {
-        let detail = ErrorDetail { code: code.to_owned(), message: message.to_string(), target: None };
+        let detail =
+            ErrorDetail { code: code.to_owned(), message: message.to_string(), target: None };
         Self { status, detail }
     }
 
@@ -36,7 +37,11 @@ impl Error {
     }
 
     pub(super) fn no_method() -> Self {
-        Self::new(StatusCode::METHOD_NOT_ALLOWED, "MethodNotAllowed", "this path does not take this method")
+        Self::new(
+            StatusCode::METHOD_NOT_ALLOWED,
+            "MethodNotAllowed",
+            "this path does not take this method",
+        )
     }
 
     pub(super) fn forbidden() -> Self {
@@ -73,7 +78,8 @@ impl IntoResponse for Error {
         if self.status.is_server_error() {
             tracing::warn!(code = self.detail.code, "{}", self.detail.message);
         }
-        let challenge = (self.status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        let challenge = (self.status == StatusCode::UNAUTHORIZED)
+            .then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
         (self.status, challenge, Json(ErrorReply { error: self.detail })).into_response()
     }
 }

@@ -30,16 +30,25 @@ pub(crate) fn router(shared: Arc<Shared>) -> Router {
         .method_not_allowed_fallback(async || Error::no_method())
         .fallback(arm::answer)
         .layer(middleware::from_fn_with_state(shared.clone(), guard));
-    let open = sign_in::router().route("/healthz", get(async || status("ok"))).route("/readyz", get(ready));
+    let open = sign_in::router()
+        .route("/healthz", get(async || status("ok")))
+        .route("/readyz", get(ready));
     open.merge(guarded).layer(middleware::from_fn(finish)).with_state(shared)
 }
 
 /// Lets through only a valid token, and a reader only to read. Handlers find the [`Role`] among the
 /// request's extensions.
-async fn guard(State(shared): State<Arc<Shared>>, mut request: Request, next: Next) -> Result<Response> {
-    let unauthorized = |code, message: &dyn ToString| Error::new(StatusCode::UNAUTHORIZED, code, message.to_string());
-    let token = authorization(request.headers(), "Bearer")
-        .ok_or_else(|| unauthorized("AuthenticationFailed", &"the `Authorization: Bearer` header is missing"))?;
+async fn guard(
+    State(shared): State<Arc<Shared>>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response> {
+    let unauthorized = |code, message: &dyn ToString| {
+        Error::new(StatusCode::UNAUTHORIZED, code, message.to_string())
+    };
+    let token = authorization(request.headers(), "Bearer").ok_or_else(|| {
+        unauthorized("AuthenticationFailed", &"the `Authorization: Bearer` header is missing")
+    })?;
     let role = shared.access.verify(token).map_err(|rejected| match rejected {
         Rejected::Invalid => unauthorized("InvalidAuthenticationToken", &rejected),
         Rejected::Expired => unauthorized("ExpiredAuthenticationToken", &rejected),

@@ -40,7 +40,8 @@ impl FromRequestParts<Arc<Shared>> for Named {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Result<Self> {
-        let Path(name) = Path::<String>::from_request_parts(parts, shared).await.map_err(Error::bad_request)?;
+        let Path(name) =
+            Path::<String>::from_request_parts(parts, shared).await.map_err(Error::bad_request)?;
         Ok(Self(shared.control.namespace(&name).await?))
     }
 }
@@ -55,9 +56,18 @@ async fn afterwards(shared: &Shared, id: &ResourceId) -> Result<Json<Namespace>>
     Ok(Json(shared.control.namespace(id.as_str()).await?.into()))
 }
 
-async fn history(State(shared): App, Named(namespace): Named, address: Address) -> Result<Json<History>> {
+async fn history(
+    State(shared): App,
+    Named(namespace): Named,
+    address: Address,
+) -> Result<Json<History>> {
     let all = address.parsed("all")?.unwrap_or(false);
-    let query = HistoryQuery { from: address.parsed("from")?, to: None, changes_only: !all, limit: address.parsed("last")? };
+    let query = HistoryQuery {
+        from: address.parsed("from")?,
+        to: None,
+        changes_only: !all,
+        limit: address.parsed("last")?,
+    };
     let events = shared.control.history(&namespace.id, query).await?;
     let changes = events.iter().filter(|event| matches!(event.what, Happening::Changed(_)));
     let changes = changes.map(Entry::from).collect();
@@ -68,7 +78,11 @@ async fn forecast(State(shared): App, Named(namespace): Named) -> Result<Json<Va
     Ok(Json(json!({"points": shared.control.forecast(&namespace.id).await?})))
 }
 
-async fn scale(State(shared): App, Named(namespace): Named, Payload(order): Payload<Scale>) -> Result<Json<Namespace>> {
+async fn scale(
+    State(shared): App,
+    Named(namespace): Named,
+    Payload(order): Payload<Scale>,
+) -> Result<Json<Namespace>> {
     match order.units {
         Some(units) => shared.control.scale(&namespace.id, units).await?,
         None => shared.control.resume(&namespace.id).await?,
@@ -76,12 +90,20 @@ async fn scale(State(shared): App, Named(namespace): Named, Payload(order): Payl
     afterwards(&shared, &namespace.id).await
 }
 
-async fn pause(State(shared): App, Named(namespace): Named, Payload(pause): Payload<Pause>) -> Result<Json<Namespace>> {
+async fn pause(
+    State(shared): App,
+    Named(namespace): Named,
+    Payload(pause): Payload<Pause>,
+) -> Result<Json<Namespace>> {
     shared.control.pause(&namespace.id, pause).await?;
     afterwards(&shared, &namespace.id).await
 }
 
-async fn pin(State(shared): App, Named(namespace): Named, Payload(pin): Payload<Option<Pin>>) -> Result<Json<Namespace>> {
+async fn pin(
+    State(shared): App,
+    Named(namespace): Named,
+    Payload(pin): Payload<Option<Pin>>,
+) -> Result<Json<Namespace>> {
     shared.control.pin(&namespace.id, pin).await?;
     afterwards(&shared, &namespace.id).await
 }
@@ -115,7 +137,9 @@ async fn rotate(State(shared): App, Path(name): Path<String>) -> Result<Json<Cre
 impl From<&Event> for Entry {
     fn from(Event { time, what, deliveries, .. }: &Event) -> Self {
         let sizes = match what {
-            Happening::Changed(change) | Happening::Started(change) => Some((change.from, change.to)),
+            Happening::Changed(change) | Happening::Started(change) => {
+                Some((change.from, change.to))
+            }
             Happening::Watched(record) => Some((record.decision.from, record.decision.to)),
             _ => None,
         };

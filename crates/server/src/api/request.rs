@@ -45,7 +45,10 @@ impl Address {
         field(self.0.query().unwrap_or_default(), name)
     }
 
-    pub(super) fn parsed<T: FromStr<Err: std::fmt::Display>>(&self, name: &str) -> Result<Option<T>> {
+    pub(super) fn parsed<T: FromStr<Err: std::fmt::Display>>(
+        &self,
+        name: &str,
+    ) -> Result<Option<T>> {
         let parsed = self.parameter(name).map(|text| text.parse()).transpose();
         parsed.map_err(|error| Error::bad_request(format!("`{name}` is wrong: {error}")))
     }
@@ -82,16 +85,21 @@ pub(super) fn time(text: &str) -> Result<Timestamp> {
     let text = text.trim().replace(' ', "+");
     let in_utc = |_| TimeZone::UTC.to_timestamp(text.parse()?);
     let time = text.parse().or_else(in_utc);
-    time.map_err(|_: jiff::Error| Error::bad_request(format!("`{text}` is no time; write one as 2027-01-31T12:00:00Z")))
+    time.map_err(|_: jiff::Error| {
+        Error::bad_request(format!("`{text}` is no time; write one as 2027-01-31T12:00:00Z"))
+    })
 }
 
 /// A body of at most `limit` bytes, as text.
 pub(super) async fn text(body: Body, limit: usize) -> Result<String> {
     let bytes = tokio::time::timeout(BODY_PATIENCE, axum::body::to_bytes(body, limit))
         .await
-        .map_err(|_| Error::new(StatusCode::REQUEST_TIMEOUT, "RequestTimeout", "the body did not arrive"))?
         .map_err(|_| {
-            let message = format!("the request's body is larger than {limit} bytes, which is the limit");
+            Error::new(StatusCode::REQUEST_TIMEOUT, "RequestTimeout", "the body did not arrive")
+        })?
+        .map_err(|_| {
+            let message =
+                format!("the request's body is larger than {limit} bytes, which is the limit");
             Error::new(StatusCode::PAYLOAD_TOO_LARGE, "RequestContentTooLarge", message)
         })?;
     String::from_utf8(bytes.into()).map_err(Error::content)
@@ -120,7 +128,9 @@ mod tests {
     #[test]
     fn times_are_read_as_az_writes_them() {
         let noon: Timestamp = "2027-01-02T12:00:00Z".parse().unwrap();
-        for text in ["2027-01-02T12:00:00.000000", "2027-01-02T14:00:00+02:00", "2027-01-02T12:00:00 00:00"] {
+        for text in
+            ["2027-01-02T12:00:00.000000", "2027-01-02T14:00:00+02:00", "2027-01-02T12:00:00 00:00"]
+        {
             assert_eq!(time(text).unwrap(), noon, "{text}");
         }
         assert!(time("noon").is_err());

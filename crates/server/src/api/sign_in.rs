@@ -76,21 +76,34 @@ async fn token(
     };
     if field("grant_type") != "client_credentials" {
         let description = "only client_credentials is granted; sign in as a service principal";
-        return Ok(refuse(StatusCode::BAD_REQUEST, "unsupported_grant_type", description).into_response());
+        return Ok(
+            refuse(StatusCode::BAD_REQUEST, "unsupported_grant_type", description).into_response()
+        );
     }
-    let offered = basic(&headers)
-        .unwrap_or_else(|| Credentials { client_id: field("client_id"), client_secret: field("client_secret") });
+    let offered = basic(&headers).unwrap_or_else(|| Credentials {
+        client_id: field("client_id"),
+        client_secret: field("client_secret"),
+    });
     Ok(match shared.access.sign_in(peer.ip(), &offered) {
         Ok(role) => {
-            let life = field("expires_in").parse().unwrap_or(TOKEN_LIFE_SECS).clamp(0, TOKEN_LIFE_SECS);
+            let life =
+                field("expires_in").parse().unwrap_or(TOKEN_LIFE_SECS).clamp(0, TOKEN_LIFE_SECS);
             let token = shared.access.issue(role, SignedDuration::from_secs(life));
-            Json(json!({"token_type": "Bearer", "expires_in": life, "access_token": token})).into_response()
+            Json(json!({"token_type": "Bearer", "expires_in": life, "access_token": token}))
+                .into_response()
         }
-        Err(Denied::Wrong) => {
-            refuse(StatusCode::UNAUTHORIZED, "invalid_client", "the client id or the secret is wrong").into_response()
-        }
+        Err(Denied::Wrong) => refuse(
+            StatusCode::UNAUTHORIZED,
+            "invalid_client",
+            "the client id or the secret is wrong",
+        )
+        .into_response(),
         Err(Denied::Throttled(wait)) => {
-            let refusal = refuse(StatusCode::TOO_MANY_REQUESTS, "temporarily_unavailable", "too many failed sign-ins");
+            let refusal = refuse(
+                StatusCode::TOO_MANY_REQUESTS,
+                "temporarily_unavailable",
+                "too many failed sign-ins",
+            );
             ([(header::RETRY_AFTER, wait.as_secs() + 1)], refusal).into_response()
         }
     })
@@ -98,7 +111,9 @@ async fn token(
 
 /// Credentials in an `Authorization` header, which is how Prometheus offers them first.
 fn basic(headers: &HeaderMap) -> Option<Credentials> {
-    let pair = String::from_utf8(BASE64_STANDARD.decode(super::authorization(headers, "Basic")?).ok()?).ok()?;
+    let pair =
+        String::from_utf8(BASE64_STANDARD.decode(super::authorization(headers, "Basic")?).ok()?)
+            .ok()?;
     let (id, secret) = pair.split_once(':')?;
     Some(Credentials { client_id: id.to_owned(), client_secret: secret.to_owned() })
 }

@@ -29,12 +29,15 @@ const FIELDS: [(&str, &str); 8] = [
 
 /// A page of entries, newest first.
 pub(super) async fn list(call: &Call<'_>) -> Result<Value> {
-    let fields: Vec<_> = FIELDS.iter().map(|(field, _)| *field).chain([TIME, "eventChannels"]).collect();
+    let fields: Vec<_> =
+        FIELDS.iter().map(|(field, _)| *field).chain([TIME, "eventChannels"]).collect();
     let filter = Filter::of(&call.address, &fields)?;
     let bound = |operator| filter.values(TIME, operator).next().map(request::time).transpose();
-    let from = bound("ge")?.ok_or_else(|| Error::bad_request("the $filter must have `eventTimestamp ge TIME`"))?;
+    let from = bound("ge")?
+        .ok_or_else(|| Error::bad_request("the $filter must have `eventTimestamp ge TIME`"))?;
     let to = call.address.parsed::<Timestamp>(SKIP_TOKEN)?.or(bound("le")?);
-    let query = HistoryQuery { from: Some(from), to, changes_only: false, limit: Some(PAGE as u32 + 1) };
+    let query =
+        HistoryQuery { from: Some(from), to, changes_only: false, limit: Some(PAGE as u32 + 1) };
 
     let may_match = |id: &ResourceId| {
         filter.admits("resourceGroupName", id.resource_group().unwrap_or_default())
@@ -42,19 +45,32 @@ pub(super) async fn list(call: &Call<'_>) -> Result<Value> {
     };
     let namespaces = call.control.overview().await?;
     let mut events = Vec::new();
-    for namespace in namespaces.iter().filter(|each| may_match(&each.id) || each.setting.iter().any(may_match)) {
-        events.extend(call.control.history(&namespace.id, query).await?.into_iter().map(|event| (namespace, event)));
+    for namespace in
+        namespaces.iter().filter(|each| may_match(&each.id) || each.setting.iter().any(may_match))
+    {
+        events.extend(
+            call.control
+                .history(&namespace.id, query)
+                .await?
+                .into_iter()
+                .map(|event| (namespace, event)),
+        );
         events.sort_by_key(|(_, event)| std::cmp::Reverse(event.id));
         events.truncate(PAGE + 1);
     }
     let more = events.len() > PAGE;
     events.truncate(PAGE);
-    let next = events.last().filter(|_| more).and_then(|(_, event)| Timestamp::from_microsecond(event.id).ok());
+    let next = events
+        .last()
+        .filter(|_| more)
+        .and_then(|(_, event)| Timestamp::from_microsecond(event.id).ok());
 
     let selected = call.address.parameter("$select").map(|names| names.to_lowercase());
     let select = |mut entry: Value| {
         if let Some((names, members)) = selected.as_ref().zip(entry.as_object_mut()) {
-            members.retain(|key, _| names.split(',').any(|name| name.trim().eq_ignore_ascii_case(key)));
+            members.retain(|key, _| {
+                names.split(',').any(|name| name.trim().eq_ignore_ascii_case(key))
+            });
         }
         entry
     };
@@ -62,7 +78,9 @@ pub(super) async fn list(call: &Call<'_>) -> Result<Value> {
         let text = |pointer| entry.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
         FIELDS.iter().all(|(field, pointer)| filter.admits(field, text(pointer)))
     };
-    let all = events.iter().flat_map(|(namespace, event)| entries(&namespace.id, namespace.setting.as_ref(), event));
+    let all = events
+        .iter()
+        .flat_map(|(namespace, event)| entries(&namespace.id, namespace.setting.as_ref(), event));
     Ok(call.page(all.filter(matches).map(select).collect(), next.map(|time| time.to_string())))
 }
 
@@ -70,33 +88,67 @@ pub(super) async fn list(call: &Call<'_>) -> Result<Value> {
 fn entries(namespace: &ResourceId, setting: Option<&ResourceId>, event: &Event) -> Vec<Value> {
     let autoscale = |name, operation: &str, status, sizes| {
         let operation = format!("Microsoft.Insights/AutoscaleSettings/{operation}/Action");
-        Entry { resource: setting.unwrap_or(namespace), category: "Autoscale", name, operation, status, sizes }
+        Entry {
+            resource: setting.unwrap_or(namespace),
+            category: "Autoscale",
+            name,
+            operation,
+            status,
+            sizes,
+        }
     };
     let direction = |from, to| if to > from { "Scaleup" } else { "Scaledown" };
     let result = |status, from, to| {
-        autoscale("GetOperationStatusResult", &format!("{}Result", direction(from, to)), status, Some((from, to)))
+        autoscale(
+            "GetOperationStatusResult",
+            &format!("{}Result", direction(from, to)),
+            status,
+            Some((from, to)),
+        )
     };
     let entries = match &event.what {
         Happening::Changed(change) => {
             let (from, to) = (change.from, change.to);
-            let issued = autoscale("AutoscaleAction", direction(from, to), "Succeeded", Some((from, to)));
+            let issued =
+                autoscale("AutoscaleAction", direction(from, to), "Succeeded", Some((from, to)));
             match change.cause {
                 Cause::Decision(_) => vec![result("Succeeded", from, to), issued],
                 Cause::Manual | Cause::Outside => {
                     let operation = "Microsoft.ServiceBus/namespaces/write".to_owned();
-                    vec![Entry { resource: namespace, category: "Administrative", name: "EndRequest", operation, ..issued }]
+                    vec![Entry {
+                        resource: namespace,
+                        category: "Administrative",
+                        name: "EndRequest",
+                        operation,
+                        ..issued
+                    }]
                 }
             }
         }
         Happening::Held(record) if record.decision.flapping().is_some() => {
-            vec![autoscale("Flapping", "Flapping", "Succeeded", Some((record.decision.from, record.decision.to)))]
+            vec![autoscale(
+                "Flapping",
+                "Flapping",
+                "Succeeded",
+                Some((record.decision.from, record.decision.to)),
+            )]
         }
-        Happening::Failed(_, Some(_)) => vec![autoscale("AutoscaleAction", "Scale", "Failed", None)],
-        Happening::MetricsMissing(_) => vec![autoscale("MetricFailure", "MetricFailure", "Failed", None)],
-        Happening::MetricsBack => vec![autoscale("MetricRecovery", "MetricRecovery", "Succeeded", None)],
+        Happening::Failed(_, Some(_)) => {
+            vec![autoscale("AutoscaleAction", "Scale", "Failed", None)]
+        }
+        Happening::MetricsMissing(_) => {
+            vec![autoscale("MetricFailure", "MetricFailure", "Failed", None)]
+        }
+        Happening::MetricsBack => {
+            vec![autoscale("MetricRecovery", "MetricRecovery", "Succeeded", None)]
+        }
         _ => Vec::new(),
     };
-    entries.iter().enumerate().map(|(index, entry)| entry.to_json(namespace, event, index)).collect()
+    entries
+        .iter()
+        .enumerate()
+        .map(|(index, entry)| entry.to_json(namespace, event, index))
+        .collect()
 }
 
 struct Entry<'a> {

@@ -40,7 +40,9 @@ pub(super) async fn what_if(call: &Call<'_>, id: &ResourceId, body: Body) -> Res
     let Deployed { changes, notes, .. } = match call.control.what_if(&deployment).await {
         // On Azure the operation is accepted and then fails, and `az` crashes on anything else.
         Err(error) if !extended => {
-            return Ok(json!({"status": "Failed", "error": {"code": error.code, "message": error.message}}));
+            return Ok(
+                json!({"status": "Failed", "error": {"code": error.code, "message": error.message}}),
+            );
         }
         outcome => outcome?,
     };
@@ -83,7 +85,9 @@ async fn read(id: &ResourceId, body: Body) -> Result<(Deployment, bool)> {
     };
     let mode = request.at("properties.mode").and_then(Node::as_str);
     if mode.is_some_and(|mode| !mode.eq_ignore_ascii_case("Incremental")) {
-        return refuse("only the Incremental mode is offered: Complete deletes queues, and their messages, unasked");
+        return refuse(
+            "only the Incremental mode is offered: Complete deletes queues, and their messages, unasked",
+        );
     }
     if request.at("properties.templateLink").or(request.at("properties.parametersLink")).is_some() {
         return refuse("links are not followed; send the template and its parameters themselves");
@@ -91,7 +95,8 @@ async fn read(id: &ResourceId, body: Body) -> Result<(Deployment, bool)> {
     let Some(template) = request.at("properties.template") else {
         return refuse("`properties.template` is required");
     };
-    let options = request.member(EXTENSION).map(|options| serde_json::from_value(options.to_value()));
+    let options =
+        request.member(EXTENSION).map(|options| serde_json::from_value(options.to_value()));
     let options = options.transpose().map_err(Error::content)?;
     let extended = options.is_some();
     let parameters = request.at("properties.parameters").map(Node::to_value);

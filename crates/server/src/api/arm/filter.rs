@@ -37,7 +37,8 @@ impl Filter {
                 return Err("is not a list of comparisons such as `name eq 'orders'`".to_owned());
             };
             let Some(field) = fields.iter().find(|known| known.eq_ignore_ascii_case(field)) else {
-                let known = if fields.is_empty() { "nothing".to_owned() } else { fields.join(", ") };
+                let known =
+                    if fields.is_empty() { "nothing".to_owned() } else { fields.join(", ") };
                 return Err(format!("names `{field}`, and can name only {known}"));
             };
             let operator = operator.to_lowercase();
@@ -46,17 +47,28 @@ impl Filter {
             }
             let same_field = comparisons.last().is_some_and(|last| last.field == *field);
             if joint != "and" && !(joint == "or" && same_field) {
-                return Err("can join comparisons only by `and`, or by `or` on one field".to_owned());
+                return Err(
+                    "can join comparisons only by `and`, or by `or` on one field".to_owned()
+                );
             }
-            comparisons.push(Comparison { field: (*field).to_owned(), operator, value: (*value).to_owned() });
+            comparisons.push(Comparison {
+                field: (*field).to_owned(),
+                operator,
+                value: (*value).to_owned(),
+            });
             joint = next.first().unwrap_or(&"").to_lowercase();
         }
         Ok(Self(comparisons))
     }
 
     /// What `field` is compared with by `operator`.
-    pub(super) fn values<'a>(&'a self, field: &'a str, operator: &'a str) -> impl Iterator<Item = &'a str> {
-        let matching = self.0.iter().filter(move |each| each.field == field && each.operator == operator);
+    pub(super) fn values<'a>(
+        &'a self,
+        field: &'a str,
+        operator: &'a str,
+    ) -> impl Iterator<Item = &'a str> {
+        let matching =
+            self.0.iter().filter(move |each| each.field == field && each.operator == operator);
         matching.map(|each| each.value.as_str())
     }
 
@@ -80,7 +92,10 @@ mod tests {
     fn times_may_be_bare_and_values_may_hold_spaces() {
         let text = "eventTimestamp ge 2027-01-02T10:58:15.775428 and NAME eq 'a and b'";
         let filter = Filter::parse(text, &["eventTimestamp", "name"]).unwrap();
-        assert_eq!(filter.values("eventTimestamp", "ge").next(), Some("2027-01-02T10:58:15.775428"));
+        assert_eq!(
+            filter.values("eventTimestamp", "ge").next(),
+            Some("2027-01-02T10:58:15.775428")
+        );
         assert!(filter.admits("name", "A and B") && !filter.admits("name", "a"));
     }
 

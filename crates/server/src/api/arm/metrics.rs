@@ -1,6 +1,8 @@
 //! Azure Monitor's metrics, of a namespace and of an autoscale setting.
 
-use autobus_arm::metrics::{self, DataPoint, Definition, Localized, MetadataValue, MetricValues, Reply, TimeSeries, Unit};
+use autobus_arm::metrics::{
+    self, DataPoint, Definition, Localized, MetadataValue, MetricValues, Reply, TimeSeries, Unit,
+};
 use autobus_arm::{ResourceId, duration};
 use autobus_control::{Kind, MetricQuery, Series};
 use autobus_engine::{Aggregation, Point};
@@ -18,15 +20,30 @@ use crate::api::error::{Error, Result};
 const MAX_POINTS: usize = 1_000_000;
 const MAX_NAMES: usize = 20;
 const GRAINS: [&str; 8] = ["PT1M", "PT5M", "PT15M", "PT30M", "PT1H", "PT6H", "PT12H", "P1D"];
-const AGGREGATIONS: [Aggregation; 5] =
-    [Aggregation::Average, Aggregation::Minimum, Aggregation::Maximum, Aggregation::Total, Aggregation::Count];
+const AGGREGATIONS: [Aggregation; 5] = [
+    Aggregation::Average,
+    Aggregation::Minimum,
+    Aggregation::Maximum,
+    Aggregation::Total,
+    Aggregation::Count,
+];
 
 /// The metrics of a setting, after "Troubleshoot Azure Monitor autoscale".
 const OF_SETTING: &[Definition] = &[
     of_setting("ObservedCapacity", "Observed Capacity", Aggregation::Average, &[]),
-    of_setting("ObservedMetricValue", "Observed Metric Value", Aggregation::Average, &["MetricTriggerSource"]),
+    of_setting(
+        "ObservedMetricValue",
+        "Observed Metric Value",
+        Aggregation::Average,
+        &["MetricTriggerSource"],
+    ),
     of_setting("MetricThreshold", "Metric Threshold", Aggregation::Average, &["MetricTriggerRule"]),
-    of_setting("ScaleActionsInitiated", "Scale Actions Initiated", Aggregation::Total, &["ScaleDirection"]),
+    of_setting(
+        "ScaleActionsInitiated",
+        "Scale Actions Initiated",
+        Aggregation::Total,
+        &["ScaleDirection"],
+    ),
 ];
 
 const fn of_setting(
@@ -54,24 +71,38 @@ impl Measured {
         let (target, definitions) = match (Kind::of(id)?, resource.target()) {
             (Kind::Namespace, _) => (resource.id.clone(), metrics::ALL),
             (Kind::Setting, Some(target)) => (target, OF_SETTING),
-            (kind, _) => return Err(Error::bad_request(format!("a {} has no metrics of its own", kind.noun()))),
+            (kind, _) => {
+                return Err(Error::bad_request(format!(
+                    "a {} has no metrics of its own",
+                    kind.noun()
+                )));
+            }
         };
-        let location = resource.body["location"].as_str().map(|location| location.replace(' ', "").to_lowercase());
+        let location = resource.body["location"]
+            .as_str()
+            .map(|location| location.replace(' ', "").to_lowercase());
         Ok(Self { id: resource.id, target, location, definitions })
     }
 
     fn definition(&self, name: &str) -> Result<&'static Definition> {
-        self.definitions.iter().find(|known| known.name.eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
-            let known: Vec<_> = self.definitions.iter().map(|known| known.name).collect();
-            Error::bad_request(format!("there is no metric `{name}`; the valid ones are {}", known.join(", ")))
-        })
+        self.definitions
+            .iter()
+            .find(|known| known.name.eq_ignore_ascii_case(name.trim()))
+            .ok_or_else(|| {
+                let known: Vec<_> = self.definitions.iter().map(|known| known.name).collect();
+                Error::bad_request(format!(
+                    "there is no metric `{name}`; the valid ones are {}",
+                    known.join(", ")
+                ))
+            })
     }
 }
 
 pub(super) async fn definitions(call: &Call<'_>, id: &ResourceId) -> Result<Value> {
     let Measured { id, definitions, .. } = Measured::find(call, id).await?;
     let describe = |metric: &Definition| {
-        let dimensions: Vec<_> = metric.dimensions.iter().map(|name| Localized::new(name, name)).collect();
+        let dimensions: Vec<_> =
+            metric.dimensions.iter().map(|name| Localized::new(name, name)).collect();
         json!({
             "id": format!("{id}/providers/Microsoft.Insights/metricDefinitions/{}", metric.name),
             "resourceId": id,
@@ -91,22 +122,31 @@ pub(super) async fn definitions(call: &Call<'_>, id: &ResourceId) -> Result<Valu
 pub(super) async fn values(call: &Call<'_>, id: &ResourceId) -> Result<Response> {
     let measured = Measured::find(call, id).await?;
     let grid = Grid::of(&call.address)?;
-    let names = call.address.parameter("metricnames").unwrap_or_else(|| measured.definitions[0].name.to_owned());
+    let names = call
+        .address
+        .parameter("metricnames")
+        .unwrap_or_else(|| measured.definitions[0].name.to_owned());
     if names.split(',').count() > MAX_NAMES {
-        return Err(Error::bad_request(format!("at most {MAX_NAMES} metrics can be asked for at once")));
+        return Err(Error::bad_request(format!(
+            "at most {MAX_NAMES} metrics can be asked for at once"
+        )));
     }
-    let aggregations = call.address.parameter("aggregation").map(|names| aggregations(&names)).transpose()?;
+    let aggregations =
+        call.address.parameter("aggregation").map(|names| aggregations(&names)).transpose()?;
 
     let (mut value, mut points) = (Vec::new(), 0);
     for name in names.split(',') {
         let metric = measured.definition(name)?;
         let wanted = aggregations.as_deref().unwrap_or(std::slice::from_ref(&metric.primary));
         // Only the first dimension is ever told apart here, and a namespace has a single replica.
-        let dimension = metric.dimensions.first().copied().filter(|&dimension| dimension != "Replica");
+        let dimension =
+            metric.dimensions.first().copied().filter(|&dimension| dimension != "Replica");
         let series = series(call, &measured.target, metric, dimension, grid).await?;
         points += series.len() * grid.len();
         if points > MAX_POINTS {
-            return Err(Error::bad_request(format!("the reply would pass {MAX_POINTS} points; ask for a longer interval")));
+            return Err(Error::bad_request(format!(
+                "the reply would pass {MAX_POINTS} points; ask for a longer interval"
+            )));
         }
         let lay_out = |Series { entity, points }| TimeSeries {
             metadatavalues: Vec::from_iter(dimension.zip(entity).map(|(dimension, value)| {
@@ -114,7 +154,11 @@ pub(super) async fn values(call: &Call<'_>, id: &ResourceId) -> Result<Response>
             })),
             data: data(grid, &points, wanted),
         };
-        value.push(MetricValues::new(&measured.id, metric, series.into_iter().map(lay_out).collect()));
+        value.push(MetricValues::new(
+            &measured.id,
+            metric,
+            series.into_iter().map(lay_out).collect(),
+        ));
     }
     let reply = Reply {
         timespan: grid.timespan(),
@@ -136,11 +180,19 @@ async fn series(
 ) -> Result<Vec<Series>> {
     let filter = Filter::of(&call.address, metric.dimensions)?;
     let split = dimension.filter(|_| !filter.is_empty());
-    let query = MetricQuery { name: metric.name, from: grid.start, to: grid.end, interval: grid.interval, split: split.is_some() };
+    let query = MetricQuery {
+        name: metric.name,
+        from: grid.start,
+        to: grid.end,
+        interval: grid.interval,
+        split: split.is_some(),
+    };
     let mut series = call.control.metrics(target, query).await?;
     series.retain(|each| !each.points.is_empty());
     if let Some(dimension) = split {
-        series.retain(|each| each.entity.as_ref().is_some_and(|entity| filter.admits(dimension, entity)));
+        series.retain(|each| {
+            each.entity.as_ref().is_some_and(|entity| filter.admits(dimension, entity))
+        });
         series.truncate(call.address.parsed("top")?.unwrap_or(10));
     }
     Ok(series)
@@ -148,8 +200,13 @@ async fn series(
 
 fn aggregations(names: &str) -> Result<Vec<Aggregation>> {
     let named = |name: &str| {
-        let found = Aggregation::from_name(name.trim()).filter(|found| AGGREGATIONS.contains(found));
-        found.ok_or_else(|| Error::bad_request(format!("`{name}` is none of Average, Minimum, Maximum, Total and Count")))
+        let found =
+            Aggregation::from_name(name.trim()).filter(|found| AGGREGATIONS.contains(found));
+        found.ok_or_else(|| {
+            Error::bad_request(format!(
+                "`{name}` is none of Average, Minimum, Maximum, Total and Count"
+            ))
+        })
     };
     names.split(',').map(named).collect()
 }
@@ -158,8 +215,12 @@ fn aggregations(names: &str) -> Result<Vec<Aggregation>> {
 fn data(grid: Grid, points: &[Point], wanted: &[Aggregation]) -> Vec<DataPoint> {
     let mut points = points.iter().peekable();
     let at = |time_stamp: Timestamp| {
-        let point = points.next_if(|point| point.second <= time_stamp.as_second()).filter(|point| point.count > 0);
-        let value = |aggregation, of: fn(&Point) -> f64| point.filter(|_| wanted.contains(&aggregation)).map(of);
+        let point = points
+            .next_if(|point| point.second <= time_stamp.as_second())
+            .filter(|point| point.count > 0);
+        let value = |aggregation, of: fn(&Point) -> f64| {
+            point.filter(|_| wanted.contains(&aggregation)).map(of)
+        };
         DataPoint {
             time_stamp,
             average: value(Aggregation::Average, |point| point.sum / f64::from(point.count)),
@@ -179,7 +240,9 @@ pub(super) async fn predictive(call: &Call<'_>, setting: &ResourceId) -> Result<
     let forecast = call.control.forecast(&target).await?;
     let at = |time: Timestamp| {
         // The last point only says where the forecast ends.
-        let step = forecast.windows(2).find(|step| time < step[1].time && step[0].time < time + grid.interval)?;
+        let step = forecast
+            .windows(2)
+            .find(|step| time < step[1].time && step[0].time < time + grid.interval)?;
         Some(json!({"timeStamp": time, "value": step[0].expected * 100.0}))
     };
     Ok(json!({

@@ -59,8 +59,12 @@ pub(super) async fn answer(
     let (id, endpoint) = match route {
         Route::Scoped(id, endpoint) => (id, endpoint),
         _ if method != Method::GET => return Err(Error::no_method()),
-        Route::Tenants => return Ok(Json(call.page(vec![subscription::tenant(control)], None)).into_response()),
-        Route::Subscriptions => return Ok(Json(call.page(vec![subscription::own(control)], None)).into_response()),
+        Route::Tenants => {
+            return Ok(Json(call.page(vec![subscription::tenant(control)], None)).into_response());
+        }
+        Route::Subscriptions => {
+            return Ok(Json(call.page(vec![subscription::own(control)], None)).into_response());
+        }
     };
     control.check_subscription(&id)?;
 
@@ -68,16 +72,26 @@ pub(super) async fn answer(
         (Method::HEAD, Endpoint::Item(_)) => {
             return Ok(control.get(&id).await.map(|_| StatusCode::NO_CONTENT)?.into_response());
         }
-        (Method::DELETE, Endpoint::Item(kind)) => return Ok(resources::delete(&call, kind, &id).await?.into_response()),
-        (Method::PUT, Endpoint::Item(Kind::Deployment)) => deployments::create(&call, &id, body).await?,
-        (Method::PUT, Endpoint::Item(kind)) => return resources::put(&call, kind, &id, request::value(body).await?).await,
-        (Method::PATCH, Endpoint::Item(_)) => control.patch(&id, request::value(body).await?).await?.resource.body,
+        (Method::DELETE, Endpoint::Item(kind)) => {
+            return Ok(resources::delete(&call, kind, &id).await?.into_response());
+        }
+        (Method::PUT, Endpoint::Item(Kind::Deployment)) => {
+            deployments::create(&call, &id, body).await?
+        }
+        (Method::PUT, Endpoint::Item(kind)) => {
+            return resources::put(&call, kind, &id, request::value(body).await?).await;
+        }
+        (Method::PATCH, Endpoint::Item(_)) => {
+            control.patch(&id, request::value(body).await?).await?.resource.body
+        }
         (Method::GET, Endpoint::Item(_)) => resources::show(&call, control.get(&id).await?).await?,
         (Method::GET, Endpoint::Collection(kind)) => resources::list(&call, kind, &id).await?,
         (Method::GET, Endpoint::Resources) => resources::summaries(&call, &id).await?,
         (Method::GET, Endpoint::NetworkRules) => resources::network_rules(&call, &id).await?,
         (Method::POST, Endpoint::ListKeys) => json!(control.keys(&id).await?),
-        (Method::POST, Endpoint::RegenerateKeys) => json!(control.regenerate_key(&id, request::value(body).await?).await?),
+        (Method::POST, Endpoint::RegenerateKeys) => {
+            json!(control.regenerate_key(&id, request::value(body).await?).await?)
+        }
         (Method::POST, Endpoint::Validate) => deployments::validate(&call, &id, body).await?,
         (Method::POST, Endpoint::WhatIf) => deployments::what_if(&call, &id, body).await?,
         (Method::GET, Endpoint::Operations) => deployments::operations(&call, &id).await?,
@@ -87,7 +101,9 @@ pub(super) async fn answer(
         (Method::GET, Endpoint::ActivityLog) => activity::list(&call).await?,
         (Method::GET, Endpoint::Subscription) => subscription::own(control),
         (Method::GET, Endpoint::Providers) => call.page(subscription::providers(&id), None),
-        (Method::GET | Method::POST, Endpoint::Provider(name)) => subscription::provider(&id, &name)?,
+        (Method::GET | Method::POST, Endpoint::Provider(name)) => {
+            subscription::provider(&id, &name)?
+        }
         _ => return Err(Error::no_method()),
     };
     Ok(Json(reply).into_response())

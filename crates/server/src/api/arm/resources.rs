@@ -17,7 +17,10 @@ use crate::api::request::SKIP_TOKEN;
 const PAGE: u32 = 500;
 
 /// A resource as this caller may see it.
-pub(super) async fn show(call: &Call<'_>, Resource { id, mut body, .. }: Resource) -> Result<Value> {
+pub(super) async fn show(
+    call: &Call<'_>,
+    Resource { id, mut body, .. }: Resource,
+) -> Result<Value> {
     match (Kind::of(&id)?, call.role) {
         (Kind::Setting, Role::Reader) => hide_webhooks(&mut body),
         // A webhook's URL can go in as a parameter, and a key can come out as an output.
@@ -38,7 +41,9 @@ fn hide_webhooks(value: &mut Value) {
         Value::Object(members) => {
             for (key, member) in members {
                 match member.as_array_mut().filter(|_| key.eq_ignore_ascii_case("webhooks")) {
-                    Some(webhooks) => webhooks.fill(json!({"serviceUri": "https://hidden.invalid/"})),
+                    Some(webhooks) => {
+                        webhooks.fill(json!({"serviceUri": "https://hidden.invalid/"}))
+                    }
                     None => hide_webhooks(member),
                 }
             }
@@ -47,10 +52,16 @@ fn hide_webhooks(value: &mut Value) {
     }
 }
 
-pub(super) async fn put(call: &Call<'_>, kind: Kind, id: &ResourceId, body: Value) -> Result<Response> {
+pub(super) async fn put(
+    call: &Call<'_>,
+    kind: Kind,
+    id: &ResourceId,
+    body: Value,
+) -> Result<Response> {
     let written = call.control.put(id, body, None).await?;
     // Clients take a 201 for a queue or a rule as an error.
-    let created = written.before.is_none() && matches!(kind, Kind::Group | Kind::Namespace | Kind::Setting);
+    let created =
+        written.before.is_none() && matches!(kind, Kind::Group | Kind::Namespace | Kind::Setting);
     let status = if created { StatusCode::CREATED } else { StatusCode::OK };
     Ok((status, Json(written.resource.body)).into_response())
 }
@@ -87,7 +98,8 @@ pub(super) async fn summaries(call: &Call<'_>, scope: &ResourceId) -> Result<Val
         filter.admits("resourceGroup", id.resource_group().unwrap_or_default())
             && filter.admits("resourceType", &id.resource_type())
             && filter.admits("name", id.name())
-            && (filter.admits("location", location) || filter.admits("location", &location.replace(' ', "")))
+            && (filter.admits("location", location)
+                || filter.admits("location", &location.replace(' ', "")))
             && has_tag(&filter, body)
     };
     let summary = |Resource { mut body, .. }| {
@@ -102,7 +114,8 @@ fn has_tag(filter: &Filter, body: &Value) -> bool {
     let mut tags = body["tags"].as_object().into_iter().flatten();
     filter.values("tagName", "eq").next().is_none()
         || tags.any(|(name, value)| {
-            filter.admits("tagName", name) && filter.admits("tagValue", value.as_str().unwrap_or_default())
+            filter.admits("tagName", name)
+                && filter.admits("tagValue", value.as_str().unwrap_or_default())
         })
 }
 

@@ -39,7 +39,8 @@ pub(super) enum Endpoint {
 impl Route {
     pub(super) fn parse(path: &str) -> Result<Self> {
         let decode = |segment| percent_decode_str(segment).decode_utf8_lossy().replace('/', "~");
-        let segments: Vec<_> = path.split('/').filter(|segment| !segment.is_empty()).map(decode).collect();
+        let segments: Vec<_> =
+            path.split('/').filter(|segment| !segment.is_empty()).map(decode).collect();
         let lower: Vec<_> = segments.iter().map(|segment| segment.to_lowercase()).collect();
         let lower: Vec<_> = lower.iter().map(String::as_str).collect();
         let id_without = |tail: usize| {
@@ -53,18 +54,26 @@ impl Route {
             ["subscriptions", _, "resourcegroups"] => (1, Endpoint::Collection(Kind::Group)),
             ["subscriptions", _, "providers"] => (1, Endpoint::Providers),
             ["subscriptions", _, "providers", name] => (2, Endpoint::Provider(name.to_owned())),
-            ["subscriptions", _, "providers", name, "register"] => (3, Endpoint::Provider(name.to_owned())),
-            [.., "providers", "microsoft.insights", "eventtypes", "management", "values"] => (5, Endpoint::ActivityLog),
+            ["subscriptions", _, "providers", name, "register"] => {
+                (3, Endpoint::Provider(name.to_owned()))
+            }
+            [.., "providers", "microsoft.insights", "eventtypes", "management", "values"] => {
+                (5, Endpoint::ActivityLog)
+            }
             ["subscriptions", _, "resourcegroups", _, "deployments", name, "operations"] => {
                 // This one route leaves the provider out.
                 let deployment = Kind::Deployment.id(&id_without(3)?, name);
                 return Ok(Self::Scoped(deployment, Endpoint::Operations));
             }
             // Ids come in pairs, so from here on a name is never taken for a fixed word.
-            [.., "networkrulesets", "default"] if lower.len() % 2 == 0 => (2, Endpoint::NetworkRules),
+            [.., "networkrulesets", "default"] if lower.len() % 2 == 0 => {
+                (2, Endpoint::NetworkRules)
+            }
             _ if lower.len() % 2 == 0 => (0, Endpoint::Item(Kind::of(&id_without(0)?)?)),
             [.., "providers", "microsoft.insights", "metrics"] => (3, Endpoint::Metrics),
-            [.., "providers", "microsoft.insights", "metricdefinitions"] => (3, Endpoint::MetricDefinitions),
+            [.., "providers", "microsoft.insights", "metricdefinitions"] => {
+                (3, Endpoint::MetricDefinitions)
+            }
             [_, _, .., "providers", _, _] => {
                 id_without(3)?;
                 (3, Endpoint::Collection(Kind::named(&segments[segments.len() - 2..].join("/"))?))
@@ -77,7 +86,13 @@ impl Route {
             [.., "autoscalesettings", _, "predictivemetrics"] => (1, Endpoint::PredictiveMetrics),
             _ => {
                 let parent = id_without(1)?.resource_type();
-                (1, Endpoint::Collection(Kind::named(&format!("{parent}/{}", segments[segments.len() - 1]))?))
+                (
+                    1,
+                    Endpoint::Collection(Kind::named(&format!(
+                        "{parent}/{}",
+                        segments[segments.len() - 1]
+                    ))?),
+                )
             }
         };
         Ok(Self::Scoped(id_without(tail)?, endpoint))
@@ -103,7 +118,9 @@ mod tests {
 
     #[test]
     fn a_name_may_be_a_fixed_word_or_hold_a_slash() {
-        for (written, name) in [("listKeys", "listKeys"), ("providers", "providers"), ("eu%2Fnew", "eu~new")] {
+        for (written, name) in
+            [("listKeys", "listKeys"), ("providers", "providers"), ("eu%2Fnew", "eu~new")]
+        {
             let queues = "/providers/Microsoft.ServiceBus/namespaces/metrics/queues";
             let route = Route::parse(&format!("{GROUP}{queues}/{written}")).unwrap();
             assert_eq!(route, scoped(&format!("{queues}/{name}"), Endpoint::Item(Kind::Queue)));
@@ -112,7 +129,14 @@ mod tests {
 
     #[test]
     fn other_paths_are_refused() {
-        for path in ["", "/", "/x", "/x/y/z", "/providers/a/b", &format!("{GROUP}/providers/Microsoft.Web/sites")] {
+        for path in [
+            "",
+            "/",
+            "/x",
+            "/x/y/z",
+            "/providers/a/b",
+            &format!("{GROUP}/providers/Microsoft.Web/sites"),
+        ] {
             assert!(Route::parse(path).is_err(), "{path}");
         }
     }

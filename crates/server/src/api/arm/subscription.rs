@@ -31,8 +31,12 @@ pub(super) fn own(control: &Control) -> Value {
 
 pub(super) fn providers(subscription: &ResourceId) -> Vec<Value> {
     let describe = |(name, versions): (&str, [&str; 2])| {
-        let types = Kind::ALL.iter().filter_map(|kind| kind.resource_type().strip_prefix(name)?.strip_prefix('/'));
-        let types: Vec<_> = types.map(|kind| json!({"resourceType": kind, "apiVersions": versions, "locations": []})).collect();
+        let types = Kind::ALL
+            .iter()
+            .filter_map(|kind| kind.resource_type().strip_prefix(name)?.strip_prefix('/'));
+        let types: Vec<_> = types
+            .map(|kind| json!({"resourceType": kind, "apiVersions": versions, "locations": []}))
+            .collect();
         json!({
             "id": format!("{subscription}/providers/{name}"),
             "namespace": name,
