@@ -8,5 +8,6 @@ mod access;
 mod attaching;
 mod clients;
 mod deploying;
+mod operating;
 mod resources;
 mod serving;

@@ -1,6 +1,7 @@
 //! The routes of Azure Resource Manager.
 
 mod activity;
+mod counts;
 mod deployments;
 mod filter;
 mod grid;
@@ -84,7 +85,7 @@ pub(super) async fn answer(
         (Method::PATCH, Endpoint::Item(_)) => {
             control.patch(&id, request::value(body).await?).await?.resource.body
         }
-        (Method::GET, Endpoint::Item(_)) => resources::show(&call, control.get(&id).await?).await?,
+        (Method::GET, Endpoint::Item(kind)) => resources::get(&call, kind, &id).await?,
         (Method::GET, Endpoint::Collection(kind)) => resources::list(&call, kind, &id).await?,
         (Method::GET, Endpoint::Resources) => resources::summaries(&call, &id).await?,
         (Method::GET, Endpoint::NetworkRules) => resources::network_rules(&call, &id).await?,

@@ -7,8 +7,8 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use super::Call;
 use super::filter::Filter;
+use super::{Call, counts};
 use crate::access::Role;
 use crate::api::error::{Error, Result};
 use crate::api::request::SKIP_TOKEN;
@@ -16,22 +16,30 @@ use crate::api::request::SKIP_TOKEN;
 /// The most resources on one page.
 const PAGE: u32 = 500;
 
-/// A resource as this caller may see it.
-pub(super) async fn show(
-    call: &Call<'_>,
-    Resource { id, mut body, .. }: Resource,
-) -> Result<Value> {
-    match (Kind::of(&id)?, call.role) {
-        (Kind::Setting, Role::Reader) => hide_webhooks(&mut body),
-        // A webhook's URL can go in as a parameter, and a key can come out as an output.
-        (Kind::Deployment, Role::Reader) => {
-            for secretive in ["parameters", "outputs"] {
-                body["properties"][secretive] = json!({});
-            }
-        }
-        _ => {}
+pub(super) async fn get(call: &Call<'_>, kind: Kind, id: &ResourceId) -> Result<Value> {
+    Ok(show(call, kind, vec![call.control.get(id).await?]).await?.swap_remove(0))
+}
+
+/// Resources of one kind and one list, as this caller may see them.
+async fn show(call: &Call<'_>, kind: Kind, mut resources: Vec<Resource>) -> Result<Vec<Value>> {
+    if kind == Kind::Queue
+        && let Some(namespace) = resources.first().and_then(|queue| queue.id.parent())
+    {
+        counts::add(call.control, &namespace, &mut resources).await?;
     }
-    Ok(body)
+    let mut bodies: Vec<_> = resources.into_iter().map(|resource| resource.body).collect();
+    for body in bodies.iter_mut().filter(|_| call.role == Role::Reader) {
+        match kind {
+            Kind::Setting => hide_webhooks(body),
+            // A webhook's URL can go in as a parameter, and a key can come out as an output.
+            Kind::Deployment => {
+                body["properties"]["parameters"] = json!({});
+                body["properties"]["outputs"] = json!({});
+            }
+            _ => {}
+        }
+    }
+    Ok(bodies)
 }
 
 /// A webhook's URL, and the properties sent to it, are what its receiver knows us by.
@@ -77,15 +85,12 @@ pub(super) async fn delete(call: &Call<'_>, kind: Kind, id: &ResourceId) -> Resu
 
 pub(super) async fn list(call: &Call<'_>, kind: Kind, scope: &ResourceId) -> Result<Value> {
     let filter = Filter::of(&call.address, &["tagName", "tagValue", "provisioningState"])?;
-    let page = page(call, &[kind], scope).await?;
-    let mut value = Vec::new();
-    for resource in page.resources {
-        let state = resource.body["properties"]["provisioningState"].as_str().unwrap_or_default();
-        if has_tag(&filter, &resource.body) && filter.admits("provisioningState", state) {
-            value.push(show(call, resource).await?);
-        }
-    }
-    Ok(call.page(value, page.next))
+    let Page { mut resources, next } = page(call, &[kind], scope).await?;
+    resources.retain(|Resource { body, .. }| {
+        let state = body["properties"]["provisioningState"].as_str().unwrap_or_default();
+        has_tag(&filter, body) && filter.admits("provisioningState", state)
+    });
+    Ok(call.page(show(call, kind, resources).await?, next))
 }
 
 /// The top-level resources of every type, without their properties.
