@@ -1,6 +1,7 @@
 //! `autobus env`: the shell lines that point Azure's own tools at this server.
 
 use std::collections::BTreeMap;
+use std::io::IsTerminal;
 
 use autobus_server::{Connection, Credentials};
 use serde::Serialize;
@@ -88,14 +89,15 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
         }
     };
     format.print(&setup, |Setup { variables, commands }| {
-        let head =
-            format!("# Paste this into a shell, or pass it to eval. {untouched} left alone.");
         let exports =
             variables.iter().map(|(name, value)| format!("export {name}={}", quote(value)));
-        let lines: Vec<_> =
-            [head].into_iter().chain(exports).chain(commands.iter().cloned()).collect();
-        lines.join("\n")
+        // With semicolons and no comment, it still works when an unquoted `$(...)` has joined its
+        // lines. Failing silently there would send the next command to the real Azure.
+        exports.chain(commands.iter().cloned()).map(|line| line + ";\n").collect()
     })?;
+    if std::io::stdout().is_terminal() {
+        eprintln!("\nPaste this into a shell, or pass it to `eval`. {untouched} left alone.");
+    }
     Ok(Status::Fine)
 }
 

@@ -68,10 +68,18 @@ fn row(entry: &Entry, why: bool) -> [String; 3] {
         (Some((from, to)), _) => format!("({from} -> {to})"),
         (None, _) => String::new(),
     };
-    let reasons = entry.reasons.iter().filter(|_| why).cloned();
+    let reasons = further(&entry.reason, &entry.reasons).filter(|_| why).cloned();
     let details =
         reasons.chain(entry.deliveries.iter().map(delivery)).map(|line| format!("\n- {line}"));
     [local_time(entry.time), units, entry.reason.clone() + &details.collect::<String>()]
+}
+
+/// The reasons that `said` has not given already.
+pub(super) fn further<'a>(
+    said: &'a str,
+    reasons: &'a [String],
+) -> impl Iterator<Item = &'a String> {
+    reasons.iter().filter(move |reason| !said.contains(*reason))
 }
 
 pub(super) fn local_time(time: Timestamp) -> String {

@@ -4,7 +4,7 @@ use autobus_engine::words;
 use autobus_server::wire::{Namespace, Namespaces};
 use comfy_table::ContentArrangement;
 
-use super::history::local_time;
+use super::history::{further, local_time};
 use crate::client::{Data, Method};
 use crate::output::{self, Format, Status};
 
@@ -74,7 +74,8 @@ fn details(namespace: &Namespace) -> String {
         ("Profile", profile(namespace)),
         ("Why", namespace.reason.clone()),
     ];
-    let reasons = namespace.reasons.iter().map(|reason| ("", format!("- {reason}")));
+    let reasons =
+        further(&namespace.reason, &namespace.reasons).map(|reason| ("", format!("- {reason}")));
     let trouble = namespace.trouble.iter().filter(|&trouble| *trouble != namespace.reason);
     let trouble = trouble.map(|trouble| ("Trouble", trouble.clone()));
     facts

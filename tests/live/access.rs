@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::documents::orders;
-use crate::harness::Serve;
+use crate::harness::{DEAD_END, Serve, eventually};
 use crate::http::Api;
 
 /// A path for each route that needs a token.
@@ -114,10 +114,10 @@ fn every_route_refuses_a_missing_a_forged_and_an_expired_token() {
 
 #[test]
 fn a_reader_changes_nothing_and_sees_no_secret() {
-    const HOOK: &str = "http://127.0.0.1:9/hook?code=opensesame";
+    let hook = format!("http://{}/hook?code=opensesame", *DEAD_END);
     let serve = Serve::start();
     let mut template = orders([1, 1]);
-    template["parameters"] = json!({"hook": {"type": "string", "defaultValue": HOOK}});
+    template["parameters"] = json!({"hook": {"type": "string", "defaultValue": hook}});
     template["outputs"] = json!({"hook": {"type": "string", "value": "[parameters('hook')]"}});
     template["resources"][2]["properties"]["notifications"] =
         json!([{"Operation": "Scale", "Webhooks": [{"ServiceUri": "[parameters('hook')]"}]}]);
@@ -128,7 +128,7 @@ fn a_reader_changes_nothing_and_sees_no_secret() {
     let secrets =
         ["opensesame", keys["primaryKey"].as_str().unwrap(), &serve.connection().client_secret];
 
-    assert!(owner.get(&owner.setting("autoscale")).to_string().contains(HOOK));
+    assert!(owner.get(&owner.setting("autoscale")).to_string().contains(&hook));
     assert_eq!(reader.get(&owner.namespace("orders"))["sku"]["capacity"], 1);
     for path in routes(&owner) {
         for method in WRITES {
@@ -161,6 +161,22 @@ fn rotation_ends_the_old_secret_and_its_tokens_and_lasts() {
     for secret in [&old.client_secret, new["clientSecret"].as_str().unwrap(), &api.token.unwrap()] {
         assert!(!log.contains(secret));
     }
+}
+
+#[test]
+fn replicas_share_their_tokens_and_their_rotations() {
+    let first = Serve::new();
+    let database = format!("sqlite://{}?mode=rwc", first.path("shared.db").display());
+    let [first, second] =
+        [first, Serve::new()].map(|serve| serve.args(&["--database", &database]).started());
+    let at_second = Api { token: first.api().token, ..second.api() };
+    at_second.get("/subscriptions");
+
+    let new = first.json(&["identity", "--rotate"]);
+    eventually("the new secret", || {
+        (new["clientSecret"] == second.connection().client_secret).then_some(())
+    });
+    assert_eq!(at_second.call("GET", "/subscriptions").status, 401);
 }
 
 #[test]

@@ -66,6 +66,16 @@ fn a_bad_template_is_pointed_at_and_leaves_everything_as_it_was() {
 }
 
 #[test]
+fn a_loop_cannot_start_hundreds_of_namespaces() {
+    let serve = Serve::start();
+    let mut many = namespace("[concat('orders', copyIndex())]");
+    many["copy"] = json!({"name": "many", "count": 101});
+    serve.write("many.json", template(&[many]));
+    assert!(serve.run(&["deploy", "many.json"]).failed(1).contains("100 local namespaces"));
+    assert_eq!(serve.json(&["status"])["namespaces"], json!([]));
+}
+
+#[test]
 fn what_if_shows_the_difference_and_makes_none() {
     let serve = Serve::start();
     serve.deploy(&orders([1, 1]));

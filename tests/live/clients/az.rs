@@ -33,7 +33,9 @@ impl Az {
     }
 
     fn sign_in(&self) {
-        Run::of(self.command("sh").args(["-ec", &self.serve.run(&["env", "az"]).ok()])).ok();
+        let lines = self.serve.run(&["env", "az"]).ok();
+        Run::of(self.command("sh").env("LINES_OF_ENV", lines).args(["-ec", "eval $LINES_OF_ENV"]))
+            .ok();
     }
 
     fn command(&self, program: &str) -> Command {

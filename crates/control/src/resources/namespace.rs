@@ -11,6 +11,9 @@ use super::{Draft, Kind, authorization, queue};
 use crate::store::{Edit, Filter, Store, Stored};
 use crate::{Error, Result};
 
+/// Each is a process, so a slip in a template's `copy` must not start hundreds.
+const MAX_NAMESPACES: usize = 100;
+
 /// What a local namespace's process needs to know.
 pub(crate) struct Hosting {
     pub(crate) units: u32,
@@ -64,7 +67,7 @@ fn count(body: &Value, path: &str) -> u32 {
 
 pub(super) async fn draft(edit: &mut Edit, draft: &mut Draft) -> Result<()> {
     if draft.stored.is_none() {
-        check_unique(edit, &draft.id).await?;
+        check_new(edit, &draft.id).await?;
     }
     let stored = draft.stored.as_ref().map(|stored| &stored.body);
     let properties = &mut draft.properties;
@@ -131,19 +134,29 @@ pub(crate) fn sizes(ladder: Ladder) -> String {
     format!("{a}, {b}, {c}, {d} or {e} messaging units")
 }
 
-/// A namespace's name is its address, so two groups cannot share one.
-async fn check_unique(edit: &mut Edit, id: &ResourceId) -> Result<()> {
-    let Some(other) = named(edit, id.name()).await? else { return Ok(()) };
-    let group = other.id.resource_group().unwrap_or_default();
-    let message =
-        format!("there is a namespace `{}` already, in resource group `{group}`", id.name());
-    Err(Error::conflict("NamespaceUnavailable", message).at("name"))
+/// Checks that there is room for a new namespace, and that its name, which is its address, is free.
+async fn check_new(edit: &mut Edit, id: &ResourceId) -> Result<()> {
+    let others = all(edit).await?;
+    if let Some(other) = others.iter().find(|other| other.id.name().eq_ignore_ascii_case(id.name()))
+    {
+        let group = other.id.resource_group().unwrap_or_default();
+        let message =
+            format!("there is a namespace `{}` already, in resource group `{group}`", id.name());
+        return Err(Error::conflict("NamespaceUnavailable", message).at("name"));
+    }
+    if others.len() >= MAX_NAMESPACES {
+        let message = format!("there are {MAX_NAMESPACES} local namespaces, which is the limit");
+        return Err(Error::conflict("QuotaExceeded", message));
+    }
+    Ok(())
 }
 
 /// The local namespace with this name, in whichever group.
 pub(crate) async fn named(edit: &mut Edit, name: &str) -> Result<Option<Stored>> {
-    let filter =
-        Filter { resource_type: Some(Kind::Namespace.resource_type()), ..Filter::default() };
-    let namespaces = edit.resources(filter).await?;
-    Ok(namespaces.into_iter().find(|stored| stored.id.name().eq_ignore_ascii_case(name)))
+    Ok(all(edit).await?.into_iter().find(|stored| stored.id.name().eq_ignore_ascii_case(name)))
+}
+
+async fn all(edit: &mut Edit) -> Result<Vec<Stored>> {
+    let resource_type = Some(Kind::Namespace.resource_type());
+    Ok(edit.resources(Filter { resource_type, ..Filter::default() }).await?)
 }
