@@ -57,7 +57,7 @@ async fn units() {
     let started = Instant::now();
     let idle = start(1).await;
     let ready = started.elapsed();
-    let cpu = cpu_percent(&idle, 3).await;
+    let cpu = cpu_percent(&idle, 10).await;
     println!(
         "ready in {ready:.0?}; idle: {cpu:.1}% of one unit, {:.1} MiB",
         mebibytes(&idle, "VmRSS")
@@ -66,10 +66,10 @@ async fn units() {
     let mut previous = f64::NAN;
     for units in [1, 2, 4, 8, 16] {
         let namespace = start(units).await;
-        let run = load::run(namespace.plan("q", None, Duration::from_secs(6)));
+        let run = load::run(namespace.plan("q", None, Duration::from_secs(10)));
         let measure = async {
             sleep(Duration::from_secs(1)).await;
-            cpu_percent(&namespace, 4).await
+            cpu_percent(&namespace, 8).await
         };
         let (outcome, cpu) = tokio::join!(run, measure);
         let rate = outcome.unwrap().per_second;

@@ -3,10 +3,11 @@
 use crate::amqp::frame::{self, Transfer};
 use crate::amqp::{Descriptor, Item};
 
-/// No more messages are added to this much output.
-const CONGESTED_BYTES: usize = 1 << 20;
+/// No more messages are added to this much output. It is what one turn can take in, so that a
+/// single receiver keeps up with any sender.
+const CONGESTED_BYTES: usize = 4 << 20;
 /// No more input is read with this much output, which only answers can add up to.
-const OVERFLOW_BYTES: usize = 2 * CONGESTED_BYTES;
+const OVERFLOW_BYTES: usize = CONGESTED_BYTES + (1 << 20);
 
 pub(super) struct Wire {
     buffer: Vec<u8>,
@@ -43,7 +44,7 @@ impl Wire {
 
     /// With little `room` in memory, any output at all is too much.
     pub(super) fn is_congested(&self, room: usize) -> bool {
-        self.pending().len() > CONGESTED_BYTES.min(room / 16)
+        self.pending().len() > CONGESTED_BYTES.min(room / 64)
     }
 
     pub(super) fn is_overflowing(&self) -> bool {

@@ -23,8 +23,8 @@ const SESSION: &str = "autobus-load";
 const PACE: Duration = Duration::from_millis(5);
 /// The messages under way are as many as come back in this time, so the end of a run is prompt.
 const PIPELINE: Duration = Duration::from_millis(200);
-const WINDOW_MESSAGES: (u64, u64) = (128, 16_384);
-const WINDOW_BYTES: usize = 8 << 20;
+const WINDOW_MESSAGES: (u64, u64) = (128, 32_768);
+const WINDOW_BYTES: usize = 16 << 20;
 const CREDIT: u32 = 1 << 16;
 /// After this long without an answer, the queue is asked whether it has anything left.
 const QUIET: Duration = Duration::from_millis(300);
@@ -201,7 +201,7 @@ impl<'a> Run<'a> {
         let window = self.window.min((WINDOW_BYTES / self.message.len()).max(1) as u64);
         while self.counts.offered < due
             && self.counts.away.max(self.counts.unacknowledged) < window
-            && self.client.output.len() < WINDOW_BYTES / 16
+            && self.client.output.len() < WINDOW_BYTES / 32
         {
             self.next_id += 1;
             self.message[self.id_at..][..16].copy_from_slice(&self.next_id.to_be_bytes());

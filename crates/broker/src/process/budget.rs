@@ -98,6 +98,18 @@ pub(super) fn resident_bytes() -> usize {
     memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem)
 }
 
+/// Has glibc keep freed buffers of a few megabytes until [`release_free_memory`]. It would hand
+/// each one back at once, and faulting in the next costs more than a large message itself.
+pub(super) fn keep_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[expect(unsafe_code, reason = "there is no safe wrapper")]
+    // SAFETY: both are documented parameters, and take any size.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 2 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 4 << 20);
+    }
+}
+
 /// Hands freed memory back to the system. Without this, glibc keeps what a drained backlog used,
 /// and the namespace would look full for ever.
 pub(super) fn release_free_memory() {

@@ -22,6 +22,7 @@ const EVENT_BACKLOG: usize = 16;
 /// Serves one namespace for the [`Host`](crate::Host) on standard input and output, until
 /// standard input closes.
 pub fn run_process() -> ExitCode {
+    budget::keep_free_memory();
     let (events, writer) = write_events();
     let outcome = serve(events);
     // A writer that panicked has said why.

@@ -4,6 +4,7 @@ use std::collections::hash_map::Entry;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::thread::{self, JoinHandle};
 
 use foldhash::HashMap;
 
@@ -25,6 +26,8 @@ pub(super) struct Directory {
     /// Segments that hold nothing live, and whether to delete them without waiting for more.
     discarded: Vec<u32>,
     wants_space: bool,
+    /// Deleting waits for the disk, so it is not done on the thread that serves clients.
+    deleter: Option<JoinHandle<io::Result<()>>>,
     /// Each queue's last sequence number, which must outlive the segment that used it. Entries
     /// never move and only grow, so a torn write does no harm. This file also carries the lock.
     sequences_file: File,
@@ -69,6 +72,7 @@ impl Directory {
             has_unsynced_names: true,
             discarded: Vec::new(),
             wants_space: true,
+            deleter: None,
             sequences_file: file,
             sequences,
             positions,
@@ -100,7 +104,9 @@ impl Directory {
         };
         attempt().or_else(|_| {
             self.want_space();
-            self.delete_discarded().and_then(|()| attempt())
+            self.delete_discarded()?;
+            self.finish_deleting()?;
+            attempt()
         })?;
         self.has_unsynced_names = true;
         Ok(())
@@ -147,9 +153,18 @@ impl Directory {
         let contents: Vec<u8> = entries.flat_map(u64::to_le_bytes).collect();
         write_at(&self.sequences_file, MAGIC.len(), &contents)?;
         self.sequences_file.sync_data()?;
-        self.discarded
-            .drain(..)
-            .try_for_each(|segment| fs::remove_file(segment_path(&self.path, segment)))
+        self.finish_deleting()?;
+        let paths: Vec<_> =
+            self.discarded.drain(..).map(|it| segment_path(&self.path, it)).collect();
+        self.deleter =
+            Some(thread::Builder::new().spawn(|| paths.into_iter().try_for_each(fs::remove_file))?);
+        Ok(())
+    }
+
+    fn finish_deleting(&mut self) -> io::Result<()> {
+        self.deleter
+            .take()
+            .map_or(Ok(()), |deleter| deleter.join().expect("deleting does not panic"))
     }
 
     pub(super) fn last_sequence(&self, queue: QueueKey) -> u64 {
@@ -162,6 +177,13 @@ impl Directory {
             self.sequences.len() - 1
         });
         self.sequences[at].1 = self.sequences[at].1.max(sequence);
+    }
+}
+
+impl Drop for Directory {
+    /// The lock is held until the last file is gone. One that is left is deleted by the next opener.
+    fn drop(&mut self) {
+        let _ = self.finish_deleting();
     }
 }
 

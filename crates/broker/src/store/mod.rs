@@ -2,8 +2,8 @@
 //!
 //! A queue writes a message once, changes its state a few times, and drops it. Changing the mark
 //! in place serves that without tombstones, so a message is completed even on a full disk, and a
-//! segment's file is deleted as soon as its last record is freed. There is no background thread,
-//! so all the work is done within the unit budget. An LSM tree gives none of the three.
+//! segment's file is deleted as soon as its last record is freed. Nothing is rewritten in the
+//! background, where the unit budget could not pace it. An LSM tree gives none of the three.
 //!
 //! Nothing is durable until [`Store::commit`] returns, and one commit serves every queue.
 
@@ -29,6 +29,7 @@ const SEGMENT_BYTES: usize = 4 << 20;
 const WRITE_BEHIND_BYTES: usize = 256 << 10;
 /// Segments that are mostly free space may pile up to this number before one is compacted.
 const MAX_SPARSE_SEGMENTS: usize = 3;
+const MAX_SPARES: usize = 4;
 
 /// A record's state, in the terms of whoever wrote it. It is neither 0 nor `Mark::MAX`.
 pub(crate) type Mark = u32;
@@ -120,8 +121,8 @@ pub(crate) struct Store {
     unsynced: BTreeSet<u32>,
     /// Whether an unwritten mark frees a record that an unsynced one replaces.
     replacing: bool,
-    /// The cache of a deleted segment, whose pages need not be faulted in again.
-    spare: Option<MmapMut>,
+    /// Caches of deleted segments, whose pages need not be faulted in again.
+    spares: Vec<MmapMut>,
     buffer: Vec<u8>,
     /// A failed read or write, which fails the next commit.
     failure: Option<io::Error>,
@@ -145,7 +146,7 @@ impl Store {
             unwritten_marks: Vec::new(),
             unsynced: BTreeSet::new(),
             replacing: false,
-            spare: None,
+            spares: Vec::new(),
             buffer: Vec::new(),
             failure: None,
         };
@@ -275,7 +276,8 @@ impl Store {
         self.sync()?;
         for number in self.empty.drain(..) {
             let cache = self.segments.remove(&number).and_then(|segment| segment.cache);
-            self.spare = cache.filter(|cache| cache.len() == SEGMENT_BYTES);
+            self.spares.extend(cache.filter(|cache| cache.len() == SEGMENT_BYTES));
+            self.spares.truncate(MAX_SPARES);
             self.directory.discard(number);
         }
         self.directory.delete_discarded()
@@ -351,7 +353,7 @@ impl Store {
         self.unwritten_marks.shrink_to_fit();
         let Some(head) = &mut self.head else { return };
         if !std::mem::take(&mut head.appended_since_tidy) {
-            self.spare = None;
+            self.spares.clear();
             // Starting a segment is too dear to do for each message of a trickle.
             if head.end > SEGMENT_BYTES / 16 && self.segments[&head.segment].live_bytes == 0 {
                 self.seal();
@@ -365,8 +367,9 @@ impl Store {
         let caches = (self.segments.iter_mut())
             .filter(|(number, _)| Some(**number) != head && !self.unwritten.contains_key(number))
             .map(|(_, segment)| &mut segment.cache);
-        let mut found = 0;
-        for cache in std::iter::once(&mut self.spare).chain(caches) {
+        let mut found = self.spares.len() * SEGMENT_BYTES;
+        self.spares.truncate(found.saturating_sub(bytes) / SEGMENT_BYTES);
+        for cache in caches {
             let length = cache.as_ref().map_or(0, |cache| cache.len());
             if found < bytes {
                 *cache = None;
@@ -386,7 +389,7 @@ impl Store {
     fn start_segment(&mut self, file_bytes: usize) -> io::Result<()> {
         // Sealing first lets a head with nothing live be deleted, which may be what makes room.
         self.seal();
-        let cache = match self.spare.take_if(|spare| spare.len() == file_bytes) {
+        let cache = match self.spares.pop_if(|spare| spare.len() == file_bytes) {
             Some(spare) => spare,
             None => MmapMut::map_anon(file_bytes)?,
         };

@@ -72,8 +72,8 @@ fn space_comes_back_and_sequence_numbers_do_not() {
         store.tidy();
         store.commit().unwrap();
     }
-    assert!(segment_files(&directory).is_empty());
     drop(store);
+    assert!(segment_files(&directory).is_empty());
     assert_eq!(open(&directory).0.last_sequence(QUEUE), 3);
 }
 
@@ -93,11 +93,12 @@ fn a_few_survivors_do_not_pin_their_segments() {
             .compact(|record, location| _ = survivors.insert(record.key.sequence, location))
             .unwrap();
     }
-    assert!(segment_files(&directory).len() <= MAX_SPARSE_SEGMENTS + 2);
+
     for (&sequence, &location) in &survivors {
         assert_eq!(store.read(location).unwrap(), [sequence as u8; 10]);
     }
     drop(store);
+    assert!(segment_files(&directory).len() <= MAX_SPARSE_SEGMENTS + 2);
     let mut found = open(&directory).1;
     found.sort_unstable();
     assert!(found.into_iter().eq((1..=20).map(|sequence| (sequence, 9, sequence as u8))));

@@ -130,15 +130,15 @@ fn a_receiver_that_stops_reading_holds_little_and_is_dropped() {
     world.network.deaf.insert(deaf.id);
     deaf.client.grant(RECEIVER, 0, u32::MAX, false);
     world.exchange(&mut deaf);
-    for _ in 0..100 {
+    for _ in 0..200 {
         sender.client.send(SENDER, &data(&[0; 50_000]), true);
     }
     world.exchange(&mut sender);
-    assert!(world.measure(Metric::OutgoingMessages) < 25.0);
+    assert!(world.measure(Metric::OutgoingMessages) < 100.0);
     world.assert_serving();
     world.wait(60_000);
     assert!(world.is_closed(&deaf) && !world.is_closed(&sender));
-    assert_eq!(world.measure(Metric::Messages), 101.0);
+    assert_eq!(world.measure(Metric::Messages), 201.0);
 }
 
 #[test]

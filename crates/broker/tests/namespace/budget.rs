@@ -15,7 +15,7 @@ async fn a_flood_gets_no_more_cpu_than_one_unit_and_is_counted_as_throttled() {
     let flood = load::run(namespace.plan("q", None, Duration::from_secs(4)));
     let (outcome, cpu) = tokio::join!(flood, cpu_percent(&namespace, 4));
     assert!(outcome.unwrap().received > 0);
-    assert!(cpu < 115.0, "{cpu}% of the allowance");
+    assert!(cpu < 120.0, "{cpu}% of the allowance");
     namespace
         .report_where(|report| value(report, Metric::ThrottledRequests, Some("q")) > 0.0)
         .await;

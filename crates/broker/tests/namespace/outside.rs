@@ -10,15 +10,14 @@ use crate::support::Namespace;
 /// The share of its allowance that a namespace uses over the next seconds, as the kernel counts.
 pub(crate) async fn cpu_percent(namespace: &Namespace, seconds: u64) -> f64 {
     let process = namespace.host.process_id().unwrap();
-    let nanoseconds = || -> f64 {
-        let threads = fs::read_dir(format!("/proc/{process}/task")).unwrap();
-        let counts = threads
-            .map(|thread| fs::read_to_string(thread.unwrap().path().join("schedstat")).unwrap());
-        counts.map(|line| line.split(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    // User and system time in hundredths of a second, with those of threads that have ended.
+    let hundredths = || -> f64 {
+        let stat = fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
+        stat.split(' ').skip(13).take(2).map(|field| field.parse::<f64>().unwrap()).sum()
     };
-    let (before, started) = (nanoseconds(), Instant::now());
+    let (before, started) = (hundredths(), Instant::now());
     sleep(Duration::from_secs(seconds)).await;
-    (nanoseconds() - before) / 1e7 / started.elapsed().as_secs_f64() / namespace.config.budget.cores
+    (hundredths() - before) / started.elapsed().as_secs_f64() / namespace.config.budget.cores
 }
 
 /// A line of the process's status: `VmRSS` is its memory now, and `VmHWM` the most that it had.
