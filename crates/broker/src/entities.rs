@@ -4,12 +4,13 @@ use std::collections::VecDeque;
 use std::io;
 use std::path::Path;
 use std::rc::Rc;
+use std::time::Duration;
 
 use foldhash::HashMap;
 
 use crate::address::Address;
 use crate::ids::{ConnectionId, LinkId};
-use crate::metrics::Tally;
+use crate::metrics::{Latency, Tally};
 use crate::queue::{Lane, Queue};
 use crate::refusal::Refusal;
 use crate::store::{QueueKey, Store};
@@ -46,6 +47,7 @@ pub(crate) struct Entities {
 struct Entity {
     queue: Queue,
     tally: Tally,
+    latency: Latency,
 }
 
 /// A queue, with all that it takes to work on it.
@@ -53,6 +55,7 @@ pub(crate) struct Desk<'a> {
     pub(crate) queue: &'a mut Queue,
     pub(crate) store: &'a mut Store,
     pub(crate) tally: &'a mut Tally,
+    pub(crate) latency: &'a mut Latency,
     pub(crate) now: Millis,
     pub(crate) room: &'a mut usize,
     pub(crate) throttled: bool,
@@ -106,9 +109,10 @@ impl Entities {
     }
 
     pub(crate) fn desk(&mut self, key: QueueKey) -> Desk<'_> {
-        let Entity { queue, tally } = self.entities.get_mut(&key).expect("a link's queue exists");
+        let Entity { queue, tally, latency } =
+            self.entities.get_mut(&key).expect("a link's queue exists");
         let Self { store, room, .. } = self;
-        Desk { queue, store, tally, now: self.now, room, throttled: self.throttled }
+        Desk { queue, store, tally, latency, now: self.now, room, throttled: self.throttled }
     }
 
     /// Whether there is memory to deliver what is next in a lane. One large delivery is always
@@ -211,12 +215,19 @@ impl Entities {
         self.store.write_records()
     }
 
+    pub(crate) fn note_turn(&mut self, length: Duration) {
+        for entity in self.entities.values_mut() {
+            entity.latency.note_turn(length);
+        }
+    }
+
     /// Takes what has been counted since the last report.
     pub(crate) fn report(&mut self, second: i64) -> Report {
         let mut total = std::mem::take(&mut self.tally);
+        let mut overall_latency = Latency::default();
         let mut report = Report { second, samples: Vec::new(), idle_queues: Vec::new() };
         for key in self.served.values() {
-            let Entity { queue, tally } = entity(&mut self.entities, *key);
+            let Entity { queue, tally, latency } = entity(&mut self.entities, *key);
             let mut tally = std::mem::take(tally);
             for (metric, level) in queue.levels() {
                 tally[metric] = level as f64;
@@ -224,10 +235,12 @@ impl Entities {
             for metric in Metric::ALL {
                 total[metric] += tally[metric];
             }
+            tally[Metric::ServerSendLatency] = latency.take_into(&mut overall_latency);
             let name = &queue.config().name;
             report.samples.extend(tally.samples(Some(name)));
             report.idle_queues.extend(queue.is_idle(self.now).then(|| name.clone()));
         }
+        total[Metric::ServerSendLatency] = overall_latency.mean();
         report.samples.splice(0..0, total.samples(None));
         report
     }
@@ -251,7 +264,9 @@ impl Desk<'_> {
 }
 
 fn entity(entities: &mut HashMap<QueueKey, Entity>, key: QueueKey) -> &mut Entity {
-    entities
-        .entry(key)
-        .or_insert_with(|| Entity { queue: Queue::new(key), tally: Tally::default() })
+    entities.entry(key).or_insert_with(|| Entity {
+        queue: Queue::new(key),
+        tally: Tally::default(),
+        latency: Latency::default(),
+    })
 }

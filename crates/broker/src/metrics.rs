@@ -1,6 +1,7 @@
 //! What a namespace measures, under the names that Azure Monitor gives it.
 
 use std::ops::{Index, IndexMut};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -77,7 +78,9 @@ metrics! {
     UserErrors,
     /// Sends that had to wait for CPU, or were refused for want of memory.
     ThrottledRequests,
-    /// Messages that were completed.
+    /// The mean milliseconds from reading a send to acknowledging it.
+ServerSendLatency,
+/// Messages that were completed.
     CompleteMessage,
     /// Messages that were abandoned.
     AbandonMessage,
@@ -101,6 +104,7 @@ impl Metric {
             Self::NamespaceCpuUsage
                 | Self::NamespaceMemoryUsage
                 | Self::ActiveConnections
+                | Self::ServerSendLatency
                 | Self::Size
                 | Self::Messages
                 | Self::ActiveMessages
@@ -149,5 +153,36 @@ impl Index<Metric> for Tally {
 impl IndexMut<Metric> for Tally {
     fn index_mut(&mut self, metric: Metric) -> &mut f64 {
         &mut self.0[metric as usize]
+    }
+}
+
+/// How long sends have taken. All those of one turn are acknowledged together.
+#[derive(Default)]
+pub(crate) struct Latency {
+    unacknowledged: u32,
+    sends: u32,
+    total: Duration,
+}
+
+impl Latency {
+    pub(crate) fn note_send(&mut self) {
+        self.unacknowledged += 1;
+    }
+
+    pub(crate) fn note_turn(&mut self, length: Duration) {
+        self.sends += self.unacknowledged;
+        self.total += length * std::mem::take(&mut self.unacknowledged);
+    }
+
+    /// Takes the mean in milliseconds, and adds what it stands for to `overall`.
+    pub(crate) fn take_into(&mut self, overall: &mut Self) -> f64 {
+        let taken = std::mem::take(self);
+        overall.sends += taken.sends;
+        overall.total += taken.total;
+        taken.mean()
+    }
+
+    pub(crate) fn mean(&self) -> f64 {
+        1000.0 * self.total.as_secs_f64() / f64::from(self.sends.max(1))
     }
 }

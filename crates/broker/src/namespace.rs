@@ -7,6 +7,7 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
+use std::time::Duration;
 
 use foldhash::HashMap;
 
@@ -153,6 +154,11 @@ impl Namespace {
         }
         self.entities.collect_woken();
         Ok(())
+    }
+
+    /// Takes note of how long the turn that has just ended took, which is how long its sends did.
+    pub(crate) fn note_turn(&mut self, length: Duration) {
+        self.entities.note_turn(length);
     }
 
     /// Whether another turn is needed even if nothing comes in.

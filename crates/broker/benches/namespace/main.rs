@@ -1,7 +1,7 @@
 //! Measures a real namespace process from outside, on Linux. Name the parts to run, or get all:
 //!
 //! ```text
-//! cargo bench -p autobus-broker -- units neighbour backlog connections peer
+//! cargo bench -p autobus-broker -- idle units units-small neighbour backlog connections peer
 //! ```
 //!
 //! The last three need a C compiler and Qpid Proton (Debian: `libqpid-proton11-dev`). `peer` also
@@ -28,8 +28,13 @@ use support::{Namespace, launcher};
 async fn main() {
     let names: Vec<_> = std::env::args().skip(1).filter(|name| !name.starts_with('-')).collect();
     let wants = |part: &str| names.is_empty() || names.iter().any(|name| name == part);
-    if wants("units") {
-        units().await;
+    if wants("idle") {
+        idle().await;
+    }
+    for (part, message_bytes) in [("units", 1024), ("units-small", 256)] {
+        if wants(part) {
+            units(message_bytes).await;
+        }
     }
     if wants("neighbour") {
         neighbour().await;
@@ -53,31 +58,37 @@ async fn start(units: u32) -> Namespace {
     .await
 }
 
-async fn units() {
+async fn idle() {
     let started = Instant::now();
     let idle = start(1).await;
     let ready = started.elapsed();
-    let cpu = cpu_percent(&idle, 10).await;
+    let cpu = cpu_percent(&idle, 30).await;
     println!(
         "ready in {ready:.0?}; idle: {cpu:.1}% of one unit, {:.1} MiB",
         mebibytes(&idle, "VmRSS")
     );
+}
 
-    let mut previous = f64::NAN;
+async fn units(message_bytes: usize) {
+    println!("messages of {message_bytes} bytes");
+    let mut previous = None;
     for units in [1, 2, 4, 8, 16] {
         let namespace = start(units).await;
-        let run = load::run(namespace.plan("q", None, Duration::from_secs(10)));
+        let run = load::run(load::Plan {
+            message_bytes,
+            ..namespace.plan("q", None, Duration::from_secs(10))
+        });
         let measure = async {
             sleep(Duration::from_secs(1)).await;
             cpu_percent(&namespace, 8).await
         };
         let (outcome, cpu) = tokio::join!(run, measure);
         let rate = outcome.unwrap().per_second;
-        println!(
-            "{units:2} units: {rate:7.0}/s, {:.2} times the last, {cpu:5.1}% of the CPU allowance",
-            rate / previous
-        );
-        previous = rate;
+        let growth = previous
+            .replace(rate)
+            .map_or(String::new(), |last| format!(", {:.2} times the last", rate / last));
+        println!("{units:2} units: {rate:7.0}/s, {cpu:5.1}% of the CPU allowance{growth}");
+        namespace.host.stop().await;
     }
 }
 

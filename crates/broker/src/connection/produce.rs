@@ -168,6 +168,7 @@ pub(super) fn enqueue(messages: &[Message], desk: &mut Desk) -> Result<Vec<Optio
     let bytes: usize = messages.iter().map(|message| message.encoded.len()).sum();
     desk.claim(bytes.max(1))?;
     let sequences = desk.queue.send(messages, desk.now, desk.store)?;
+    desk.latency.note_send();
     desk.tally[Metric::IncomingMessages] += messages.len() as f64;
     desk.tally[Metric::IncomingBytes] += bytes as f64;
     desk.tally[Metric::ThrottledRequests] += f64::from(desk.throttled);

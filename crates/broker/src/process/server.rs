@@ -95,7 +95,7 @@ impl Server {
         let mut command = Some(Command::Configure(config));
         let mut pace = Pace::Free;
         loop {
-            let now = wall_clock();
+            let (now, began) = (wall_clock(), Instant::now());
             self.namespace.begin_turn(now, pace == Pace::Rested);
             let answer = command.take().map(|command| self.obey(command));
             self.keep_time(now, events);
@@ -103,6 +103,7 @@ impl Server {
                 self.work();
             }
             self.namespace.end_turn(&mut self.sockets)?;
+            self.namespace.note_turn(began.elapsed());
             if self.unmeasured_bytes >= MEASURE_BYTES {
                 self.measure_memory();
             }

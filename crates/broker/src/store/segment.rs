@@ -54,8 +54,10 @@ pub(super) fn records(segment: u32, file: &[u8]) -> impl Iterator<Item = Record<
     (0..SLOTS).map_while(move |slot| {
         let header = file.get(offset..)?.get(..HEADER_BYTES)?;
         let payload_bytes = u32::from_le_bytes(field(header, 4));
-        let length = payload_bytes.checked_add(HEADER_BYTES as u32)?;
-        let bytes = file[offset..].get(..length as usize).filter(|_| payload_bytes > 0)?;
+        let length =
+            (payload_bytes > 0).then(|| payload_bytes.saturating_add(HEADER_BYTES as u32))?;
+        // A length that runs past the end makes the rest of the file one damaged record.
+        let bytes = file[offset..].get(..length as usize).unwrap_or(&file[offset..]);
         let location = Location { segment, offset: offset as u32, length, slot };
         offset += bytes.len();
         let mark = match Mark::from_le_bytes(field(file, slot_offset(slot))) {

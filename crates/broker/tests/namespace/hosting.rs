@@ -49,7 +49,9 @@ async fn reports_count_every_message_for_the_queue_and_the_namespace() {
     let (mut incoming, mut completed) = (0.0, 0.0);
     let last = namespace
         .report_where(|report| {
-            incoming += value(report, Metric::IncomingMessages, None);
+            let now_incoming = value(report, Metric::IncomingMessages, None);
+            assert_eq!(now_incoming > 0.0, value(report, Metric::ServerSendLatency, None) > 0.0);
+            incoming += now_incoming;
             completed += value(report, Metric::CompleteMessage, Some("Orders"));
             completed == sent
         })

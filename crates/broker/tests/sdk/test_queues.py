@@ -27,7 +27,10 @@ from azure.servicebus.amqp import AmqpAnnotatedMessage
 
 CONNECTION_STRING = os.environ["CONNECTION_STRING"]
 DEAD_LETTERS = ServiceBusSubQueue.DEAD_LETTER
-UNAUTHORIZED = (exceptions.ServiceBusAuthenticationError, exceptions.ServiceBusAuthorizationError)
+UNAUTHORIZED = (
+    exceptions.ServiceBusAuthenticationError,
+    exceptions.ServiceBusAuthorizationError,
+)
 
 
 def connect(connection_string=CONNECTION_STRING):
@@ -40,12 +43,16 @@ def with_key(name):
 
 
 def with_signature(queue, expiry):
-    endpoint, key = re.match(r"Endpoint=(.*?);.*SharedAccessKey=(.*?);", CONNECTION_STRING).groups()
+    endpoint, key = re.match(
+        r"Endpoint=(.*?);.*SharedAccessKey=(.*?);", CONNECTION_STRING
+    ).groups()
     resource = quote_plus(f"{endpoint}/{queue}")
     digest = hmac.digest(key.encode(), f"{resource}\n{expiry}".encode(), hashlib.sha256)
     signature = quote_plus(base64.b64encode(digest))
     token = f"SharedAccessSignature sr={resource}&sig={signature}&se={expiry}&skn=root"
-    return connect(f"Endpoint={endpoint};SharedAccessSignature={token};UseDevelopmentEmulator=true")
+    return connect(
+        f"Endpoint={endpoint};SharedAccessSignature={token};UseDevelopmentEmulator=true"
+    )
 
 
 def texts(messages):
@@ -85,11 +92,19 @@ class Sending(Case):
             "to": "someone",
             "session_id": "ignored-without-sessions",
         }
-        properties = {b"text": b"x" * 300, b"n": -7, b"f": 1.5, b"yes": True, b"id": uuid.uuid4()}
+        properties = {
+            b"text": b"x" * 300,
+            b"n": -7,
+            b"f": 1.5,
+            b"yes": True,
+            b"id": uuid.uuid4(),
+        }
         body = bytes(range(256))
         self.send("round/trip", body, application_properties=dict(properties), **fields)
         with self.client.get_queue_sender("ROUND/TRIP") as sender:
-            sender.send_messages(AmqpAnnotatedMessage(value_body={"a": [1]}, footer={"f": 2}))
+            sender.send_messages(
+                AmqpAnnotatedMessage(value_body={"a": [1]}, footer={"f": 2})
+            )
 
         receiver = self.receiver("Round/Trip")
         first, second = take(receiver, 2)
@@ -97,8 +112,12 @@ class Sending(Case):
         self.assertEqual({name: getattr(first, name) for name in fields}, fields)
         self.assertEqual(first.application_properties, properties)
         self.assertEqual((first.sequence_number, first.delivery_count), (1, 0))
-        self.assertLess(datetime.now(UTC) - first.enqueued_time_utc, timedelta(minutes=1))
-        self.assertEqual((second.body, second.raw_amqp_message.footer), ({b"a": [1]}, {b"f": 2}))
+        self.assertLess(
+            datetime.now(UTC) - first.enqueued_time_utc, timedelta(minutes=1)
+        )
+        self.assertEqual(
+            (second.body, second.raw_amqp_message.footer), ({b"a": [1]}, {b"f": 2})
+        )
         receiver.complete_message(first)
         receiver.complete_message(second)
         self.assertEqual(receiver.peek_messages(sequence_number=1), [])
@@ -107,7 +126,9 @@ class Sending(Case):
         bodies = [f"{number:0500}" for number in range(500)]
         with self.client.get_queue_sender("batch") as sender:
             sender.send_messages([ServiceBusMessage(body) for body in bodies])
-        self.assertEqual(texts(take(self.receiver("batch", prefetch_count=100), 500)), bodies)
+        self.assertEqual(
+            texts(take(self.receiver("batch", prefetch_count=100), 500)), bodies
+        )
 
     def test_links_outlast_resizes(self):
         receiver = self.receiver("stream")
@@ -140,7 +161,9 @@ class Sending(Case):
         self.send("unique", "first", "repeat", message_id="id")
         time.sleep(3.1)
         self.send("unique", "later", message_id="id")
-        self.assertEqual(texts(self.receiver("unique").peek_messages(9)), ["first", "later"])
+        self.assertEqual(
+            texts(self.receiver("unique").peek_messages(9)), ["first", "later"]
+        )
 
     def test_a_scheduled_message_waits_and_can_be_cancelled(self):
         due = datetime.now(UTC) + timedelta(seconds=3)
@@ -159,7 +182,9 @@ class Sending(Case):
 class Receiving(Case):
     def test_receive_and_delete(self):
         self.send("delete", "gone")
-        receiver = self.receiver("delete", receive_mode=ServiceBusReceiveMode.RECEIVE_AND_DELETE)
+        receiver = self.receiver(
+            "delete", receive_mode=ServiceBusReceiveMode.RECEIVE_AND_DELETE
+        )
         self.assertEqual(texts(take(receiver)), ["gone"])
         self.assertEqual(receiver.peek_messages(sequence_number=1), [])
 
@@ -193,10 +218,15 @@ class Receiving(Case):
     def test_dead_letters_carry_their_reason(self):
         self.send("dead-letter", "bad", application_properties={"kept": 1})
         receiver = self.receiver("dead-letter")
-        receiver.dead_letter_message(take(receiver)[0], reason="why", error_description="how")
+        receiver.dead_letter_message(
+            take(receiver)[0], reason="why", error_description="how"
+        )
         dead_letters = self.receiver("dead-letter", sub_queue=DEAD_LETTERS)
         [dead] = take(dead_letters)
-        self.assertEqual((dead.dead_letter_reason, dead.dead_letter_error_description), ("why", "how"))
+        self.assertEqual(
+            (dead.dead_letter_reason, dead.dead_letter_error_description),
+            ("why", "how"),
+        )
         self.assertEqual((str(dead), dead.application_properties[b"kept"]), ("bad", 1))
         dead_letters.complete_message(dead)
         self.assertEqual(dead_letters.peek_messages(sequence_number=1), [])
@@ -220,7 +250,9 @@ class Receiving(Case):
         self.send("drop-expired", "lasting", time_to_live=timedelta(days=10))
         time.sleep(0.2)
         self.assertEqual(texts(take(self.receiver("drop-expired"))), ["lasting"])
-        self.assertEqual(self.receiver("drop-expired", sub_queue=DEAD_LETTERS).peek_messages(), [])
+        self.assertEqual(
+            self.receiver("drop-expired", sub_queue=DEAD_LETTERS).peek_messages(), []
+        )
 
     def test_a_deferred_message_comes_only_by_its_number(self):
         self.send("defer", "later", "now")
@@ -228,7 +260,9 @@ class Receiving(Case):
         receiver.defer_message(take(receiver)[0])
         self.assertEqual(texts(take(receiver)), ["now"])
         [deferred] = receiver.receive_deferred_messages(1)
-        self.assertEqual((str(deferred), deferred.state), ("later", ServiceBusMessageState.DEFERRED))
+        self.assertEqual(
+            (str(deferred), deferred.state), ("later", ServiceBusMessageState.DEFERRED)
+        )
         receiver.complete_message(deferred)
         with self.assertRaises(exceptions.MessageNotFoundError):
             receiver.receive_deferred_messages(1)
@@ -246,16 +280,22 @@ class Sessions(Case):
         for session, body in ["a1", "b1", "a2", "b2"]:
             self.send("sessions", body, session_id=session)
         self.assertEqual(list(self.client.list_queue_sessions("sessions")), ["a", "b"])
-        with self.client.get_queue_receiver("sessions", session_id=NEXT_AVAILABLE_SESSION) as first:
+        with self.client.get_queue_receiver(
+            "sessions", session_id=NEXT_AVAILABLE_SESSION
+        ) as first:
             second = self.receiver("sessions", session_id=NEXT_AVAILABLE_SESSION)
-            self.assertEqual([first.session.session_id, second.session.session_id], ["a", "b"])
+            self.assertEqual(
+                [first.session.session_id, second.session.session_id], ["a", "b"]
+            )
             self.assertEqual(texts(take(first, 2)), ["1", "2"])
             self.assertIsNone(first.session.get_state())
             first.session.set_state(b"half way")
             with self.assertRaises(exceptions.SessionCannotBeLockedError):
                 self.receiver("sessions", session_id="a")
             with self.assertRaises(exceptions.OperationTimeoutError):
-                self.receiver("sessions", session_id=NEXT_AVAILABLE_SESSION, max_wait_time=1)
+                self.receiver(
+                    "sessions", session_id=NEXT_AVAILABLE_SESSION, max_wait_time=1
+                )
         again = self.receiver("sessions", session_id="a")
         self.assertEqual(again.session.get_state(), b"half way")
         self.assertEqual(texts(take(again, 2)), ["1", "2"])
@@ -300,13 +340,21 @@ class Refusals(Case):
             self.send("signed", "x", client=client)
             self.assertRaises(UNAUTHORIZED, self.send, "peek", "x", client=client)
         with with_signature("signed", now - 1) as client:
-            self.assertRaises(exceptions.ServiceBusError, self.send, "signed", "x", client=client)
+            self.assertRaises(
+                exceptions.ServiceBusError, self.send, "signed", "x", client=client
+            )
 
     def test_what_is_missing_disabled_or_unsupported(self):
-        self.assertRaises(exceptions.MessagingEntityNotFoundError, self.send, "absent", "x")
-        self.assertRaises(exceptions.MessagingEntityDisabledError, self.send, "disabled", "x")
+        self.assertRaises(
+            exceptions.MessagingEntityNotFoundError, self.send, "absent", "x"
+        )
+        self.assertRaises(
+            exceptions.MessagingEntityDisabledError, self.send, "disabled", "x"
+        )
         with self.assertRaisesRegex(exceptions.ServiceBusError, "topics"):
-            self.client.get_subscription_receiver("news", "all").receive_messages(max_wait_time=1)
+            self.client.get_subscription_receiver("news", "all").receive_messages(
+                max_wait_time=1
+            )
         with self.assertRaisesRegex(exceptions.ServiceBusError, "forwarding"):
             self.receiver("peek", sub_queue=ServiceBusSubQueue.TRANSFER_DEAD_LETTER)
 
@@ -315,8 +363,12 @@ def main():
     """Runs the tests side by side, because the SDK sleeps for most of each."""
     suites = unittest.defaultTestLoader.loadTestsFromModule(sys.modules[__name__])
     with ThreadPoolExecutor(6) as pool:
-        results = list(pool.map(lambda test: test.run(unittest.TestResult()), chain(*suites)))
-    problems = [problem for result in results for problem in result.errors + result.failures]
+        results = list(
+            pool.map(lambda test: test.run(unittest.TestResult()), chain(*suites))
+        )
+    problems = [
+        problem for result in results for problem in result.errors + result.failures
+    ]
     for test, trace in problems:
         print(test, trace, sep="\n")
     print(f"{len(results)} tests, {len(problems)} problems")
