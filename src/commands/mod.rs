@@ -4,6 +4,7 @@ mod azure;
 mod backtest;
 mod check;
 mod completions;
+mod demo;
 mod deploy;
 mod env;
 mod explain;
@@ -27,6 +28,8 @@ use crate::output::{Format, Status};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    /// Watch a real local namespace scale out and back in under a wave of load
+    Demo(demo::Args),
     /// Find the mistakes in autoscale settings and templates before they are deployed
     Check(check::Args),
     /// Show a setting's week, or one decision and the reasons for it
@@ -76,6 +79,7 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) fn run(self, format: Format) -> anyhow::Result<Status> {
         match self {
+            Self::Demo(args) => demo::run(args, format),
             Self::Check(args) => check::run(args, format),
             Self::Explain(args) => explain::run(args, format),
             Self::Backtest(args) => backtest::run(args, format),

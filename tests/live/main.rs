@@ -11,3 +11,4 @@ mod deploying;
 mod operating;
 mod resources;
 mod serving;
+mod scaling;

@@ -7,6 +7,8 @@
 mod brief;
 mod journal;
 mod operation;
+#[cfg(test)]
+mod simulation;
 mod state;
 mod world;
 
