@@ -58,7 +58,8 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
 /// `serve`'s defaults on free ports. No variable is read: one may name a production database.
 fn serve_options(data: &OsStr) -> anyhow::Result<serve::Args> {
     let command = serve::Args::augment_args(clap::Command::new("serve"));
-    let line = ["serve", "--api=127.0.0.1:0", "--portal=127.0.0.1:0", "--log-level=error", "--data"];
+    let line =
+        ["serve", "--api=127.0.0.1:0", "--portal=127.0.0.1:0", "--log-level=error", "--data"];
     let line = line.map(OsStr::new).into_iter().chain([data]);
     let matches = command.mut_args(|option| option.env(None)).try_get_matches_from(line)?;
     Ok(serve::Args::from_arg_matches(&matches)?)
@@ -81,7 +82,7 @@ async fn show(control: &Control, connection: &Connection, format: Format) -> any
         queue: QUEUE.to_owned(),
         rate: None,
         duration: WAVE,
-        message_bytes: 1024,
+        message_bytes: 256,
     });
     let outcome = tokio::select! {
         outcome = wave => outcome.context("the load failed")?,
@@ -92,7 +93,8 @@ async fn show(control: &Control, connection: &Connection, format: Format) -> any
 
     let ebb = timeout(EBB, story.follow_until(|units| units == Some(Units(1)))).await;
     ebb.map_err(|_| Refusal("the namespace did not come back to 1 unit".to_owned()))??;
-    let summary = json!({"sent": outcome.sent, "received": outcome.received, "changes": story.changes});
+    let summary =
+        json!({"sent": outcome.sent, "received": outcome.received, "changes": story.changes});
     format.print(&summary, |_| {
         "\nBack at 1 unit. Next: `autobus check` and `autobus backtest` on a setting of your own."
             .to_owned()
@@ -113,9 +115,12 @@ impl Story<'_> {
     async fn follow_until(&mut self, done: impl Fn(Option<Units>) -> bool) -> anyhow::Result<()> {
         loop {
             let query = HistoryQuery { changes_only: true, ..HistoryQuery::default() };
-            for event in self.control.history(&self.id, query).await?.iter().skip(self.changes.len()) {
+            for event in
+                self.control.history(&self.id, query).await?.iter().skip(self.changes.len())
+            {
                 if let Happening::Changed(change) = &event.what {
-                    let (seconds, bar) = (self.began.elapsed().as_secs(), "█".repeat(change.to.0 as usize));
+                    let (seconds, bar) =
+                        (self.began.elapsed().as_secs(), "█".repeat(change.to.0 as usize));
                     self.say(&format!("{seconds:>3} s  {bar:<8}  {}", change.reason()))?;
                 }
                 self.changes.push(event.into());

@@ -30,7 +30,7 @@ pub(crate) struct Args {
     length: SignedDuration,
 
     /// The size of each message's body
-    #[arg(long, value_name = "BYTES", default_value_t = 1024)]
+    #[arg(long, value_name = "BYTES", default_value_t = 256)]
     size: usize,
 
     #[command(flatten)]

@@ -10,5 +10,5 @@ mod clients;
 mod deploying;
 mod operating;
 mod resources;
-mod serving;
 mod scaling;
+mod serving;

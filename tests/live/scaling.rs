@@ -30,7 +30,10 @@ fn load_takes_a_namespace_up_and_its_end_brings_it_back() {
     eventually("the way back", || (serve.changes("orders").last() == Some(&(2, 1))).then_some(()));
     let history = serve.json(&["history", "orders"]);
     let reason = history["changes"][0]["reason"].as_str().unwrap();
-    assert!(reason.starts_with("Scale out from 1 to 2 units") && reason.contains("75%"), "{reason}");
+    assert!(
+        reason.starts_with("Scale out from 1 to 2 units") && reason.contains("75%"),
+        "{reason}"
+    );
 }
 
 #[test]
@@ -106,9 +109,11 @@ fn a_cooldown_the_port_and_the_history_outlive_a_kill() {
 fn a_rule_on_an_empty_queue_reads_zero_and_not_missing() {
     let serve = Serve::start();
     let mut template = orders([1, 2]);
-    let trigger = &mut template["resources"][2]["properties"]["profiles"][0]["rules"][1]["metricTrigger"];
+    let trigger =
+        &mut template["resources"][2]["properties"]["profiles"][0]["rules"][1]["metricTrigger"];
     trigger["metricName"] = json!("ActiveMessages");
-    trigger["dimensions"] = json!([{"DimensionName": "EntityName", "Operator": "Equals", "Values": ["NEW"]}]);
+    trigger["dimensions"] =
+        json!([{"DimensionName": "EntityName", "Operator": "Equals", "Values": ["NEW"]}]);
     serve.deploy(&template);
     serve.run(&["scale", "orders", "2"]).ok();
     serve.run(&["scale", "orders", "auto"]).ok();

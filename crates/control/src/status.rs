@@ -1,7 +1,7 @@
 //! How namespaces stand now, and what has happened to them.
 
 use autobus_arm::ResourceId;
-use autobus_engine::{Ladder, Pause, Policy, Record, Units, words};
+use autobus_engine::{Ladder, Pause, Policy, Reason, Record, Units, words};
 use jiff::Timestamp;
 
 use crate::event::{Event, Happening, HistoryQuery};
@@ -126,14 +126,16 @@ fn reason(brief: &Brief, state: &State, mode: Mode) -> String {
     if let Some(operation) = &state.operation {
         return Happening::Started(operation.change.clone()).reason();
     }
+    let pinned =
+        state.latest.as_ref().is_some_and(|record| record.decision.reason == Reason::Pinned);
     match &state.latest {
-        _ if brief.target.setting.is_none() && brief.target.orders.pin.is_none() => {
-            "It has no autoscale setting, so it keeps its size.".to_owned()
-        }
         Some(record) if mode == Mode::Watching => format!("Watching only: {}", record.headline()),
-        Some(record) => record.headline(),
-        None if brief.setting.enabled => "It has not been evaluated yet.".to_owned(),
-        None => "Its setting is not enabled.".to_owned(),
+        Some(record) if pinned || brief.setting.enabled => record.headline(),
+        _ if brief.setting.enabled => "It has not been evaluated yet.".to_owned(),
+        _ if brief.target.setting.is_some() => {
+            "Manual scale: its setting is not enabled.".to_owned()
+        }
+        _ => "Manual scale: it has no autoscale setting.".to_owned(),
     }
 }
 

@@ -140,7 +140,7 @@ impl Pilot {
         let units = change.to;
         self.state.sizes.push(now.as_second(), units);
         match ordered {
-            Some(_) => self.state.manual_done = ordered,
+            Some(_) => (self.state.manual_done, self.state.latest) = (ordered, None),
             None => self.state.last_change = Some(now),
         }
         match announced {

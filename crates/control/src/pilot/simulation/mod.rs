@@ -35,7 +35,8 @@ fn no_fault_makes_it_unsafe_and_it_settles_when_they_stop() {
     let mut writes = 0;
     for seed in seeds.clone() {
         let outcome = catch_unwind(AssertUnwindSafe(|| Run::new(seed).play()));
-        writes += outcome.unwrap_or_else(|_| panic!("replay with AUTOBUS_SEEDS={seed}..{}", seed + 1));
+        writes +=
+            outcome.unwrap_or_else(|_| panic!("replay with AUTOBUS_SEEDS={seed}..{}", seed + 1));
     }
     println!("{writes} resizes were checked");
     assert!(writes >= seeds.count() - 1, "too quiet to prove anything");
@@ -103,7 +104,9 @@ impl Run {
         assert!(cpu >= 0.25 || world.units <= world.floor, "too large, at {cpu}");
 
         let mut told = world.entries.values().filter_map(|entry| match &entry.event.what {
-            Happening::Started(change) | Happening::Changed(change) if !entry.letters.is_empty() => {
+            Happening::Started(change) | Happening::Changed(change)
+                if !entry.letters.is_empty() =>
+            {
                 Some((change.from, change.to))
             }
             _ => None,
@@ -146,7 +149,8 @@ impl Run {
             16..20 => world.metrics_late_secs = [0, 0, 480, HOUR][world.rng.usize(..4)],
             20..23 if world.update.is_none() => {
                 world.lose_track();
-                let (to, ends) = (sizes[world.rng.usize(..5)], world.second + world.rng.i64(1..300));
+                let (to, ends) =
+                    (sizes[world.rng.usize(..5)], world.second + world.rng.i64(1..300));
                 world.update = Some(Update { to, ends, fails: false, traceable: false });
             }
             23 => {

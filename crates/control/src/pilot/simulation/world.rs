@@ -149,7 +149,13 @@ impl Namespace for &RefCell<World> {
             None if world.last_failed => (Activity::Failed, world.units),
             None => (Activity::AtRest, world.units),
         };
-        Ok(Observation { units, ladder: world.ladder, activity, region: "East US".into(), updated: None })
+        Ok(Observation {
+            units,
+            ladder: world.ladder,
+            activity,
+            region: "East US".into(),
+            updated: None,
+        })
     }
 
     async fn rival(&mut self, _fresh: bool) -> Result<Option<ResourceId>, Failure> {
@@ -205,7 +211,11 @@ impl Namespace for &RefCell<World> {
             world.faulty()
         };
         maybe_die(self).await;
-        if reply_lost { Err(Failure::new(FailureKind::Transient, "the reply was lost")) } else { Ok(()) }
+        if reply_lost {
+            Err(Failure::new(FailureKind::Transient, "the reply was lost"))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -215,7 +225,12 @@ impl Ledger for &RefCell<World> {
         Timestamp::from_second(world.second + world.skew).unwrap()
     }
 
-    async fn save(&mut self, state: &State, entries: &[Entry], _: Option<i64>) -> Result<bool, StoreError> {
+    async fn save(
+        &mut self,
+        state: &State,
+        entries: &[Entry],
+        _: Option<i64>,
+    ) -> Result<bool, StoreError> {
         let down = || StoreError::Database(sqlx::Error::PoolTimedOut);
         maybe_die(self).await;
         let answer_lost = {
