@@ -9,6 +9,7 @@ mod attaching;
 mod clients;
 mod deploying;
 mod operating;
+mod portal;
 mod resources;
 mod scaling;
 mod serving;

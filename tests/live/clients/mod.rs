@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 use crate::harness::{DEAD_END, Serve, repository};
 
 /// A path among the tools that `.ci/install` puts in place.
-fn tool(path: &str) -> PathBuf {
+pub(crate) fn tool(path: &str) -> PathBuf {
     let tools =
         std::env::var_os("AUTOBUS_TOOLS").map_or_else(|| repository(".ci/tools"), PathBuf::from);
     tools.join(path)

@@ -1,9 +1,7 @@
-/* global Plotly */
-
 // Each figure holds its chart as JSON. Text takes the page's colour, light or dark.
 for (const figure of document.querySelectorAll("figure.chart")) {
   const chart = JSON.parse(figure.textContent);
   chart.layout.font.color = getComputedStyle(figure).color;
   figure.replaceChildren();
-  Plotly.newPlot(figure, chart);
+  Reflect.get(window, "Plotly").newPlot(figure, chart);
 }

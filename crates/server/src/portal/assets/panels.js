@@ -1,0 +1,39 @@
+// Parts of a page that are fetched on their own: live ones, and slow ones that follow a form.
+
+import { morph, morphChildren } from "./morph.js";
+import { ask, parse } from "./server.js";
+
+/**
+ * Brings each `data-live` element up to date from a new copy of the page.
+ * @returns {Promise<void>}
+ */
+export async function refreshLive() {
+  const html = await ask(location.href);
+  for (const wanted of parse(html ?? "").querySelectorAll("[data-live]")) {
+    const shown = document.getElementById(wanted.id);
+    if (shown) morph(shown, wanted);
+  }
+}
+
+/** @type {WeakSet<Element>} */
+const loading = new WeakSet();
+
+/**
+ * Fills each `data-panel` element with what its address makes of the form's state.
+ * @param {HTMLFormElement} form
+ * @returns {Promise<void>}
+ */
+export async function fillPanels(form) {
+  for (const panel of form.querySelectorAll("[data-panel]")) {
+    if (loading.has(panel)) continue;
+    loading.add(panel);
+    panel.setAttribute("aria-busy", "true");
+    for (let state; state !== form.dataset.state; ) {
+      state = form.dataset.state;
+      const html = await ask(panel.getAttribute("data-panel") ?? "", { state });
+      if (html) morphChildren(panel, parse(html).body);
+    }
+    panel.removeAttribute("aria-busy");
+    loading.delete(panel);
+  }
+}

@@ -1,0 +1,183 @@
+//! Deploying a template by upload, with a form for its parameters.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use autobus_arm::template::{Arguments, Parameter, ParameterType, Template};
+use autobus_control::{ChangeType, DeployOptions, Deployed, Deployment, Kind};
+use axum::Json;
+use axum::extract::State;
+use maud::{Markup, html};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::form::{self, Field, Notice, Posted, button};
+use super::layout::{self, prose};
+use super::{App, Result};
+
+/// The state of the form.
+#[derive(Default, Serialize, Deserialize)]
+struct Upload {
+    file: String,
+    text: String,
+    group: String,
+    /// What was typed for each parameter. The rest keep their defaults.
+    values: BTreeMap<String, String>,
+    /// The local namespace to aim the setting at, if not its own.
+    namespace: String,
+    skip_unsupported: bool,
+}
+
+/// What came of a button: the changes, and whether they were made.
+type Outcome = autobus_control::Result<(Deployed, bool)>;
+
+pub(super) async fn page() -> Markup {
+    let upload = Upload { group: "default".to_owned(), ..Upload::default() };
+    let content = html! {
+        div.title { h1 { "Deploy a template" } }
+        (upload.view(None))
+    };
+    layout::page("Deploy", content)
+}
+
+pub(super) async fn update(State(shared): App, Json(posted): Json<Posted>) -> Result<Markup> {
+    let (mut upload, mut outcome) = (posted.state::<Upload>()?, None);
+    for (name, value) in posted.edits {
+        match name.split_once('/').unwrap_or((&name, "")) {
+            ("file", file) => {
+                (upload.file, upload.text, upload.values) =
+                    (file.to_owned(), value, BTreeMap::new())
+            }
+            ("parameter", name) => drop(upload.values.insert(name.to_owned(), value)),
+            ("group", _) => upload.group = value,
+            ("namespace", _) => upload.namespace = value,
+            ("skip", _) => upload.skip_unsupported = value == "true",
+            ("what-if", _) => {
+                outcome =
+                    Some(shared.control.what_if(&upload.deployment()).await.map(|it| (it, false)))
+            }
+            ("deploy", _) => {
+                outcome =
+                    Some(shared.control.deploy(&upload.deployment()).await.map(|it| (it, true)))
+            }
+            _ => {}
+        }
+    }
+    Ok(upload.view(outcome))
+}
+
+impl Upload {
+    fn deployment(&self) -> Deployment {
+        let mut arguments = Arguments::default();
+        for (name, value) in self.values.iter().filter(|(_, value)| !value.is_empty()) {
+            arguments.set_text(name, value);
+        }
+        Deployment {
+            group: self.group.trim().to_owned(),
+            name: Deployment::name_for(Path::new(&self.file)),
+            text: self.text.clone(),
+            arguments,
+            options: DeployOptions {
+                file: Some(self.file.clone()),
+                create_group: true,
+                namespace: Some(self.namespace.trim().to_owned()).filter(|name| !name.is_empty()),
+                skip_unsupported: self.skip_unsupported,
+            },
+        }
+    }
+
+    fn view(&self, outcome: Option<Outcome>) -> Markup {
+        // A setting alone has no parameters, and what is wrong with any file is told on deploying.
+        let parameters = Template::parse(&self.text).map(|it| it.parameters()).unwrap_or_default();
+        let content = html! {
+            div.stack.narrow {
+                section.card {
+                    div.field {
+                        label for="file" { "ARM template or autoscale setting" }
+                        input #file type="file" name="file" accept=".json,.jsonc,application/json";
+                    }
+                    p.hint { "Namespaces, queues and autoscale settings are deployed on this machine, not on Azure." }
+                }
+                @if !parameters.is_empty() {
+                    section.card #parameters {
+                        h2 { "Parameters" }
+                        @for parameter in &parameters { div { (self.parameter(parameter)) } }
+                    }
+                }
+                @if !self.file.is_empty() {
+                    section.card #destination {
+                        h2 { "Destination" }
+                        (Field::new("group", "Resource group").input("text", &self.group))
+                        div {
+                            (Field::new("namespace", "Rehearse on namespace").input("text", &self.namespace))
+                            p.hint { "Optional. Takes only the file's setting, and aims it at this local namespace." }
+                        }
+                        (Field::new("skip", "Leave out resources that autobus does not host").checkbox(self.skip_unsupported))
+                    }
+                    div.row {
+                        (button("deploy", "primary", "Deploy"))
+                        (button("what-if", "plain", "Preview changes"))
+                    }
+                }
+                @match outcome {
+                    Some(Ok((deployed, made))) => (report(&deployed, made)),
+                    Some(Err(error)) => (Notice::Refused(format!("Nothing was changed: {error}"))),
+                    None => {},
+                }
+            }
+        };
+        form::form("/deploy", self, false, content)
+    }
+
+    fn parameter(&self, parameter: &Parameter) -> Markup {
+        let Parameter { name, kind, required, default, allowed, description } = parameter;
+        let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let field = Field::new(format!("parameter/{name}"), name);
+        let value = self.values.get(name).map_or("", String::as_str);
+        let choices: Vec<_> = match kind {
+            ParameterType::Bool => vec!["true".to_owned(), "false".to_owned()],
+            ParameterType::Array => Vec::new(),
+            _ => allowed.iter().map(plain).collect(),
+        };
+        html! {
+            @if choices.is_empty() {
+                (field.input(if kind.is_secure() { "password" } else { "text" }, value))
+            } @else {
+                (field.select(value, [""].into_iter().chain(choices.iter().map(String::as_str)).map(|it| (it, it))))
+            }
+            p.hint {
+                @if *required { strong { "Required. " } }
+                @if let Some(description) = description { (description) " " }
+                @if let Some(default) = default { "Default: " code { (plain(default)) } }
+            }
+        }
+    }
+}
+
+fn report(deployed: &Deployed, made: bool) -> Markup {
+    html! {
+        section.card #outcome tabindex="-1" data-focus {
+            h2 { @if made { "Deployed" } @else { "What would change" } }
+            ul.changes {
+                @for change in &deployed.changes {
+                    @let id = &change.resource_id;
+                    li {
+                        span.badge {
+                            @match change.change_type {
+                                ChangeType::Create => "New",
+                                ChangeType::Modify | ChangeType::Delete => "Changed",
+                                ChangeType::NoChange => "Unchanged",
+                                ChangeType::Ignore => "Left out",
+                            }
+                        }
+                        " " (Kind::of(id).map_or_else(|_| id.resource_type(), |kind| kind.noun().to_owned()))
+                        " " strong { (id.name()) }
+                        @for difference in &change.delta { " " code { (difference.path) } }
+                    }
+                }
+            }
+            @for note in &deployed.notes { p.finding.note { strong { "Note" } " " (prose(note)) } }
+            @if made { div { a.primary href="/" { "Go to namespaces" } } }
+        }
+    }
+}

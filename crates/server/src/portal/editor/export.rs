@@ -1,0 +1,106 @@
+//! A setting as it goes into a template, for autobus or for Azure.
+
+use autobus_advisor::lint;
+use autobus_arm::{NAMESPACE_TYPE, ResourceId, SETTING_TYPE};
+use serde_json::{Value, json};
+
+use super::document::{get, put, rewrite, shown};
+
+const API_VERSION: &str = "2022-10-01";
+const PREDICTIVE: &str = "properties.predictiveAutoscalePolicy";
+
+/// The checks whose replacement turns what Azure refuses into what it takes.
+const REFUSALS: [&str; 5] = [
+    "duration-refused",
+    "short-window",
+    "scale-in-window-too-short",
+    "iana-time-zone",
+    "administrator-mail",
+];
+
+/// The setting as an element of a template's `resources`.
+pub(super) fn resource(setting: &Value) -> Value {
+    let mut resource = json!({"type": SETTING_TYPE, "apiVersion": API_VERSION});
+    for key in ["name", "location", "tags", "properties"] {
+        put(&mut resource, key, setting[key].clone());
+    }
+    // A template would take `[eu]` for an expression.
+    rewrite(&mut resource, &|text| is_bracketed(text).then(|| format!("[{text}")));
+    resource
+}
+
+/// Undoes the quoting of [`resource`].
+pub(super) fn unquote(resource: &mut Value) {
+    rewrite(resource, &|text| text.strip_prefix('[').filter(|it| is_bracketed(it)).map(Into::into));
+}
+
+fn is_bracketed(text: &str) -> bool {
+    text.starts_with('[') && text.ends_with(']')
+}
+
+/// A whole template with one resource.
+pub(super) fn template(resource: Value) -> Value {
+    json!({
+        "$schema": "https://schema.management.azure.com/schemas/2019-04-01/deploymentTemplate.json#",
+        "contentVersion": "1.0.0.0",
+        "resources": [resource],
+    })
+}
+
+/// A [`resource`] that Azure takes.
+pub(super) struct ForAzure {
+    pub(super) resource: Value,
+    /// What had to change, a sentence each.
+    pub(super) changes: Vec<String>,
+}
+
+/// The version for Azure, unless it would be the same. `local` is a target that Azure does not have.
+pub(super) fn for_azure(setting: &Value, local: Option<&ResourceId>) -> Option<ForAzure> {
+    let (mut setting, mut changes) = (setting.clone(), Vec::new());
+    if get(&setting, PREDICTIVE)["scaleMode"].as_str().is_some_and(|mode| mode != "Disabled") {
+        put(&mut setting, PREDICTIVE, Value::Null);
+        changes.push(
+            "`predictiveAutoscalePolicy` is left out: Azure has no forecast for Service Bus."
+                .to_owned(),
+        );
+    }
+    // One change can call for another: a longer grain needs a longer window.
+    let original = setting.clone();
+    let mut paths = Vec::new();
+    for _ in 0..3 {
+        for finding in
+            lint::check_json(&setting).into_iter().filter(|it| REFUSALS.contains(&it.code))
+        {
+            let better = finding.replacement.and_then(|json| serde_json::from_str(&json).ok());
+            if let Some((slot, better)) = setting.pointer_mut(&pointer(&finding.path)).zip(better) {
+                *slot = better;
+                paths.push(finding.path);
+            }
+        }
+    }
+    paths.sort();
+    paths.dedup();
+    changes.extend(paths.iter().map(|path| {
+        let [old, new] = [&original, &setting]
+            .map(|it| it.pointer(&pointer(path)).map(shown).unwrap_or_default());
+        format!("`{}` is {new}, not {old}.", path.trim_start_matches("properties."))
+    }));
+
+    let mut resource = resource(&setting);
+    if let Some(local) = local {
+        let expression = format!("[resourceId('{NAMESPACE_TYPE}', '{}')]", local.name());
+        rewrite(&mut resource, &|text| {
+            text.eq_ignore_ascii_case(local.as_str()).then(|| expression.clone())
+        });
+        changes.push(format!(
+            "It is aimed at the namespace `{}` of the resource group that it is deployed to.",
+            local.name()
+        ));
+    }
+    (!changes.is_empty()).then_some(ForAzure { resource, changes })
+}
+
+/// A finding's path as a JSON pointer.
+fn pointer(path: &str) -> String {
+    format!("/{}", path.replace(['.', '['], "/").replace(']', ""))
+}

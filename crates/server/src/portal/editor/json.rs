@@ -1,0 +1,117 @@
+//! The JSON tab: the setting as a resource, to copy, download or edit.
+
+use autobus_arm::json::parse_value;
+use autobus_arm::{ResourceId, autoscale};
+use axum::extract::Query;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use maud::{Markup, html};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::document::{put, text};
+use super::draft::Draft;
+use super::findings::Findings;
+use super::{Editor, export};
+use crate::portal::layout::prose;
+use crate::portal::namespace::Namespace;
+use crate::portal::{Error, Result};
+
+const TARGET: &str = "properties.targetResourceUri";
+
+pub(super) fn view(editor: &Editor) -> Markup {
+    let Editor { namespace, draft, .. } = editor;
+    let shown =
+        draft.typed.clone().unwrap_or_else(|| format!("{:#}", export::resource(&draft.setting)));
+    let actions = |source: &str, query: &str| {
+        html! {
+            button.plain type="button" data-copy=(source) { "Copy" }
+            // A download is of what is saved.
+            @if namespace.resource.is_some() && !editor.is_dirty() {
+                a.plain href={ (namespace.url("/template.json")) (query) } download={ (namespace.name()) "-autoscale.json" } {
+                    "Download as a template"
+                }
+            }
+        }
+    };
+    html! {
+        div.columns {
+            section.card {
+                div.heading { h2 { label for="json" { "Autoscale setting" } } (actions("json", "")) }
+                p.hint { "Ready for a template's " code { "resources" } ". You can edit it here and save." }
+                textarea #json name="json" rows="30" spellcheck="false" wrap="off" { (shown) }
+                @if let Some(problem) = problem(draft) { p.finding.error { strong { "Error" } " " (prose(&problem)) } }
+            }
+            aside.stack aria-label="About this setting" {
+                (Findings::of(&draft.setting, namespace.ladder()).summary())
+                @if let Some(azure) = export::for_azure(&draft.setting, local(namespace)) {
+                    section.card #for-azure {
+                        h2 { label for="azure" { "Version for Azure" } }
+                        ul { @for change in &azure.changes { li { (prose(change)) } } }
+                        textarea #azure readonly rows="8" wrap="off" { (format!("{:#}", azure.resource)) }
+                        div.row { (actions("azure", "?azure=true")) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Takes typed JSON as the draft's setting, as soon as it can be read.
+pub(super) fn edit(draft: &mut Draft, typed: &str) {
+    if let Ok(read) = read(typed, &draft.setting) {
+        for key in ["location", "tags", "properties"] {
+            // Bare properties say nothing of the rest.
+            if key == "properties" || !read["location"].is_null() {
+                put(&mut draft.setting, key, read[key].clone());
+            }
+        }
+    }
+    draft.typed = Some(typed.to_owned());
+}
+
+/// Why what was typed cannot take the setting's place.
+pub(super) fn problem(draft: &Draft) -> Option<String> {
+    read(draft.typed.as_ref()?, &draft.setting).err()
+}
+
+fn read(typed: &str, current: &Value) -> Result<Value, String> {
+    let mut read = autoscale::normalize(&parse_value(typed).map_err(|error| format!("{error}."))?);
+    export::unquote(&mut read);
+    let target = text(current, TARGET);
+    match text(&read, TARGET) {
+        _ if !read["properties"].is_object() => {
+            return Err("a setting is a JSON object.".to_owned());
+        }
+        typed if typed.is_empty() => put(&mut read, TARGET, target),
+        typed if typed.eq_ignore_ascii_case(&target) => {}
+        _ => return Err(format!("`targetResourceUri` must be this namespace, `{target}`.")),
+    }
+    Ok(read)
+}
+
+#[derive(Deserialize)]
+pub(super) struct Wanted {
+    #[serde(default)]
+    azure: bool,
+}
+
+/// The saved setting as a template.
+pub(super) async fn download(
+    namespace: Namespace,
+    Query(wanted): Query<Wanted>,
+) -> Result<impl IntoResponse> {
+    let Some(saved) = &namespace.resource else {
+        return Err(Error::new(StatusCode::NOT_FOUND, "This namespace has no autoscale setting."));
+    };
+    let azure = export::for_azure(&saved.body, local(&namespace)).filter(|_| wanted.azure);
+    let resource = azure.map_or_else(|| export::resource(&saved.body), |azure| azure.resource);
+    Ok((
+        [(header::CONTENT_TYPE, "application/json")],
+        format!("{:#}\n", export::template(resource)),
+    ))
+}
+
+fn local(namespace: &Namespace) -> Option<&ResourceId> {
+    namespace.overview.local.then(|| namespace.id())
+}

@@ -1,0 +1,100 @@
+//! The Notify tab: whom to tell about a change.
+
+use autobus_control::{Delivery, DeliveryStatus};
+use maud::{Markup, html};
+use serde_json::{Value, json};
+
+use super::Editor;
+use super::document::{get, list, list_mut, put, remove, shown, text};
+use super::draft::items;
+use super::findings::Findings;
+use crate::portal::form::{Field, Notice, button};
+
+const NOTIFICATIONS: &str = "properties.notifications";
+const ADMINISTRATORS: [(&str, &str); 2] = [
+    ("email.sendToSubscriptionAdministrator", "Email administrators"),
+    ("email.sendToSubscriptionCoAdministrators", "Email co-administrators"),
+];
+
+pub(super) fn view(editor: &Editor) -> Markup {
+    let mut findings = Findings::of(&editor.draft.setting, editor.namespace.ladder());
+    // Nearly every setting has one entry or none, but a template may have written more.
+    let entries = match list(&editor.draft.setting, NOTIFICATIONS) {
+        [] => &[Value::Null],
+        entries => entries,
+    };
+    html! {
+        div.stack.narrow {
+            @for (index, entry) in entries.iter().enumerate() {
+                @let field = |name: &str, label| Field::new(format!("notify/{index}/{name}"), label);
+                @let addresses: Vec<_> = list(entry, "email.customEmails").iter().map(shown).collect();
+                section.card {
+                    h2 { "Email" }
+                    @for (path, label) in ADMINISTRATORS {
+                        (field(path, label).checkbox(get(entry, path) == true))
+                    }
+                    (field("addresses", "Additional email addresses").input("text", &addresses.join("; ")))
+                    p.hint {
+                        "Separate addresses with semicolons. The mail server, and who the administrators are, "
+                        "are options of " code { "autobus serve" } "."
+                    }
+                    (findings.at(&format!("{NOTIFICATIONS}[{index}].email")))
+                }
+                section.card {
+                    h2 { "Webhooks" }
+                    p.hint { "Each gets a POST with the same body that Azure sends." }
+                    @for (position, webhook) in list(entry, "webhooks").iter().enumerate() {
+                        div.heading {
+                            (Field::new(format!("notify/{index}/webhook/{position}"), &format!("Webhook {}", position + 1))
+                                .input("url", &text(webhook, "serviceUri")))
+                            button.link type="button" name=(format!("notify/{index}/remove/{position}")) {
+                                "Delete" span.unseen { " webhook " (position + 1) }
+                            }
+                        }
+                    }
+                    div { (button(format!("notify/{index}/add"), "plain", "Add a webhook")) }
+                }
+            }
+            (findings.at(NOTIFICATIONS))
+            div.row { (button("test", "plain", "Send a test notification")) }
+        }
+    }
+}
+
+/// Makes the edit that a field stands for. `None` means that it did not apply.
+pub(super) fn edit(setting: &mut Value, field: &str, value: &str) -> Option<()> {
+    let entries = list_mut(setting, NOTIFICATIONS);
+    if entries.is_empty() {
+        entries.push(json!({"operation": "Scale"}));
+    }
+    let (index, field) = field.split_once('/')?;
+    let entry = entries.get_mut(index.parse::<usize>().ok()?)?;
+    match field.split_once('/').unwrap_or((field, "")) {
+        ("addresses", _) => put(entry, "email.customEmails", Value::from_iter(items(value))),
+        ("add", _) => list_mut(entry, "webhooks").push(json!({"serviceUri": ""})),
+        ("remove", position) => drop(remove(list_mut(entry, "webhooks"), position.parse().ok()?)),
+        ("webhook", position) => {
+            let webhook = list_mut(entry, "webhooks").get_mut(position.parse::<usize>().ok()?)?;
+            put(webhook, "serviceUri", value.trim());
+        }
+        (path, _) => put(entry, ADMINISTRATORS.iter().find(|it| it.0 == path)?.0, value == "true"),
+    }
+    Some(())
+}
+
+/// Sends a test to the saved recipients, and says how it went for each.
+pub(super) async fn test(editor: &Editor) -> Vec<Notice> {
+    let refused = |text: &str| vec![Notice::Refused(text.to_owned())];
+    if editor.is_dirty() {
+        return refused("Save first: a test goes to the recipients that are saved.");
+    }
+    let outcome = |Delivery { to, status, problem, .. }| match status {
+        DeliveryStatus::Delivered => Notice::Done(format!("Delivered to {to}.")),
+        _ => Notice::Refused(format!("Not delivered to {to}: {}", problem.unwrap_or_default())),
+    };
+    match editor.control.test_notification(editor.namespace.id()).await {
+        Ok(deliveries) if deliveries.is_empty() => refused("There is nobody to notify."),
+        Ok(deliveries) => deliveries.into_iter().map(outcome).collect(),
+        Err(error) => refused(&error.message),
+    }
+}

@@ -1,0 +1,188 @@
+//! A draft on the namespace's own past: the backtest beside the form, and the Tune button.
+
+use autobus_advisor::backtest::{Backtest, Conditions, Figures};
+use autobus_advisor::tune::Tuning;
+use autobus_advisor::{History, Series};
+use autobus_arm::autoscale;
+use autobus_control::Control;
+use autobus_engine::words::{self, count};
+use autobus_engine::{CPU, Metric, Point, Sampling, Setting};
+use axum::Json;
+use axum::extract::State;
+use jiff::{SignedDuration, Timestamp};
+use maud::{Markup, html};
+
+use super::Editor;
+use super::document::put;
+use super::draft::{Draft, PROFILES};
+use crate::portal::form::{Notice, Posted};
+use crate::portal::layout::prose;
+use crate::portal::namespace::Namespace;
+use crate::portal::{App, Result, aside};
+
+const SPAN: SignedDuration = SignedDuration::from_hours(14 * 24);
+/// Less than this says nothing about a setting.
+const LEAST_MINUTES: usize = 30;
+
+/// How the draft would have done, against the saved setting and what really happened.
+pub(super) async fn backtest(
+    State(shared): App,
+    namespace: Namespace,
+    Json(posted): Json<Posted>,
+) -> Result<Markup> {
+    let hint = |text: &str| html! { p.hint { (prose(text)) } };
+    let Ok(autoscale::Parsed { setting: draft, .. }) =
+        autoscale::parse(&posted.state::<Draft>()?.setting)
+    else {
+        return Ok(hint("The backtest is back once the errors are mended."));
+    };
+    let saved = namespace.setting.clone().filter(|saved| saved.enabled && *saved != draft);
+    let history = history(&shared.control, &namespace, [&draft].into_iter().chain(&saved)).await?;
+    if history.minutes() < LEAST_MINUTES {
+        let least = words::span(LEAST_MINUTES);
+        return Ok(hint(&format!(
+            "Once this namespace has {least} of history, your edits are replayed on it as you type."
+        )));
+    }
+    aside(move || {
+        let replay = |setting| {
+            let policy = namespace.forced_policy.unwrap_or(Setting::policy(setting));
+            Backtest::run(setting, &history, &namespace.conditions, &[policy])
+        };
+        match replay(&draft) {
+            Ok(new) => comparison(&new, saved.as_ref().and_then(|saved| replay(saved).ok())),
+            Err(error) => hint(&format!("{error}.")),
+        }
+    })
+    .await
+}
+
+fn comparison(new: &Backtest<'_>, saved: Option<Backtest<'_>>) -> Markup {
+    let (conditions, figures) = (new.conditions, new.runs[0].outcome.figures);
+    let others: Vec<_> = [
+        saved.map(|saved| ("Saved setting", saved.runs[0].outcome.figures)),
+        new.recorded.as_ref().map(|recorded| ("As recorded", recorded.figures)),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
+    html! {
+        @if let Some((name, other)) = others.first() {
+            p.verdict { "Last " (words::span(new.scored_minutes())) ": " (difference(&figures, other, conditions)) }
+            p.hint { "Compared with the row “" (name) "”." }
+        }
+        table {
+            thead { tr { td {} th { "Cost" } th { "Minutes overloaded" } th { "Changes" } } }
+            tbody {
+                @for (name, figures) in [("This setting", figures)].iter().chain(&others) {
+                    @let [_, cells @ ..] = figures.cells(conditions);
+                    tr { th scope="row" { (name) } @for cell in cells { td { (cell) } } }
+                }
+            }
+        }
+        details {
+            summary { "What this assumes" }
+            p.hint { (conditions.describe()) @for caveat in new.caveats() { " " (caveat) } }
+        }
+    }
+}
+
+/// `$412 less, 9 fewer minutes overloaded`.
+fn difference(new: &Figures, old: &Figures, conditions: &Conditions) -> String {
+    let cost = match new.cost - old.cost {
+        0.0 => "the same cost".to_owned(),
+        extra => format!(
+            "{} {}",
+            conditions.money(extra.abs()),
+            if extra < 0.0 { "less" } else { "more" }
+        ),
+    };
+    let minutes = new.overload_minutes.abs_diff(old.overload_minutes) as f64;
+    let overload = match new.overload_minutes.cmp(&old.overload_minutes) {
+        std::cmp::Ordering::Equal => {
+            format!("still {}", count(new.overload_minutes as f64, "minute"))
+        }
+        order => count(minutes, if order.is_lt() { "fewer minute" } else { "more minute" }),
+    };
+    format!("{cost}, {overload} overloaded")
+}
+
+/// Puts better rules into the draft, if a search finds any.
+pub(super) async fn tune(editor: &mut Editor) -> Result<Notice> {
+    let Ok(autoscale::Parsed { setting, .. }) = autoscale::parse(&editor.draft.setting) else {
+        return Ok(Notice::Refused("Mend the errors before tuning.".to_owned()));
+    };
+    let namespace = &editor.namespace;
+    let history = history(&editor.control, namespace, [&setting]).await?;
+    let (conditions, policy) =
+        (namespace.conditions.clone(), namespace.forced_policy.unwrap_or(setting.policy()));
+    let search = move || {
+        let tuning = Tuning::run(&setting, &history, &conditions, policy, |_| ());
+        tuning.map(|tuning| (tuning.verdict(), tuning.improved.then_some(tuning.setting)))
+    };
+    Ok(match aside(search).await? {
+        Ok((verdict, Some(tuned))) => {
+            let mut written = autoscale::write(&tuned, namespace.id().as_str());
+            put(&mut editor.draft.setting, PROFILES, written["profiles"].take());
+            editor.draft.open_rule = None;
+            Notice::Done(format!("{verdict} The new rules are in the form: save them, or discard."))
+        }
+        Ok((verdict, None)) => Notice::Done(verdict),
+        Err(error) => Notice::Refused(format!("{error}.")),
+    })
+}
+
+/// The last [`SPAN`] of CPU, and of whatever else the rules of `settings` read.
+async fn history(
+    control: &Control,
+    namespace: &Namespace,
+    settings: impl IntoIterator<Item = &Setting>,
+) -> Result<History> {
+    let mut others: Vec<_> =
+        settings.into_iter().flat_map(Setting::rules).map(|it| it.trigger.metric.clone()).collect();
+    others.retain(|metric| !metric.is_cpu());
+    let now = Timestamp::now();
+    let cpu = namespace.points(control, &Metric::named(CPU), now - SPAN..now, 60).await?;
+    let (Some(first), Some(last)) = (cpu.first(), cpu.last()) else {
+        return Ok(History::of_demand(now, Vec::new()));
+    };
+    let start = Timestamp::from_second(first.second).unwrap_or(now);
+    let seconds = first.second..=last.second;
+    let mut history = History::of_demand(
+        start,
+        column(&cpu, &seconds, |it| it.mean() / 100.0 * f64::from(it.units)),
+    );
+    history.units = column(&cpu, &seconds, |it| it.units);
+    history.saturated_minutes =
+        cpu.iter().filter(|it| it.mean() >= Sampling::LOCAL.saturation).count();
+
+    for (_, metric) in
+        others.iter().enumerate().filter(|(index, it)| !others[..*index].contains(it))
+    {
+        let points = namespace.points(control, metric, start..now, 60).await?;
+        let is_counter = autobus_arm::metrics::find(&metric.name).is_some_and(|it| it.is_counter);
+        let values = column(&points, &seconds, |it| if is_counter { it.sum } else { it.mean() });
+        // The points are filtered already. Any value that the filter lets through ties them to it.
+        let passing = |it: &autobus_engine::Dimension| {
+            let value = it.values.iter().find(|value| it.matches(Some(value)));
+            (it.name.clone(), value.cloned().unwrap_or_default())
+        };
+        let dimensions = metric.dimensions.iter().map(passing).collect();
+        history.series.push(Series { name: metric.name.clone(), dimensions, values });
+    }
+    Ok(history)
+}
+
+/// A value for each minute of `seconds` that has a point.
+fn column<T: Clone>(
+    points: &[Point],
+    seconds: &std::ops::RangeInclusive<i64>,
+    value: impl Fn(&Point) -> T,
+) -> Vec<Option<T>> {
+    let minute = |second: i64| ((second - seconds.start()) / 60) as usize;
+    let mut column = vec![None; minute(*seconds.end()) + 1];
+    for point in points.iter().filter(|point| seconds.contains(&point.second)) {
+        column[minute(point.second)] = Some(value(point));
+    }
+    column
+}

@@ -1,0 +1,133 @@
+//! Forms that the server keeps up to date, and their fields.
+//!
+//! A form carries its whole state, so any replica can answer it. The browser posts that state with
+//! the edits made since, and gets the form back as it should now look. A field that nobody touched
+//! is never sent, which is why opening and saving a setting cannot change it.
+
+use std::fmt::Display;
+
+use maud::{Markup, Render, html};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Error, Result, layout};
+
+/// What the browser posts.
+#[derive(Deserialize)]
+pub(super) struct Posted {
+    state: String,
+    /// The name and value of each field changed or button pressed, oldest first.
+    #[serde(default)]
+    pub(super) edits: Vec<(String, String)>,
+}
+
+impl Posted {
+    pub(super) fn state<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_str(&self.state).map_err(Error::bad_request)
+    }
+}
+
+/// A form that posts to `action`. One that is `dirty` makes the browser ask before leaving it.
+pub(super) fn form(action: &str, state: &impl Serialize, dirty: bool, content: Markup) -> Markup {
+    let state = serde_json::to_string(state).expect("a state has only text for keys");
+    html! {
+        form #form action=(action) data-state=(state) data-dirty[dirty] novalidate
+            autocomplete="off" tabindex="-1" { (content) }
+    }
+}
+
+/// What came of pressing a button.
+pub(super) enum Notice {
+    Done(String),
+    Refused(String),
+}
+
+impl Render for Notice {
+    fn render(&self) -> Markup {
+        match self {
+            Self::Done(text) => html! { p.notice.good role="status" { (layout::prose(text)) } },
+            Self::Refused(text) => html! { p.notice.error role="alert" { (layout::prose(text)) } },
+        }
+    }
+}
+
+/// A labelled control, whose name is the edit that it makes.
+pub(super) struct Field<'a> {
+    name: String,
+    label: &'a str,
+}
+
+impl<'a> Field<'a> {
+    pub(super) fn new(name: impl ToString, label: &'a str) -> Self {
+        Self { name: name.to_string(), label }
+    }
+
+    /// An `<input>` of the given `type`.
+    pub(super) fn input(&self, kind: &str, value: &str) -> Markup {
+        let step = (kind == "number").then_some("any");
+        self.labelled(html! {
+            input id=(self.name) name=(self.name) type=(kind) value=(value) step=[step];
+        })
+    }
+
+    /// A choice among values with their labels. A current value that is none of them is kept.
+    pub(super) fn select<V: Display, L: Display>(
+        &self,
+        current: &str,
+        options: impl IntoIterator<Item = (V, L)>,
+    ) -> Markup {
+        let mut options: Vec<_> = options
+            .into_iter()
+            .map(|(value, label)| (value.to_string(), label.to_string()))
+            .collect();
+        let chosen = options.iter().position(|(value, _)| value.eq_ignore_ascii_case(current));
+        if chosen.is_none() {
+            options.insert(0, (current.to_owned(), current.to_owned()));
+        }
+        self.labelled(html! {
+            select id=(self.name) name=(self.name) {
+                @for (index, (value, label)) in options.iter().enumerate() {
+                    option value=(value) selected[index == chosen.unwrap_or(0)] { (label) }
+                }
+            }
+        })
+    }
+
+    /// A checkbox, which sends `true` or `false`.
+    pub(super) fn checkbox(&self, checked: bool) -> Markup {
+        html! { label.check { input type="checkbox" name=(self.name) checked[checked]; (self.label) } }
+    }
+
+    /// Radio buttons side by side.
+    pub(super) fn radios<V: Display, L: Display>(
+        &self,
+        current: &str,
+        options: impl IntoIterator<Item = (V, L)>,
+    ) -> Markup {
+        html! {
+            fieldset.segments id=(self.name) {
+                legend { (self.label) }
+                div {
+                    @for (value, label) in options {
+                        @let value = value.to_string();
+                        label {
+                            input type="radio" name=(self.name) value=(value) checked[value == current];
+                            (label)
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    fn labelled(&self, control: Markup) -> Markup {
+        html! {
+            div.field id={ "field/" (self.name) } { label for=(self.name) { (self.label) } (control) }
+        }
+    }
+}
+
+/// A button that makes the edit `name`.
+pub(super) fn button(name: impl Display, class: &str, label: &str) -> Markup {
+    html! { button type="button" name=(name) class=(class) { (label) } }
+}

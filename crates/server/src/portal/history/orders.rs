@@ -1,0 +1,78 @@
+//! Pausing and pinning: what someone on call does without touching the setting.
+
+use autobus_control::{Pause, Pin};
+use autobus_engine::Units;
+use axum::Json;
+use axum::extract::State;
+use jiff::{SignedDuration, Timestamp};
+use maud::{Markup, html};
+use serde::{Deserialize, Serialize};
+
+use crate::portal::form::{self, Field, Notice, Posted, button};
+use crate::portal::namespace::Namespace;
+use crate::portal::{App, Error, Result};
+
+const HOURS: [(u16, &str); 5] =
+    [(1, "1 hour"), (4, "4 hours"), (12, "12 hours"), (24, "1 day"), (168, "7 days")];
+
+/// The state of the form: the pin that the button would set.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Choice {
+    units: Units,
+    hours: u16,
+}
+
+pub(super) async fn update(
+    State(shared): App,
+    mut namespace: Namespace,
+    Json(posted): Json<Posted>,
+) -> Result<Markup> {
+    let (control, mut choice, mut refusal) = (&shared.control, posted.state::<Choice>()?, None);
+    for (name, value) in &posted.edits {
+        let (id, pause, on) = (namespace.id(), namespace.overview.pause, value == "true");
+        let until = Timestamp::now() + SignedDuration::from_hours(choice.hours.into());
+        let done = match name.as_str() {
+            "pause-in" => control.pause(id, Pause { scale_in: on, ..pause }).await,
+            "pause-out" => control.pause(id, Pause { scale_out: on, ..pause }).await,
+            "pin" => control.pin(id, Some(Pin { units: choice.units, until })).await,
+            "unpin" => control.pin(id, None).await,
+            "units" => Ok(choice.units = value.parse().map_err(Error::bad_request)?),
+            "hours" => Ok(choice.hours = value.parse().map_err(Error::bad_request)?),
+            _ => Ok(()),
+        };
+        refusal = done.err().map(|error| Notice::Refused(error.message)).or(refusal);
+        namespace = namespace.reload(control).await?;
+    }
+    Ok(view(&namespace, Some((choice, refusal))))
+}
+
+/// The form, at first or after an edit.
+pub(super) fn view(namespace: &Namespace, edited: Option<(Choice, Option<Notice>)>) -> Markup {
+    let first = Choice {
+        units: namespace.units().unwrap_or(namespace.ladder().round_up(Units(1))),
+        hours: 4,
+    };
+    let (choice, refusal) = edited.unwrap_or((first, None));
+    let (pause, sizes) =
+        (namespace.overview.pause, namespace.ladder().sizes().into_iter().flatten());
+    let content = html! {
+        section.card.orders aria-label="Pause and pin" {
+            div.row {
+                (Field::new("pause-out", "Pause scale-out").checkbox(pause.scale_out))
+                (Field::new("pause-in", "Pause scale-in").checkbox(pause.scale_in))
+            }
+            div.row {
+                @if let Some(Pin { units, until }) = namespace.overview.pin {
+                    p { "Pinned at " (format!("{units:#}")) " until " (namespace.zone().local(until).strftime("%a %H:%M")) "." }
+                    (button("unpin", "plain", "Unpin"))
+                } @else {
+                    (Field::new("units", "Pin at").select(&choice.units.to_string(), sizes.map(|it| (it, format!("{it:#}")))))
+                    (Field::new("hours", "for").select(&choice.hours.to_string(), HOURS))
+                    (button("pin", "plain", "Pin"))
+                }
+            }
+            @if let Some(refusal) = refusal { (refusal) }
+        }
+    };
+    form::form(&namespace.url("/orders"), &choice, false, content)
+}

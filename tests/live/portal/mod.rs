@@ -1,0 +1,129 @@
+//! The portal: who gets in, and then what people do with it in a real browser.
+
+use std::process::Command;
+
+use reqwest::header::{COOKIE, HOST, ORIGIN};
+use reqwest::redirect::Policy;
+use reqwest::{Client, RequestBuilder};
+use serde_json::json;
+
+use crate::clients::tool;
+use crate::documents::orders;
+use crate::harness::{Run, Serve, repository};
+use crate::http::Reply;
+
+/// A server with the namespace `orders`, and a client that has followed its link.
+struct Visit {
+    serve: Serve,
+    http: Client,
+    origin: String,
+    /// The whole of the `Set-Cookie` header.
+    granted: String,
+}
+
+impl Visit {
+    fn new() -> Self {
+        let serve = Serve::start();
+        serve.deploy(&orders([1, 2]));
+        // This also sets up TLS for the process, without which no client can be built.
+        serve.api();
+        let http = Client::builder()
+            .tls_certs_only([])
+            .no_proxy()
+            .redirect(Policy::none())
+            .build()
+            .unwrap();
+        let link = serve.connection().portal_url;
+        let origin = link.split_once("/sign-in").unwrap().0.to_owned();
+        let granted = Reply::to(http.get(link)).headers["set-cookie"].to_str().unwrap().to_owned();
+        Self { serve, http, origin, granted }
+    }
+
+    fn cookie(&self) -> &str {
+        self.granted.split_once(';').unwrap().0
+    }
+
+    fn get(&self, path: &str) -> RequestBuilder {
+        self.http.get(format!("{}{path}", self.origin))
+    }
+}
+
+#[test]
+fn nothing_shows_without_signing_in() {
+    let visit = Visit::new();
+    assert!(visit.granted.ends_with("HttpOnly; SameSite=Lax"), "{}", visit.granted);
+    let tabs =
+        ["", "/json", "/notify", "/history", "/history.csv", "/template.json", "/chart?minutes=10"];
+    let paths = tabs.map(|tab| format!("/namespaces/orders{tab}"));
+    let prolonged = visit.cookie().replacen('=', "=9", 1);
+    for path in paths.iter().map(String::as_str).chain(["/", "/deploy"]) {
+        for request in [visit.get(path), visit.get(path).header(COOKIE, &prolonged)] {
+            let reply = Reply::to(request);
+            assert_eq!(
+                (reply.status, reply.body.to_string().contains("orders")),
+                (401, false),
+                "{path}"
+            );
+        }
+        let reply = Reply::to(visit.get(path).header(COOKIE, visit.cookie()));
+        assert_eq!(reply.status, 200, "{path}");
+        assert!(
+            reply.headers["content-security-policy"]
+                .to_str()
+                .unwrap()
+                .contains("script-src 'self';")
+        );
+    }
+    assert_eq!(Reply::to(visit.get("/sign-in?key=wrong")).status, 401);
+}
+
+#[test]
+fn another_site_can_neither_post_nor_borrow_the_port() {
+    let visit = Visit::new();
+    let pin = json!({"state": r#"{"units":4,"hours":1}"#, "edits": [["pin", ""]]});
+    let post = || {
+        visit
+            .http
+            .post(format!("{}/namespaces/orders/orders", visit.origin))
+            .header(COOKIE, visit.cookie())
+            .json(&pin)
+    };
+    assert_eq!(Reply::to(post()).status, 403);
+    assert_eq!(Reply::to(post().header(ORIGIN, "http://127.0.0.1:1")).status, 403);
+    let rebound = post().header(HOST, "other.example").header(ORIGIN, "http://other.example");
+    assert_eq!(Reply::to(rebound).status, 421);
+    assert_eq!(visit.serve.status("orders")["units"], 1);
+
+    assert_eq!(Reply::to(post().header(ORIGIN, &visit.origin)).status, 200);
+    visit.serve.await_units("orders", 4);
+}
+
+#[test]
+fn rotating_the_owners_secret_ends_link_and_session() {
+    let visit = Visit::new();
+    let link = visit.serve.connection().portal_url;
+    visit.serve.api().call("POST", "/autobus/v1/identities/owner/rotate").ok();
+    assert_eq!(Reply::to(visit.get("/").header(COOKIE, visit.cookie())).status, 401);
+    assert_eq!(Reply::to(visit.http.get(link)).status, 401);
+    assert_eq!(Reply::to(visit.http.get(visit.serve.connection().portal_url)).status, 303);
+}
+
+fn in_chromium(script: &str) {
+    let mut node = Command::new("node");
+    node.arg(repository("tests/live/portal").join(script));
+    node.env("AUTOBUS", env!("CARGO_BIN_EXE_autobus"))
+        .env("NODE_PATH", tool("javascript/node_modules"));
+    Run::of(&mut node).ok();
+}
+
+#[test]
+#[ignore = "second tier: needs Chromium and ../shared"]
+fn a_user_configures_scaling_by_clicking() {
+    in_chromium("scaling.test.cjs");
+}
+
+#[test]
+#[ignore = "second tier: needs Chromium and ../shared"]
+fn pages_advise_draw_and_are_accessible() {
+    in_chromium("pages.test.cjs");
+}

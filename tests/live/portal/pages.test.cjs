@@ -1,0 +1,103 @@
+// The pages of a namespace on Azure with weeks of history: advice, charts and accessibility.
+
+const assert = require("node:assert/strict");
+const path = require("node:path");
+const { after, afterEach, before, test } = require("node:test");
+const axe = require("axe-core");
+const { REPOSITORY, Rig, eventually } = require("./rig.cjs");
+
+const rig = new Rig();
+let page;
+
+before(async () => {
+  await rig.start();
+  await rig.attach();
+  page = rig.page;
+});
+afterEach(() => assert.deepEqual(rig.complaints.splice(0), []));
+after(() => rig.stop());
+
+/** The values of a line of the chart. */
+const line = (name) =>
+  page.locator(".chart[data-drawn]").evaluate((chart, name) => chart.data.findLast((it) => it.name === name), name);
+
+test("findings and the backtest follow the edits", async () => {
+  await page.goto("/namespaces/checkout");
+  await rig.press("Edit rule 2");
+  await page.getByLabel("Threshold", { exact: true }).fill("60");
+  await page.locator(".rule .finding.warning").first().waitFor();
+  await page.locator("#backtest").getByText("Saved setting", { exact: true }).waitFor();
+  assert.match(await page.locator(".verdict").innerText(), /^Last 14 days: .* overloaded$/);
+  await rig.press("Discard");
+  assert.equal(await page.locator(".rule .finding.warning").count(), 0);
+});
+
+test("Tune puts cheaper rules into the form", async () => {
+  await page.goto("/namespaces/checkout");
+  await page.getByLabel("Minimum").selectOption("8");
+  await page.getByLabel("Default", { exact: true }).selectOption("8");
+  await rig.save();
+  await rig.press("Tune");
+  assert.match(await page.locator(".notices").innerText(), /tuning costs \d+% less/);
+  await page.locator(".verdict", { hasText: /\$[\d,]+ less/ }).waitFor();
+  await rig.save();
+});
+
+test("a thinned chart keeps a one-minute peak, and zooming in brings detail", async () => {
+  await page.goto("/namespaces/checkout/history?minutes=43200");
+  const peaks = await line("Peak CPU");
+  assert.ok(peaks.y.length <= 1000);
+  assert.equal(Math.max(...peaks.y), 100);
+  assert.ok((await line("Forecast")).y.length > 0);
+
+  const step = ({ x }) => Date.parse(x[1]) - Date.parse(x[0]);
+  const box = await page.locator(".chart").boundingBox();
+  await page.mouse.move(box.x + 0.7 * box.width, box.y + 120);
+  await page.mouse.down();
+  await page.mouse.move(box.x + 0.8 * box.width, box.y + 120, { steps: 4 });
+  await page.mouse.up();
+  await eventually("more detail", async () => step(await line("CPU")) < step(peaks) / 4);
+});
+
+test("the predictive switch acts, and there is a version for Azure without it", async () => {
+  await page.goto("/namespaces/checkout");
+  await page.getByLabel("On", { exact: true }).check();
+  await rig.save();
+  assert.equal((await rig.run("status", "checkout")).namespaces[0].policy, "predictive");
+  await page.getByRole("link", { name: "JSON" }).click();
+  assert.match(await page.locator("#for-azure li").first().innerText(), /^predictiveAutoscalePolicy is left out/);
+  assert.doesNotMatch(await page.getByLabel("Version for Azure").inputValue(), /predictive/);
+});
+
+const VIEWS = {
+  "/": async () => {},
+  "/deploy": async () => {
+    const template = path.join(REPOSITORY, "../shared/corpus/arm-servicebus-autoscale-docs.json");
+    await page.locator("[type=file]").setInputFiles(template);
+    await rig.press("Preview changes");
+  },
+  "/namespaces/checkout": async () => {
+    await rig.press("Add a scale condition");
+    await rig.press("Add a rule", page.locator(".condition").first());
+    await page.locator(".chart[data-drawn]").waitFor();
+  },
+  "/namespaces/checkout/history": () => page.locator(".chart[data-drawn]").waitFor(),
+  "/namespaces/checkout/json": async () => {},
+  "/namespaces/checkout/notify": () => rig.press("Add a webhook"),
+};
+
+for (const [colorScheme, width] of [["light", 1280], ["dark", 400]]) {
+  test(`every page is accessible and fits, ${colorScheme} at ${width} px`, async () => {
+    await page.emulateMedia({ colorScheme });
+    await page.setViewportSize({ width, height: 900 });
+    for (const [address, prepare] of Object.entries(VIEWS)) {
+      await page.goto(address);
+      await prepare();
+      await page.evaluate(axe.source);
+      const { violations } = await page.evaluate(() => window.axe.run({ preload: false }));
+      const told = violations.map(({ id, nodes }) => `${id}: ${nodes[0].html.slice(0, 200)}`);
+      assert.deepEqual(told, [], address);
+      assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), address);
+    }
+  });
+}

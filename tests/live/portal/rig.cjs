@@ -1,0 +1,121 @@
+// A real `autobus serve`, a stand-in for Azure beside it, and a Chromium that has signed in.
+
+const assert = require("node:assert/strict");
+const { execFile, execFileSync, spawn } = require("node:child_process");
+const { once } = require("node:events");
+const fs = require("node:fs");
+const os = require("node:os");
+const path = require("node:path");
+const { setTimeout: sleep } = require("node:timers/promises");
+const { promisify } = require("node:util");
+const { chromium } = require("playwright-core");
+const azure = require("./azure.cjs");
+
+const REPOSITORY = path.resolve(__dirname, "../../..");
+const BINARY = path.resolve(process.env.AUTOBUS ?? path.join(REPOSITORY, "target/debug/autobus"));
+/** Generous, because tests share a loaded machine. A test that passes never waits this long. */
+const PATIENCE = Number(process.env.PATIENCE ?? 90_000);
+const QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+  "--disable-component-update", "--disable-sync"];
+
+/** Polls until `probe` gives something. */
+async function eventually(what, probe) {
+  for (const deadline = Date.now() + PATIENCE; Date.now() < deadline; await sleep(100)) {
+    const found = await probe();
+    if (found) return found;
+  }
+  assert.fail(`gave up waiting for ${what}`);
+}
+
+class Rig {
+  /** What the browser complained of: script errors, and breaches of the content security policy. */
+  complaints = [];
+
+  async start() {
+    this.folder = fs.mkdtempSync(path.join(os.tmpdir(), "autobus-portal-"));
+    const data = path.join(this.folder, "data");
+    this.options = { cwd: this.folder, env: { ...(await azure.start(this.folder)), AUTOBUS_DATA: data } };
+    this.server = this.spawn("serve", "--api", "127.0.0.1:0", "--portal", "127.0.0.1:0");
+    const ready = path.join(data, "connection.json");
+    await eventually("serve to be ready", () => fs.existsSync(ready));
+    const link = JSON.parse(fs.readFileSync(ready)).portalUrl;
+
+    const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"]).toString().trim();
+    this.browser = await chromium.launch({ executablePath, args: QUIET });
+    this.context = await this.browser.newContext({ baseURL: new URL(link).origin, viewport: { width: 1280, height: 900 } });
+    this.context.setDefaultTimeout(PATIENCE);
+    this.page = await this.context.newPage();
+    this.page.on("pageerror", (error) => this.complaints.push(error.message));
+    this.page.on("console", (message) => message.type() === "error" && this.complaints.push(message.text()));
+    this.page.on("dialog", (dialog) => dialog.accept());
+    await this.page.goto(link);
+  }
+
+  async stop() {
+    await this.browser?.close();
+    if (this.server.kill()) await once(this.server, "exit");
+    fs.rmSync(this.folder, { recursive: true });
+  }
+
+  /** Starts a command that runs until it is killed. */
+  spawn(...words) {
+    return spawn(BINARY, words, { ...this.options, stdio: "ignore" });
+  }
+
+  /** The JSON answer of a command that must succeed. */
+  async run(...words) {
+    return JSON.parse((await promisify(execFile)(BINARY, [...words, "--format", "json"], this.options)).stdout);
+  }
+
+  /** Writes a document to a file, and gives its path. */
+  write(document) {
+    const file = path.join(this.folder, "document.json");
+    fs.writeFileSync(file, JSON.stringify(document));
+    return file;
+  }
+
+  /** Deploys a namespace with a queue, and opens its Configure tab. */
+  async namespace(name) {
+    const type = "Microsoft.ServiceBus/namespaces";
+    const resources = [
+      { type, apiVersion: "2024-01-01", name, location: "eastus", sku: { name: "Premium" } },
+      { type: `${type}/queues`, apiVersion: "2024-01-01", name: `${name}/new`, dependsOn: [name] },
+    ];
+    await this.run("deploy", this.write({ resources }));
+    await this.page.goto(`/namespaces/${name}`);
+  }
+
+  /** Attaches the stand-in's namespace, `checkout`, and waits for its past to be loaded. */
+  async attach() {
+    await this.run("azure", "attach", azure.ID);
+    const history = async () => (await this.context.request.get("/namespaces/checkout/history.csv")).text();
+    await eventually("past metrics", async () => (await history()).includes("days of past metrics"));
+  }
+
+  async awaitUnits(name, units) {
+    await eventually(`${name} to have ${units} units`, async () => (await this.run("status", name)).namespaces[0].units === units);
+  }
+
+  /** The saved setting of a namespace, as the portal exports it. */
+  async setting(name) {
+    return (await (await this.context.request.get(`/namespaces/${name}/template.json`)).json()).resources[0];
+  }
+
+  /** Presses a button, and waits until the form shows what came of it. */
+  async press(name, within = this.page) {
+    await within.getByRole("button", { name, exact: true }).click();
+    await this.settled();
+  }
+
+  async settled() {
+    await this.page.locator("form:not([aria-busy])#form").waitFor();
+  }
+
+  /** Presses Save, which must succeed. */
+  async save() {
+    await this.press("Save");
+    assert.match(await this.page.locator(".notices").innerText(), /^Saved\./);
+  }
+}
+
+module.exports = { REPOSITORY, Rig, eventually };
