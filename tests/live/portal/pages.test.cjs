@@ -45,7 +45,7 @@ test("Tune puts cheaper rules into the form", async () => {
 
 test("a thinned chart keeps a one-minute peak, and zooming in brings detail", async () => {
   await page.goto("/namespaces/checkout/history?minutes=43200");
-  const peaks = await line("Peak CPU");
+  const peaks = await line("CPU");
   assert.ok(peaks.y.length <= 1000);
   assert.equal(Math.max(...peaks.y), 100);
   assert.ok((await line("Forecast")).y.length > 0);
@@ -57,6 +57,8 @@ test("a thinned chart keeps a one-minute peak, and zooming in brings detail", as
   await page.mouse.move(box.x + 0.8 * box.width, box.y + 120, { steps: 4 });
   await page.mouse.up();
   await eventually("more detail", async () => step(await line("CPU")) < step(peaks) / 4);
+  await page.mouse.dblclick(box.x + 0.5 * box.width, box.y + 120);
+  await eventually("the whole range", async () => step(await line("CPU")) === step(peaks));
 });
 
 test("the predictive switch acts, and there is a version for Azure without it", async () => {

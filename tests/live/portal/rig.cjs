@@ -14,7 +14,7 @@ const azure = require("./azure.cjs");
 const REPOSITORY = path.resolve(__dirname, "../../..");
 const BINARY = path.resolve(process.env.AUTOBUS ?? path.join(REPOSITORY, "target/debug/autobus"));
 /** Generous, because tests share a loaded machine. A test that passes never waits this long. */
-const PATIENCE = Number(process.env.PATIENCE ?? 90_000);
+const PATIENCE = 90_000;
 const QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
   "--disable-component-update", "--disable-sync"];
 

@@ -94,7 +94,10 @@ impl Upload {
                 section.card {
                     div.field {
                         label for="file" { "ARM template or autoscale setting" }
-                        input #file type="file" name="file" accept=".json,.jsonc,application/json";
+                        div.row {
+                            input #file type="file" name="file" accept=".json,.jsonc,application/json";
+                            strong { (self.file) }
+                        }
                     }
                     p.hint { "Namespaces, queues and autoscale settings are deployed on this machine, not on Azure." }
                 }

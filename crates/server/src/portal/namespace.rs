@@ -188,6 +188,11 @@ impl Namespace {
     }
 }
 
+/// The work asked of a namespace, in units' worth of CPU.
+pub(super) fn demand(cpu: &Point) -> f64 {
+    cpu.mean() / 100.0 * f64::from(cpu.units)
+}
+
 /// A replay moves by the minute.
 fn whole_minutes(time: SignedDuration) -> SignedDuration {
     SignedDuration::from_mins(time.as_mins())

@@ -16,18 +16,22 @@ pub(super) fn date(time: Timestamp, zone: &Zone) -> String {
     zone.local(time).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
-/// A line through one value of each point, broken where points `step_secs` apart are missing.
+/// A line through the highest value in each bucket of `width_secs`, so that thinning hides no peak.
+/// It is broken where buckets are empty.
 pub(super) fn line(
     points: &[Point],
-    step_secs: i64,
+    width_secs: i64,
     zone: &Zone,
     value: impl Fn(&Point) -> f64,
 ) -> Value {
+    let bucket = |point: &Point| point.second - point.second.rem_euclid(width_secs);
     let (mut x, mut y) = (Vec::new(), Vec::new());
-    for stretch in points.chunk_by(|a, b| b.second - a.second <= step_secs.max(60)) {
-        for point in stretch {
-            x.push(Timestamp::from_second(point.second).ok().map(|time| date(time, zone)));
-            y.push(Some((value(point) * 100.0).round() / 100.0));
+    for stretch in points.chunk_by(|a, b| bucket(b) - bucket(a) <= width_secs.max(60)) {
+        for same in stretch.chunk_by(|a, b| bucket(a) == bucket(b)) {
+            x.push(Timestamp::from_second(bucket(&same[0])).ok().map(|time| date(time, zone)));
+            y.push(
+                same.iter().map(&value).reduce(f64::max).map(|peak| (peak * 100.0).round() / 100.0),
+            );
         }
         x.push(None);
         y.push(None);
@@ -39,6 +43,7 @@ pub(super) fn line(
 pub(super) fn axis(mut members: Value) -> Value {
     members["gridcolor"] = GRID.into();
     members["zerolinecolor"] = GRID.into();
+    members["ticklabelstandoff"] = 6.into();
     members["automargin"] = true.into();
     members
 }

@@ -3,7 +3,7 @@
 import { ask } from "./server.js";
 
 /**
- * @typedef {{ layout: { font: { color?: string } } }} Figure
+ * @typedef {{ layout: { font: object }, config: object }} Figure
  * @typedef {{ on(event: string, listener: (change: Record<string, string>) => void): void }} Plot
  * @typedef {{ react(element: Element, figure: Figure): Promise<Plot> }} Plotly
  * @typedef {{ source: string, zoom: string, request: number, isHeard: boolean }} View
@@ -57,7 +57,11 @@ async function draw(element, view) {
   if (!json || request !== view.request) return;
   /** @type {Figure} */
   const figure = JSON.parse(json);
-  figure.layout.font.color = getComputedStyle(element).color;
+  const { color, fontFamily } = getComputedStyle(element);
+  figure.layout.font = { color, family: fontFamily, size: 12 };
+  // Plotly's own reset goes back to a range that is no longer now. This one asks the server.
+  const modeBarButtons = [["zoomIn2d", "zoomOut2d", "autoScale2d", "toImage"]];
+  Object.assign(figure.config, { doubleClick: "autosize", modeBarButtons });
   const plot = await react(element, figure);
   element.setAttribute("data-drawn", "");
   if (view.isHeard) return;

@@ -77,7 +77,7 @@ export function connect(form, onUpdate) {
   form.addEventListener("input", async ({ target }) => {
     const control = /** @type {HTMLInputElement} */ (target);
     const file = control.files?.[0];
-    if (file) edit(`${control.name}/${file.name}`, await file.text());
+    if (file) edit(`${control.name}/${file.name}`, await read(file));
     else if (control.type === "checkbox") edit(control.name, String(control.checked));
     else if (control.matches("select, [type=radio]")) edit(control.name, control.value);
     else if (!control.validity.badInput) edit(control.name, control.value, REST_MILLISECONDS);
@@ -93,5 +93,18 @@ export function connect(form, onUpdate) {
   form.addEventListener("submit", (event) => event.preventDefault());
   window.addEventListener("beforeunload", (event) => {
     if (form.hasAttribute("data-dirty")) event.preventDefault();
+  });
+}
+
+/**
+ * Unlike `File.text`, this also reads the UTF-16 that Windows PowerShell writes.
+ * @param {File} file
+ * @returns {Promise<string>}
+ */
+function read(file) {
+  return new Promise((resolve) => {
+    const reader = new FileReader();
+    reader.addEventListener("loadend", () => resolve(String(reader.result ?? "")));
+    reader.readAsText(file);
   });
 }

@@ -8,6 +8,7 @@ import { ask, parse } from "./server.js";
  * @returns {Promise<void>}
  */
 export async function refreshLive() {
+  if (!document.querySelector("[data-live]")) return;
   const html = await ask(location.href);
   for (const wanted of parse(html ?? "").querySelectorAll("[data-live]")) {
     const shown = document.getElementById(wanted.id);

@@ -15,7 +15,7 @@ void drawCharts();
 every(5000, () => drawCharts(true));
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => drawCharts(true));
 
-if (document.querySelector("[data-live]")) every(2000, refreshLive);
+every(2000, refreshLive);
 
 document.addEventListener("click", async ({ target }) => {
   if (!(target instanceof HTMLElement) || !target.dataset.copy) return;

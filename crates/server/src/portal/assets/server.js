@@ -1,6 +1,7 @@
 // Requests to the server, and the banner that says when they fail.
 
 const trouble = /** @type {HTMLElement} */ (document.getElementById("trouble"));
+let hasLostEdit = false;
 
 /**
  * Fetches text, posting `body` as JSON if there is one. A failure is shown, and gives `undefined`.
@@ -13,13 +14,17 @@ export async function ask(url, body) {
   try {
     const reply = await fetch(url, body && { method: "POST", headers, body: JSON.stringify(body) });
     const text = await reply.text();
-    trouble.hidden = reply.ok;
-    if (reply.ok) return text;
+    if (reply.ok) {
+      // A page that refreshes itself must not hide that an edit was lost.
+      if (body || !hasLostEdit) [trouble.hidden, hasLostEdit] = [true, false];
+      return text;
+    }
     trouble.textContent = parse(text).getElementById("problem")?.textContent ?? text;
   } catch {
-    trouble.hidden = false;
-    trouble.textContent = "autobus is not answering, so this page may be out of date.";
+    trouble.textContent = "autobus did not answer, so this page may be out of date.";
   }
+  trouble.hidden = false;
+  hasLostEdit ||= body !== undefined;
   return undefined;
 }
 

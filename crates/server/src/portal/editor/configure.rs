@@ -53,7 +53,7 @@ fn manual(editor: &Editor) -> Markup {
                 @if let Some(units) = units {
                     (format!("{units:#}")) " for a month on Azure: " (editor.namespace.conditions.money(f64::from(units) * hourly * HOURS_A_MONTH)) ". "
                 }
-                "Scale conditions are kept, switched off."
+                @if editor.namespace.resource.is_some() { "Scale conditions are kept, switched off." }
             }
         }
     }
@@ -68,8 +68,8 @@ fn custom(editor: &Editor) -> Markup {
     html! {
         div.columns {
             div.stack {
-                @for (position, condition) in conditions.iter().enumerate() {
-                    (card(editor, condition, &calendar::hue(&conditions, position), &mut findings))
+                @for position in 0..conditions.len() {
+                    (card(editor, &conditions, position, &mut findings))
                 }
                 div.row {
                     (button("add-condition", "plain", "Add a scale condition"))
@@ -90,7 +90,7 @@ fn custom(editor: &Editor) -> Markup {
                     (findings.at("properties.predictiveAutoscalePolicy"))
                 }
             }
-            aside.stack aria-label="Before you save" {
+            aside.stack.advice aria-label="Before you save" {
                 (findings.summary())
                 section.card #backtest {
                     h2 { "Backtest" }
@@ -112,11 +112,17 @@ fn custom(editor: &Editor) -> Markup {
     }
 }
 
-fn card(editor: &Editor, condition: &Condition, hue: &str, findings: &mut Findings) -> Markup {
+fn card(
+    editor: &Editor,
+    conditions: &[Condition],
+    position: usize,
+    findings: &mut Findings,
+) -> Markup {
+    let (condition, hue) = (&conditions[position], calendar::hue(conditions, position));
     let index = condition.index();
     let profile = &editor.draft.profiles()[index];
     let (name, path) = (conditions::name(profile), format!("{PROFILES}[{index}]"));
-    let edit = |field: &str| format!("profile/{index}/{field}");
+    let edit = |field: &str| format!("condition/{position}/{field}");
     let size = |field: &str, label, limit: &str| {
         Field::new(edit(field), label)
             .select(&text(profile, &format!("capacity.{limit}")), sizes(editor))
@@ -136,13 +142,14 @@ fn card(editor: &Editor, condition: &Condition, hue: &str, findings: &mut Findin
             } @else {
                 div.rules {
                     h2.label { "Rules" }
-                    @for (position, each) in list(profile, "rules").iter().enumerate() {
-                        (rule::view(editor, (index, position), each, findings))
+                    @for (number, each) in list(profile, "rules").iter().enumerate() {
+                        @let findings = findings.at(&format!("{path}.rules[{number}]"));
+                        (rule::view(editor, (position, number), each, findings))
                     }
                     (findings.at(&format!("{path}.rules")))
                     div { (button(edit("add-rule"), "plain", "Add a rule")) }
                 }
-                div.fields {
+                div.fields.limits {
                     @for (limit, label) in LIMITS.into_iter().zip(["Minimum", "Maximum", "Default"]) {
                         (size(&format!("capacity/{limit}"), label, limit))
                     }
@@ -152,7 +159,7 @@ fn card(editor: &Editor, condition: &Condition, hue: &str, findings: &mut Findin
             @if condition.is_default {
                 p.hint { "This condition runs when none of the others does." }
             } @else {
-                div.schedule { (schedule(editor.draft.profiles(), condition)) }
+                div.schedule { (schedule(editor.draft.profiles(), condition, position)) }
             }
             @for index in [index].into_iter().chain(condition.ending) {
                 (findings.at(&format!("{PROFILES}[{index}]")))
@@ -161,10 +168,9 @@ fn card(editor: &Editor, condition: &Condition, hue: &str, findings: &mut Findin
     }
 }
 
-fn schedule(profiles: &[Value], condition: &Condition) -> Markup {
+fn schedule(profiles: &[Value], condition: &Condition, position: usize) -> Markup {
     let profile = &profiles[condition.index()];
-    let field =
-        |name: &str, label| Field::new(format!("profile/{}/{name}", condition.index()), label);
+    let field = |name: &str, label| Field::new(format!("condition/{position}/{name}"), label);
     let zone = |name, path| field(name, "Time zone").select(&text(profile, path), zones());
     let weekly = conditions::is_weekly(profile);
     let kinds = [("dates", "Specify start/end dates"), ("weekly", "Repeat specific days")];

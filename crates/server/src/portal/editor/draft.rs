@@ -26,7 +26,7 @@ pub(super) struct Draft {
     pub(super) revision: i64,
     /// The size chosen under manual scale.
     pub(super) units: Option<Units>,
-    /// The profile and the rule whose editor is open.
+    /// The positions of the condition and the rule whose editor is open.
     pub(super) open_rule: Option<(usize, usize)>,
     /// The JSON as it was typed, which is ahead of `setting` while it cannot be read.
     pub(super) typed: Option<String>,
@@ -101,11 +101,9 @@ impl Draft {
             ["predictive"] => put(&mut self.setting, SCALE_MODE, value),
             ["add-default"] => self.restructure().insert(0, basis.blank_profile()),
             ["add-condition"] => self.add_condition(basis),
-            ["profile", index, ref field @ ..] => {
-                let index: usize = index.parse().ok()?;
-                let all = conditions::read(self.profiles());
-                let condition = all.into_iter().find(|it| it.profiles.contains(&index))?;
-                self.edit_condition(&condition, field, value, basis)?;
+            // An end time moves profiles about as it is typed, but leaves each condition in its place.
+            ["condition", position, ref field @ ..] => {
+                self.edit_condition(position.parse().ok()?, field, value, basis)?;
             }
             _ => return None,
         }
@@ -114,11 +112,13 @@ impl Draft {
 
     fn edit_condition(
         &mut self,
-        condition: &Condition,
+        position: usize,
         field: &[&str],
         value: &str,
         basis: &Basis<'_>,
     ) -> Option<()> {
+        let all = conditions::read(self.profiles());
+        let condition = all.get(position)?;
         let index = condition.index();
         let profiles = list_mut(&mut self.setting, PROFILES);
         match *field {
@@ -146,7 +146,7 @@ impl Draft {
                 put(&mut profiles[index], &format!("fixedDate.{key}"), time.to_string());
             }
             ["rule", rule, "toggle"] => {
-                let rule = Some((index, rule.parse().ok()?));
+                let rule = Some((position, rule.parse().ok()?));
                 self.open_rule = if self.open_rule == rule { None } else { rule };
             }
             _ => {
@@ -155,7 +155,8 @@ impl Draft {
                 }
                 match *field {
                     ["add-rule"] => {
-                        self.open_rule = Some((index, list(&profiles[index], "rules").len() - 1));
+                        self.open_rule =
+                            Some((position, list(&profiles[index], "rules").len() - 1));
                     }
                     ["mode"] | ["rule", _, "remove"] => self.open_rule = None,
                     _ => {}

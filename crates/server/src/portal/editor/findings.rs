@@ -1,5 +1,7 @@
 //! The findings of `check`, each shown once, as near to its field as the form allows.
 
+use std::collections::HashSet;
+
 use autobus_advisor::lint::{self, Finding, Severity};
 use autobus_arm::autoscale::Found;
 use autobus_arm::json::Node;
@@ -24,11 +26,19 @@ impl Findings {
         let mut all = lint::check(&found);
         // Each ending repeats the default's bounds and rules, and so their mistakes.
         let conditions = conditions::read(list(setting, PROFILES));
-        for copy in conditions.iter().flat_map(|condition| &condition.profiles[1..]) {
-            for part in ["capacity", "rules"] {
-                all.retain(|finding| !is_within(finding, &format!("{PROFILES}[{copy}].{part}")));
+        let default = conditions.first().map_or(&[][..], |default| &default.profiles);
+        for finding in &mut all {
+            for (copy, part) in
+                default.iter().flat_map(|copy| [(copy, "capacity"), (copy, "rules")])
+            {
+                if let Some(rest) = finding.path.strip_prefix(&format!("{PROFILES}[{copy}].{part}"))
+                {
+                    finding.path = format!("{PROFILES}[{}].{part}{rest}", default[0]);
+                }
             }
         }
+        let mut seen = HashSet::new();
+        all.retain(|finding| seen.insert((finding.code, finding.path.clone())));
         all.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
         Self { all: all.into_iter().map(|finding| (finding, false)).collect() }
     }

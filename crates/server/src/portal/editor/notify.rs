@@ -51,6 +51,9 @@ pub(super) fn view(editor: &Editor) -> Markup {
                                 "Delete" span.unseen { " webhook " (position + 1) }
                             }
                         }
+                        @if !is_web_address(&text(webhook, "serviceUri")) {
+                            p.hint { "This needs a whole address, starting with " code { "https://" } " or " code { "http://" } "." }
+                        }
                     }
                     div { (button(format!("notify/{index}/add"), "plain", "Add a webhook")) }
                 }
@@ -59,6 +62,10 @@ pub(super) fn view(editor: &Editor) -> Markup {
             div.row { (button("test", "plain", "Send a test notification")) }
         }
     }
+}
+
+fn is_web_address(text: &str) -> bool {
+    url::Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
 }
 
 /// Makes the edit that a field stands for. `None` means that it did not apply.

@@ -1,5 +1,8 @@
 //! A draft on the namespace's own past: the backtest beside the form, and the Tune button.
 
+use std::collections::HashSet;
+use std::ops::RangeInclusive;
+
 use autobus_advisor::backtest::{Backtest, Conditions, Figures};
 use autobus_advisor::tune::Tuning;
 use autobus_advisor::{History, Series};
@@ -17,7 +20,7 @@ use super::document::put;
 use super::draft::{Draft, PROFILES};
 use crate::portal::form::{Notice, Posted};
 use crate::portal::layout::prose;
-use crate::portal::namespace::Namespace;
+use crate::portal::namespace::{Namespace, demand};
 use crate::portal::{App, Result, aside};
 
 const SPAN: SignedDuration = SignedDuration::from_hours(14 * 24);
@@ -59,6 +62,7 @@ pub(super) async fn backtest(
 
 fn comparison(new: &Backtest<'_>, saved: Option<Backtest<'_>>) -> Markup {
     let (conditions, figures) = (new.conditions, new.runs[0].outcome.figures);
+    let told = if saved.is_some() { "the saved setting" } else { "what really happened" };
     let others: Vec<_> = [
         saved.map(|saved| ("Saved setting", saved.runs[0].outcome.figures)),
         new.recorded.as_ref().map(|recorded| ("As recorded", recorded.figures)),
@@ -67,9 +71,9 @@ fn comparison(new: &Backtest<'_>, saved: Option<Backtest<'_>>) -> Markup {
     .flatten()
     .collect();
     html! {
-        @if let Some((name, other)) = others.first() {
+        @if let Some((_, other)) = others.first() {
             p.verdict { "Last " (words::span(new.scored_minutes())) ": " (difference(&figures, other, conditions)) }
-            p.hint { "Compared with the row “" (name) "”." }
+            p.hint { "Compared with " (told) "." }
         }
         table {
             thead { tr { td {} th { "Cost" } th { "Minutes overloaded" } th { "Changes" } } }
@@ -138,9 +142,8 @@ async fn history(
     namespace: &Namespace,
     settings: impl IntoIterator<Item = &Setting>,
 ) -> Result<History> {
-    let mut others: Vec<_> =
-        settings.into_iter().flat_map(Setting::rules).map(|it| it.trigger.metric.clone()).collect();
-    others.retain(|metric| !metric.is_cpu());
+    let metrics = settings.into_iter().flat_map(Setting::rules).map(|it| it.trigger.metric.clone());
+    let others: HashSet<_> = metrics.filter(|metric| !metric.is_cpu()).collect();
     let now = Timestamp::now();
     let cpu = namespace.points(control, &Metric::named(CPU), now - SPAN..now, 60).await?;
     let (Some(first), Some(last)) = (cpu.first(), cpu.last()) else {
@@ -148,17 +151,12 @@ async fn history(
     };
     let start = Timestamp::from_second(first.second).unwrap_or(now);
     let seconds = first.second..=last.second;
-    let mut history = History::of_demand(
-        start,
-        column(&cpu, &seconds, |it| it.mean() / 100.0 * f64::from(it.units)),
-    );
+    let mut history = History::of_demand(start, column(&cpu, &seconds, demand));
     history.units = column(&cpu, &seconds, |it| it.units);
     history.saturated_minutes =
         cpu.iter().filter(|it| it.mean() >= Sampling::LOCAL.saturation).count();
 
-    for (_, metric) in
-        others.iter().enumerate().filter(|(index, it)| !others[..*index].contains(it))
-    {
+    for metric in &others {
         let points = namespace.points(control, metric, start..now, 60).await?;
         let is_counter = autobus_arm::metrics::find(&metric.name).is_some_and(|it| it.is_counter);
         let values = column(&points, &seconds, |it| if is_counter { it.sum } else { it.mean() });
@@ -176,7 +174,7 @@ async fn history(
 /// A value for each minute of `seconds` that has a point.
 fn column<T: Clone>(
     points: &[Point],
-    seconds: &std::ops::RangeInclusive<i64>,
+    seconds: &RangeInclusive<i64>,
     value: impl Fn(&Point) -> T,
 ) -> Vec<Option<T>> {
     let minute = |second: i64| ((second - seconds.start()) / 60) as usize;

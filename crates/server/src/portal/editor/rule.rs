@@ -13,8 +13,6 @@ use serde_json::{Value, json};
 
 use super::Editor;
 use super::document::{get, list, shown, text};
-use super::draft::PROFILES;
-use super::findings::Findings;
 use crate::portal::form::Field;
 use crate::portal::namespace::Namespace;
 use crate::portal::plot::{self, BLUE, RED};
@@ -41,15 +39,15 @@ const OPERATIONS: [(&str, &str); 8] = [
     ("Decrease PercentChangeCount", "Decrease percent by"),
 ];
 
-/// The rule at `place`, which is the index of its profile and its own.
+/// The rule at `place`, which is the position of its condition and its own.
 pub(super) fn view(
     editor: &Editor,
     place: (usize, usize),
     rule: &Value,
-    findings: &mut Findings,
+    findings: Markup,
 ) -> Markup {
-    let (profile, position) = place;
-    let prefix = format!("profile/{profile}/rule/{position}");
+    let (condition, position) = place;
+    let prefix = format!("condition/{condition}/rule/{position}");
     let understood = understand(rule, editor.namespace.id().as_str());
     let open = editor.draft.open_rule == Some(place);
     let number = position + 1;
@@ -64,16 +62,18 @@ pub(super) fn view(
                         None => "This rule is not complete",
                     }
                 }
-                button.link type="button" name={ (prefix) "/toggle" } aria-expanded=(open) data-focus[open] {
-                    @if open { "Done" } @else { "Edit" } span.unseen { " rule " (number) }
-                }
-                button.link type="button" name={ (prefix) "/remove" } {
-                    "Delete" span.unseen { " rule " (number) }
+                div.row {
+                    button.link type="button" name={ (prefix) "/toggle" } aria-expanded=(open) data-focus[open] {
+                        @if open { "Done" } @else { "Edit" } span.unseen { " rule " (number) }
+                    }
+                    button.link type="button" name={ (prefix) "/remove" } {
+                        "Delete" span.unseen { " rule " (number) }
+                    }
                 }
             }
             @if open {
                 div.opened {
-                    (fields(&prefix, rule))
+                    div.stack { (fields(&prefix, rule)) }
                     @if let Some(rule) = &understood {
                         @let trigger = json!(rule.trigger).to_string();
                         @let query = url::form_urlencoded::byte_serialize(trigger.as_bytes());
@@ -82,7 +82,7 @@ pub(super) fn view(
                     }
                 }
             }
-            (findings.at(&format!("{PROFILES}[{profile}].rules[{position}]")))
+            (findings)
         }
     }
 }
@@ -185,16 +185,16 @@ pub(super) async fn chart(
     line["line"] = json!({"color": BLUE, "width": 1.5});
     line["name"] = hover_text(&words::metric(&trigger.metric)).into();
     let layout = json!({
-        "height": 210,
-        "margin": {"l": 8, "r": 8, "t": 8, "b": 8},
+        "height": 270,
+        "margin": {"l": 8, "r": 8, "t": 16, "b": 8},
         "hovermode": "x unified",
-        "xaxis": plot::axis(json!({"type": "date", "fixedrange": true, "visible": !points.is_empty()})),
+        "xaxis": plot::axis(json!({"type": "date", "fixedrange": true, "tickformat": "%H:%M", "nticks": 5, "visible": !points.is_empty()})),
         "yaxis": plot::axis(json!({"rangemode": "tozero", "fixedrange": true})),
         "annotations": plot::remark(points.is_empty().then_some("No recent data for this metric")),
         "shapes": [{
             "type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": trigger.threshold, "y1": trigger.threshold,
             "line": {"color": RED, "width": 1.5, "dash": "dash"},
-            "label": {"text": words::condition(&trigger), "textposition": "end", "yanchor": "top"},
+            "label": {"text": words::condition(&trigger), "textposition": "start", "yanchor": "bottom", "font": {"color": RED}},
         }],
     });
     Ok(Json(Chart::new(vec![line], layout)))

@@ -21,8 +21,10 @@ fn draft(profiles: Value) -> Draft {
 
 /// Makes an edit to the condition with this name.
 fn edit(draft: &mut Draft, condition: &str, field: &str, value: &str) {
-    let index = draft.profiles().iter().position(|it| conditions::name(it) == condition).unwrap();
-    draft.edit(&format!("profile/{index}/{field}"), value, &BASIS).unwrap();
+    let is_named =
+        |it: &conditions::Condition| conditions::name(&draft.profiles()[it.index()]) == condition;
+    let position = conditions::read(draft.profiles()).iter().position(is_named).unwrap();
+    draft.edit(&format!("condition/{position}/{field}"), value, &BASIS).unwrap();
 }
 
 /// A default, and `Office` from Monday to Friday, 09:00 to 17:00.
@@ -151,7 +153,9 @@ fn no_edit_panics_whatever_was_typed_as_json() {
             fields.split_whitespace().flat_map(|it| ["", "weekly", "10:00"].map(|v| (it, v)))
         {
             let mut draft = draft(profiles.clone());
-            draft.edit(&format!("profile/0/{field}"), value, &BASIS);
+            for position in 0..2 {
+                draft.edit(&format!("condition/{position}/{field}"), value, &BASIS);
+            }
             draft.edit("add-condition", "", &BASIS);
             assert_eq!(get(&draft.setting, "properties.targetResourceUri"), TARGET);
         }

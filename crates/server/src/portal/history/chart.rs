@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use autobus_advisor::chart::{Chart, hover_text};
 use autobus_control::{Event, Happening, HistoryQuery};
-use autobus_engine::{CPU, ForecastPoint, MEMORY, Metric, Period, Point, Schedule, Setting, Zone};
+use autobus_engine::{
+    CPU, ForecastPoint, MEMORY, Metric, Period, Point, Policy, Schedule, Setting, Zone,
+};
 use axum::Json;
 use axum::extract::{Query, State};
 use jiff::civil::DateTime;
@@ -12,7 +14,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::portal::namespace::Namespace;
+use crate::portal::namespace::{Namespace, demand};
 use crate::portal::plot::{self, AMBER, BLUE, GREEN, VIOLET, date};
 use crate::portal::{App, Error, Result};
 
@@ -51,8 +53,9 @@ pub(super) async fn figure(
     }
 
     let step = step_secs(&shown, now, namespace.overview.local);
+    let finest = if step < 60 { 1 } else { 60 };
     let read =
-        async |name| namespace.points(control, &Metric::named(name), shown.clone(), step).await;
+        async |name| namespace.points(control, &Metric::named(name), shown.clone(), finest).await;
     let (from, to) = (Some(shown.start), Some(shown.end));
     let changes = HistoryQuery { from, to, changes_only: true, limit: Some(MOST_MARKERS + 1) };
     let (cpu, memory, changes) =
@@ -66,7 +69,6 @@ pub(super) async fn figure(
         line
     };
     let lower = |colour, width: f64, opacity: f64| json!({"yaxis": "y2", "line": {"color": colour, "width": width}, "opacity": opacity});
-    // Each bucket keeps its highest units, CPU and memory, so thinning hides no peak.
     let mut data = vec![
         line(
             "Units",
@@ -75,12 +77,12 @@ pub(super) async fn figure(
             json!({"line": {"color": BLUE, "width": 2, "shape": "hv"}}),
         ),
         line("Demand", &cpu, demand, json!({"line": {"color": "#8a94a3", "width": 1}})),
-        line("Peak CPU", &cpu, |it| it.max, lower(AMBER, 1.0, 0.4)),
         line("CPU", &cpu, Point::mean, lower(AMBER, 1.5, 1.0)),
-        line("Peak memory", &memory, |it| it.max, lower(VIOLET, 1.5, 1.0)),
+        line("Memory", &memory, |it| it.max, lower(VIOLET, 1.5, 1.0)),
     ];
-    if step == 1 || cpu.iter().all(|it| it.max - it.mean() < 0.01) {
-        data.remove(2);
+    // A minute is a mean, which can hide a burst of seconds.
+    if cpu.iter().any(|it| it.max - it.mean() > 0.1) {
+        data.push(line("CPU bursts", &cpu, |it| it.max, lower(AMBER, 1.0, 0.45)));
     }
     if changes.len() <= MOST_MARKERS as usize {
         data.push(markers(&changes, &zone));
@@ -90,12 +92,12 @@ pub(super) async fn figure(
     if let Some(setting) = namespace.setting.as_ref().filter(|setting| setting.enabled) {
         let periods = setting.periods(shown.start, shown.end);
         shapes = shading(setting, &periods, &zone);
-        data.push(thresholds(setting, &periods, &zone));
+        data.push(thresholds(setting, namespace.overview.policy, &periods, &zone));
     }
 
     let largest =
         cpu.iter().map(|it| it.units).chain(namespace.units()).max().map_or(1.0, f64::from);
-    let top = 1.15 * forecast.iter().map(|it| it.expected).fold(largest, f64::max);
+    let top = 1.15 * forecast.iter().map(|it| it.high.min(2.0 * largest)).fold(largest, f64::max);
     let ticks = namespace
         .ladder()
         .sizes()
@@ -109,14 +111,14 @@ pub(super) async fn figure(
         "hovermode": "x unified",
         "hoversubplots": "axis",
         "showlegend": true,
-        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "itemclick": false, "itemdoubleclick": false},
+        "legend": {"orientation": "h", "traceorder": "normal", "x": 0, "y": 1.02, "yanchor": "bottom", "itemclick": false, "itemdoubleclick": false},
         "xaxis": plot::axis(json!({"type": "date", "range": range, "anchor": "y2"})),
         "yaxis": plot::axis(json!({
             "title": {"text": "Units"}, "domain": [0.54, 1], "range": [0, top],
             "tickvals": ticks.collect::<Vec<_>>(), "hoverformat": ".2~f", "fixedrange": true,
         })),
         "yaxis2": plot::axis(json!({
-            "title": {"text": "Load"}, "domain": [0, 0.46], "range": [0, 104],
+            "title": {"text": "Load", "standoff": 14}, "domain": [0, 0.46], "range": [0, 104],
             "ticksuffix": "%", "dtick": 25, "hoverformat": ".1~f", "fixedrange": true,
         })),
         "shapes": shapes,
@@ -130,11 +132,6 @@ fn step_secs(shown: &Range<Timestamp>, now: Timestamp, is_local: bool) -> i64 {
     let step = shown.end.duration_since(shown.start).as_secs() / MOST_POINTS + 1;
     let has_seconds = is_local && now.duration_since(shown.start).as_secs() <= 3_600;
     if has_seconds && step < 60 { step } else { (step + 59) / 60 * 60 }
-}
-
-/// The work asked of the namespace, in units' worth of CPU.
-fn demand(cpu: &Point) -> f64 {
-    cpu.mean() / 100.0 * f64::from(cpu.units)
 }
 
 /// A dot for each change, with its reason on hover.
@@ -171,11 +168,12 @@ fn outlook(forecast: &[ForecastPoint], zone: &Zone) -> [Value; 3] {
 }
 
 /// Each threshold on CPU or memory, for as long as its profile runs.
-fn thresholds(setting: &Setting, periods: &[Period], zone: &Zone) -> Value {
+fn thresholds(setting: &Setting, policy: Policy, periods: &[Period], zone: &Zone) -> Value {
+    let counts = |it: &Metric| it.is_memory() || it.is_cpu() && policy != Policy::Predictive;
     let (mut x, mut y) = (Vec::new(), Vec::new());
     for period in periods {
         let rules = period.profile.into_iter().flat_map(|index| &setting.profiles[index].rules);
-        for rule in rules.filter(|it| it.trigger.metric.is_cpu() || it.trigger.metric.is_memory()) {
+        for rule in rules.filter(|it| counts(&it.trigger.metric)) {
             x.extend([Some(date(period.start, zone)), Some(date(period.end, zone)), None]);
             y.extend([Some(rule.trigger.threshold), Some(rule.trigger.threshold), None]);
         }

@@ -133,7 +133,7 @@ fn entry(Event { id, time, what, deliveries }: &Event, zone: &Zone) -> Markup {
         Happening::MetricsMissing(_) => ("warning", "No metrics".to_owned()),
         Happening::Yielded(_) => ("warning", "Watching".to_owned()),
         Happening::Recovered | Happening::MetricsBack => ("good", "Recovered".to_owned()),
-        Happening::Noted(_) => ("", "Order".to_owned()),
+        Happening::Noted(_) => ("", "Note".to_owned()),
     };
     html! {
         li id={ "event-" (id) } {
