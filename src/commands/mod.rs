@@ -8,6 +8,7 @@ mod demo;
 mod deploy;
 mod env;
 mod explain;
+mod fetch;
 mod forecast;
 mod history;
 mod identity;

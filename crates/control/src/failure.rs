@@ -119,12 +119,16 @@ impl FailureKind {
     }
 }
 
+/// A command is not tried again by itself, so most of the control loop's advice does not fit it.
 impl From<Failure> for crate::Error {
     fn from(failure: Failure) -> Self {
+        let detail = failure.detail.trim_end_matches('.');
         match failure.kind {
-            FailureKind::Gone => Self::not_found("ResourceNotFound", failure),
-            FailureKind::Rejected => Self::invalid("BadRequest", failure),
-            _ => Self::unavailable(failure),
+            FailureKind::Gone => Self::not_found("ResourceNotFound", detail),
+            FailureKind::Rejected => Self::conflict("RefusedByAzure", detail),
+            FailureKind::SignIn => Self::unavailable(failure),
+            kind if kind.passes() => Self::unavailable(format!("{detail}. Try again shortly.")),
+            _ => Self::unavailable(detail),
         }
     }
 }

@@ -23,7 +23,7 @@ use tokio::task::JoinSet;
 use self::access::Access;
 pub use self::access::{Credentials, Role};
 pub use self::api::wire;
-pub use self::connection::Connection;
+pub use self::connection::{Connection, write_private};
 use self::listener::Listener;
 pub use self::tls::Certificate;
 

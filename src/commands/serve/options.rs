@@ -5,14 +5,14 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use autobus_broker::{Launcher, Tls};
-use autobus_control::{AzureOptions, MailOptions};
+use autobus_control::MailOptions;
 use autobus_engine::Policy;
 use autobus_server::Certificate;
 use jiff::SignedDuration;
-use url::Url;
 
 use super::logging::Logging;
 use crate::client::Data;
+use crate::commands::azure::Cloud;
 use crate::commands::deploy::Destination;
 
 #[derive(clap::Args)]
@@ -113,17 +113,8 @@ struct Local {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Azure")]
 struct Azure {
-    /// Another cloud's Resource Manager [default: https://management.azure.com]
-    #[arg(long, env = "AUTOBUS_AZURE_ENDPOINT", value_name = "URL")]
-    azure_endpoint: Option<Url>,
-
-    /// Sign in with this machine's managed identity
-    #[arg(long, env = "AUTOBUS_MANAGED_IDENTITY")]
-    managed_identity: bool,
-
-    /// How far back windows end, since Azure's newest values change later [default: 3m]
-    #[arg(long, env = "AUTOBUS_AZURE_LAG", value_name = "TIME", value_parser = crate::input::duration)]
-    azure_lag: Option<SignedDuration>,
+    #[command(flatten)]
+    cloud: Cloud,
 
     /// How long a resize takes, for the predictive policy to plan around [default: 2m]
     #[arg(long, env = "AUTOBUS_AZURE_DELAY", value_name = "TIME", value_parser = crate::input::duration)]
@@ -205,13 +196,8 @@ impl Args {
                 Some(Tls { certificate: certificate.chain.clone(), key: certificate.key.clone() });
         }
 
-        let defaults = AzureOptions::default();
-        control.azure = AzureOptions {
-            endpoint: azure.azure_endpoint.unwrap_or(defaults.endpoint),
-            managed_identity: azure.managed_identity,
-            lag: azure.azure_lag.unwrap_or(defaults.lag),
-            delay: azure.azure_delay.unwrap_or(defaults.delay),
-        };
+        control.azure = azure.cloud.options();
+        control.azure.delay = azure.azure_delay.unwrap_or(control.azure.delay);
         control.mail = MailOptions {
             smtp: mail.smtp.map(Into::into),
             from: mail.mail_from,

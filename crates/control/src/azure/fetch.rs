@@ -1,7 +1,7 @@
 //! A namespace's setting and past, for a backtest.
 
 use autobus_arm::{ResourceId, autoscale};
-use autobus_engine::{CPU, MEMORY, Metric, Point, Sampling, Units};
+use autobus_engine::{CPU, Ladder, MEMORY, Metric, Point, Sampling, Units};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
@@ -15,10 +15,12 @@ use crate::failure::Failure;
 pub struct Fetched {
     /// The namespace's size now.
     pub units: Units,
+    /// The sizes that it can have.
+    pub ladder: Ladder,
     /// Its autoscale setting on Azure, if it has one.
     pub setting: Option<Value>,
-    /// CPU, memory and every metric that the setting reads, by the minute. Each point carries the
-    /// units that it was measured on.
+    /// CPU first, then memory and every metric that the setting reads, by the minute. Each point
+    /// carries the units that it was measured on.
     pub metrics: Vec<(Metric, Vec<Point>)>,
     /// Where those units came from.
     pub units_source: UnitsSource,
@@ -70,6 +72,7 @@ impl Azure {
         }
         Ok(Fetched {
             units: present.units,
+            ladder: present.ladder,
             setting: own.map(|own| own.body),
             metrics,
             units_source,

@@ -6,6 +6,7 @@ use autobus_arm::ResourceId;
 use autobus_arm::json::Lookup;
 use autobus_engine::Units;
 use jiff::Timestamp;
+use serde::Serialize;
 use serde_json::Value;
 
 use super::client::{Azure, Read};
@@ -17,7 +18,8 @@ use crate::pilot::{Observation, Sizes};
 const ACTIVITY_LOG_SECS: i64 = 89 * 86_400;
 
 /// Where past units came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub enum UnitsSource {
     /// The `ObservedCapacity` metric of the namespace's autoscale setting.
     ObservedCapacity,
@@ -82,8 +84,10 @@ impl Azure {
             let names = &["ObservedCapacity"];
             let query = Query { resource: setting, names, dimensions: &[], step_secs: 60, seconds };
             for points in self.metrics(query, &Sizes::default()).await? {
+                // A record with a hole in it would pass for a size that never changed.
+                let Ok(points) = points else { return Ok(Sizes::default()) };
                 // The mean of a minute with a change in it is no size, but its peak is.
-                for point in points?.into_iter().filter(|point| point.max >= 1.0) {
+                for point in points.into_iter().filter(|point| point.max >= 1.0) {
                     sizes.push(point.second, Units(point.max.round() as u32));
                 }
             }

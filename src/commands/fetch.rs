@@ -1,0 +1,169 @@
+//! `autobus azure fetch`: a real namespace's setting and past, as files for `backtest` and `tune`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use autobus_advisor::{History, Series, import};
+use autobus_arm::{ResourceId, metrics};
+use autobus_control::{Azure, Fetched};
+use autobus_engine::{CPU, Dimension, DimensionOperator, Ladder, Metric, Point, Units, words};
+use autobus_server::write_private;
+use indicatif::{ProgressBar, ProgressStyle};
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+
+use super::azure::Cloud;
+use crate::output::{Format, Refusal, Status};
+
+/// How long Azure Monitor keeps metrics.
+const RETENTION_DAYS: i64 = 93;
+/// The steps of the progress bar.
+const STEPS: u64 = 100;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The namespace's resource id
+    id: ResourceId,
+
+    /// The folder for setting.json and metrics.csv
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+
+    /// How far back to go
+    #[arg(long, default_value_t = RETENTION_DAYS, value_parser = 1..=RETENTION_DAYS)]
+    days: i64,
+
+    #[command(flatten)]
+    cloud: Cloud,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Document {
+    setting: Option<PathBuf>,
+    metrics: PathBuf,
+    minutes: usize,
+    units: Units,
+    units_source: autobus_control::UnitsSource,
+    next: String,
+}
+
+pub(crate) fn run(Args { id, out, days, cloud }: Args, format: Format) -> anyhow::Result<Status> {
+    fs::create_dir_all(&out).with_context(|| format!("cannot make {}", out.display()))?;
+    let fetched = download(&id, days, cloud)?;
+    let history = history(&fetched).ok_or_else(|| {
+        let days = words::count(days as f64, "day");
+        Refusal(format!("Azure has no CPU metrics of `{}` for the last {days}", id.name()))
+    })?;
+
+    let mut csv = Vec::new();
+    import::write_csv(&history, &mut csv)?;
+    let metrics = save(&out, "metrics.csv", &csv)?;
+    let setting = fetched.setting.as_ref().map(|setting| format!("{setting:#}\n"));
+    let setting = setting.map(|text| save(&out, "setting.json", text.as_bytes())).transpose()?;
+
+    eprintln!("note: {}", fetched.units_source);
+    if setting.is_none() {
+        eprintln!("note: `{}` has no autoscale setting; backtest one of your own", id.name());
+    }
+    let document = Document {
+        next: next_command(setting.as_deref(), &metrics, fetched.ladder),
+        minutes: history.demand.iter().flatten().count(),
+        units: fetched.units,
+        units_source: fetched.units_source,
+        setting,
+        metrics,
+    };
+    format.print(&document, |Document { minutes, next, .. }| {
+        let days = *minutes as f64 / 1_440.0;
+        format!("Saved {days:.1} days of `{}` in {}. Next:\n  {next}", id.name(), out.display())
+    })?;
+    Ok(Status::Fine)
+}
+
+fn download(id: &ResourceId, days: i64, cloud: Cloud) -> anyhow::Result<Fetched> {
+    let options = cloud.options();
+    let style = ProgressStyle::with_template("Fetching {bar:40} {percent}%")?;
+    let bar = ProgressBar::new(STEPS).with_style(style);
+    bar.tick();
+    let progress = |done: f64| bar.set_position((done * STEPS as f64) as u64);
+    let span = SignedDuration::from_hours(24 * days);
+    let fetched = tokio::runtime::Runtime::new()?
+        .block_on(async { Azure::new(&options)?.fetch(id, span, options.lag, progress).await });
+    bar.finish_and_clear();
+    fetched.map_err(|error| Refusal(error.message).into())
+}
+
+/// Only its owner may read the file: a setting's webhook URLs are secrets.
+fn save(folder: &Path, name: &str, content: &[u8]) -> anyhow::Result<PathBuf> {
+    let path = folder.join(name);
+    write_private(&path, content).with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(path)
+}
+
+/// The minutes from the first to the last that has CPU. `None` if none has.
+fn history(fetched: &Fetched) -> Option<History> {
+    let (cpu, others) = fetched.metrics.split_first()?;
+    debug_assert_eq!(cpu.0.name, CPU);
+    let minute = |point: &Point| point.second.div_euclid(60);
+    let (first, last) = (minute(cpu.1.first()?), minute(cpu.1.last()?));
+    let lay = |points: &[Point], value: &dyn Fn(&[Point]) -> f64| {
+        let mut values = vec![None; (last - first + 1) as usize];
+        for points in points.chunk_by(|a, b| minute(a) == minute(b)) {
+            let index = usize::try_from(minute(&points[0]) - first).ok();
+            if let Some(slot) = index.and_then(|index| values.get_mut(index)) {
+                *slot = Some(value(points));
+            }
+        }
+        values
+    };
+    let total = |points: &[Point]| points.iter().map(|point| point.sum).sum::<f64>();
+    let mean = |points: &[Point]| {
+        total(points) / points.iter().map(|point| f64::from(point.count)).sum::<f64>()
+    };
+    let units = |points: &[Point]| f64::from(points[0].units);
+
+    let demand = lay(&cpu.1, &|points| mean(points) * units(points) / 100.0);
+    let series = |(metric, points): &(Metric, Vec<Point>)| {
+        let values = match metrics::find(&metric.name).is_some_and(|metric| metric.is_counter) {
+            // An idle counter may give nothing, which is a zero as long as CPU came through.
+            true => (lay(points, &total).into_iter().zip(&demand))
+                .map(|(count, demand)| count.or(demand.and(Some(0.0))))
+                .collect(),
+            false => lay(points, &mean),
+        };
+        let dimensions = metric.dimensions.iter().map(label).collect();
+        Series { name: metric.name.clone(), dimensions, values }
+    };
+    let whole = |units: Option<f64>| units.map(|units| Units(units as u32));
+    Some(History {
+        start: Timestamp::from_second(first * 60).ok()?,
+        units: lay(&cpu.1, &units).into_iter().map(whole).collect(),
+        series: others.iter().map(series).collect(),
+        saturated_minutes: 0,
+        demand,
+    })
+}
+
+/// All the series that a rule selects are pooled into one, under a value that the rule selects.
+fn label(Dimension { name, operator, values }: &Dimension) -> (String, String) {
+    let value = values.first().filter(|_| *operator == DimensionOperator::Equals);
+    (name.clone(), value.cloned().unwrap_or_else(|| "-others-".to_owned()))
+}
+
+fn next_command(setting: Option<&Path>, metrics: &Path, ladder: Ladder) -> String {
+    let quote = |path: &Path| {
+        let path = path.display().to_string();
+        match path.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
+            true => path,
+            false => format!("'{}'", path.replace('\'', r"'\''")),
+        }
+    };
+    let setting = setting.map_or_else(|| "SETTING".to_owned(), quote);
+    let partitions = match ladder {
+        Ladder::ServiceBus { partitions: count @ 2.. } => format!(" --partitions {count}"),
+        _ => String::new(),
+    };
+    format!("autobus backtest {setting} {}{partitions} --report report.html", quote(metrics))
+}
