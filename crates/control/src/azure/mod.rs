@@ -1,5 +1,6 @@
 //! Real namespaces on Azure, reached through Azure Resource Manager.
 
+mod backfill;
 mod client;
 mod directory;
 mod fetch;
@@ -13,6 +14,7 @@ mod target;
 
 use autobus_arm::ResourceId;
 
+pub(crate) use self::backfill::Filled;
 pub use self::client::Azure;
 pub use self::fetch::Fetched;
 pub use self::past::UnitsSource;

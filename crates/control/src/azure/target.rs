@@ -7,22 +7,21 @@ use std::time::Duration;
 use autobus_arm::{NAMESPACE_TYPE, ResourceId, metrics};
 use autobus_engine::{CPU, DemandHistory, MEMORY, Point, Sampling, Units};
 use jiff::Timestamp;
-use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
+use super::backfill::Backfill;
 use super::client::Azure;
-use super::monitor::{Query, slices};
+use super::monitor::Query;
 use crate::Control;
 use crate::failure::Failure;
-use crate::metrics::Recorder;
+use crate::metrics::{Recorder, pool};
 use crate::pilot::{Load, Namespace, Observation, Readings, Request, State, Wanted, floor_for};
+use crate::store::Uid;
 
 /// Every query goes back at least this far, so that minutes which come late are still kept.
 const RECENT_SECS: i64 = 10 * 60;
 /// How long a count of entities serves a target that is only watched.
 const COUNT_GOOD_FOR: Duration = Duration::from_secs(15 * 60);
-/// Weeks of minutes are bulky, so only so many targets load theirs at once.
-static LOADING: Semaphore = Semaphore::const_new(2);
 
 pub(crate) struct AzureNamespace {
     azure: Arc<Azure>,
@@ -45,11 +44,20 @@ impl AzureNamespace {
         Self { azure, id, recorder, control, seen: None, floor: None, covered: None }
     }
 
-    /// Whether minutes are missing between what is stored and what evaluations read.
-    pub(crate) fn has_hole_after(&self, history_until: Option<i64>, now: Timestamp) -> bool {
-        let recent = self.sampling().horizon(now) - RECENT_SECS;
+    /// The minutes that are missing between what is stored and what evaluations read, if any.
+    pub(crate) fn backfill(&self, uid: Uid, state: &State) -> Option<Backfill> {
+        let end = self.sampling().horizon(Timestamp::now());
+        let (recent, oldest) = (end - RECENT_SECS, end - DemandHistory::SPAN.as_secs());
         let covered = self.covered.as_ref().filter(|covered| covered.end >= recent);
-        history_until.is_none_or(|until| until < covered.map_or(recent, |covered| covered.start))
+        let start = state.history_until.map_or(oldest, |until| until.max(oldest));
+        (start < covered.map_or(recent, |covered| covered.start)).then(|| Backfill {
+            azure: Arc::clone(&self.azure),
+            store: self.control.store.clone(),
+            id: self.id.clone(),
+            uid,
+            seconds: start..end,
+            sizes: state.sizes.clone(),
+        })
     }
 
     /// Moves the end of the stored history up, once what evaluations read has been saved.
@@ -61,48 +69,8 @@ impl AzureNamespace {
         }
     }
 
-    /// Stores the minutes from the end of the stored history up to now. It may be cut short, and
-    /// goes on from there next time. On a first load, says what was loaded.
-    pub(crate) async fn load_history(&self, state: &mut State) -> Result<Option<String>, Failure> {
-        let _turn = LOADING.acquire().await;
-        let end = self.sampling().horizon(Timestamp::now());
-        let oldest = end - DemandHistory::SPAN.as_secs();
-        let seconds = state.history_until.map_or(oldest, |until| until.max(oldest))..end;
-
-        // The pilot remembers sizes only as far back as a rule can look.
-        let (mut sizes, mut source) = (state.sizes.clone(), None);
-        if sizes.now().is_none() || end - seconds.start > crate::pilot::Sizes::KEPT_SECS {
-            let present = self.azure.namespace(&self.id).await?;
-            let setting = self.azure.own_setting(&self.id).await.ok().flatten().map(|own| own.id);
-            let past = self.azure.past_sizes(&self.id, setting.as_ref(), &present, seconds.clone());
-            (sizes, source) = past.await.map(|(sizes, source)| (sizes, Some(source)))?;
-            if state.sizes.now().is_none() {
-                state.sizes = sizes.clone();
-            }
-        }
-
-        let mut minutes = 0;
-        for slice in slices(seconds) {
-            let (resource, names, seconds) = (&self.id, &[CPU, MEMORY], slice.clone());
-            let query = Query { resource, names, dimensions: &[], step_secs: 60, seconds };
-            for (&name, points) in names.iter().zip(self.azure.metrics(query, &sizes).await?) {
-                let points = points.unwrap_or_default();
-                minutes += if name == CPU { points.len() } else { 0 };
-                self.keep(name, points).await;
-            }
-            self.recorder.flush().await?;
-            state.history_until = Some(slice.end);
-        }
-        let days = minutes as f64 / 1_440.0;
-        Ok(source.map(|source| format!("Loaded {days:.1} days of past metrics. {source}")))
-    }
-
     fn sampling(&self) -> Sampling {
         Sampling::azure(self.control.options().azure.lag)
-    }
-
-    async fn keep(&self, metric: &'static str, points: Vec<Point>) {
-        self.recorder.record(metric, String::new(), &crate::metrics::pool(points, 0, 60)).await;
     }
 
     /// Reads, in one query, CPU, memory and what else the rules want of the whole namespace.
@@ -142,7 +110,7 @@ impl AzureNamespace {
             if name == CPU {
                 readings.minutes.clone_from(&points);
             }
-            self.keep(name, points).await;
+            self.recorder.record(name, String::new(), &pool(points, 0, 60)).await;
         }
         readings.load = Some(load);
         let unbroken = self.covered.as_ref().filter(|covered| covered.end >= end - window);

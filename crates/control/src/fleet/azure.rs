@@ -4,17 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use tokio::time::{Instant, sleep_until};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::cockpit::{Cockpit, Landing};
-use crate::azure::AzureNamespace;
+use crate::azure::{AzureNamespace, Filled};
 use crate::event::Happening;
+use crate::failure::Failure;
 
 /// Metrics that a crash loses can be read from Azure again, so they are saved at leisure.
 const FLUSH_EVERY: Duration = Duration::from_secs(10 * 60);
-/// How long loading history may put off an evaluation. It goes on from there after it.
-const LOAD_FOR: Duration = Duration::from_secs(20);
-const LOAD_AGAIN: Duration = Duration::from_secs(5 * 60);
+/// How long a target's very first evaluation waits for its past, which tells the forecast what to
+/// expect and the rules what size each sample was taken on. No later one waits at all.
+const FIRST_LOAD: Duration = Duration::from_secs(8);
+const LOAD_AGAIN: Duration = Duration::from_secs(2 * 60);
 
 pub(super) async fn fly(mut cockpit: Cockpit) {
     let control = cockpit.control().clone();
@@ -36,10 +39,13 @@ async fn cruise(
     // Each target has its own second of the minute, so that many make an even load.
     let phase = cockpit.pilot.brief().target.uid.phase();
     let mut flush_at = Instant::now() + FLUSH_EVERY.mul_f64(phase);
-    let mut load_at = Instant::now();
+    let mut past = Past { loading: JoinSet::new(), not_before: Instant::now(), has_failed: false };
     loop {
-        if Instant::now() >= load_at && !Box::pin(load_history(cockpit, namespace)).await {
-            load_at = Instant::now() + LOAD_AGAIN;
+        if past.start(cockpit, namespace)
+            && cockpit.pilot.state.latest.is_none()
+            && let Ok(Some(Ok(filled))) = timeout(FIRST_LOAD, past.loading.join_next()).await
+        {
+            past.finish(cockpit, filled);
         }
         let wake = cockpit.step(namespace).await?;
         if Instant::now() >= flush_at {
@@ -56,32 +62,55 @@ async fn cruise(
         tokio::select! {
             briefed = cockpit.briefed() => {
                 briefed?;
-                load_at = Instant::now();
+                past.not_before = Instant::now();
             }
+            Some(Ok(filled)) = past.loading.join_next() => past.finish(cockpit, filled),
             () = sleep_until(due) => cockpit.control().telemetry.count_evaluation(due.elapsed()),
         }
     }
 }
 
-/// Fills any hole in the stored metrics. Answers `false` if Azure would not give them.
-async fn load_history(cockpit: &mut Cockpit, namespace: &mut AzureNamespace) -> bool {
-    let brief = cockpit.pilot.brief();
-    let wanted = brief.target.orders.attached || brief.forecasts();
-    let state = &mut cockpit.pilot.state;
-    if !wanted || !namespace.has_hole_after(state.history_until, Timestamp::now()) {
-        return true;
+/// The loading of past metrics, in a task of its own so that it delays no evaluation.
+struct Past {
+    loading: JoinSet<Result<Filled, Failure>>,
+    not_before: Instant,
+    /// Whether history tells of a failure already.
+    has_failed: bool,
+}
+
+impl Past {
+    /// Starts to fill any hole in the stored metrics, and answers whether it did.
+    fn start(&mut self, cockpit: &Cockpit, namespace: &AzureNamespace) -> bool {
+        let brief = cockpit.pilot.brief();
+        let wanted = brief.target.orders.attached || brief.forecasts();
+        if !wanted || !self.loading.is_empty() || Instant::now() < self.not_before {
+            return false;
+        }
+        let backfill = namespace.backfill(brief.target.uid, &cockpit.pilot.state);
+        backfill.map(|backfill| self.loading.spawn(backfill.run())).is_some()
     }
-    let loaded = tokio::time::timeout(LOAD_FOR, namespace.load_history(state)).await;
-    cockpit.pilot.forget_demand();
-    let (note, worked) = match loaded {
-        Ok(Ok(note)) => (note, true),
-        Ok(Err(failure)) => (Some(format!("Could not load past metrics: {failure}")), false),
-        Err(_) => (None, true),
-    };
-    if let Some(note) = note {
-        cockpit.pilot.note(Happening::Noted(note), Timestamp::now());
+
+    fn finish(&mut self, cockpit: &mut Cockpit, filled: Result<Filled, Failure>) {
+        let pilot = &mut cockpit.pilot;
+        let note = match filled {
+            Ok(Filled { until, sizes, note }) => {
+                pilot.state.history_until = Some(until);
+                if pilot.state.sizes.now().is_none() {
+                    pilot.state.sizes = sizes;
+                }
+                pilot.forget_demand();
+                note
+            }
+            Err(failure) => {
+                self.not_before = Instant::now() + LOAD_AGAIN;
+                let is_news = !std::mem::replace(&mut self.has_failed, true);
+                is_news.then(|| format!("Could not load past metrics: {failure}"))
+            }
+        };
+        if let Some(note) = note {
+            pilot.note(Happening::Noted(note), Timestamp::now());
+        }
     }
-    worked
 }
 
 async fn flush(cockpit: &mut Cockpit, namespace: &AzureNamespace) {

@@ -1,0 +1,75 @@
+//! Fills the store with a namespace's past minutes, so that a forecast works from the start.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use autobus_arm::ResourceId;
+use autobus_engine::{CPU, MEMORY};
+use tokio::sync::Semaphore;
+
+use super::client::Azure;
+use super::monitor::{Query, slices};
+use crate::failure::Failure;
+use crate::metrics::{Step, pool};
+use crate::pilot::Sizes;
+use crate::store::{SeriesKey, Store, Uid};
+
+/// Weeks of minutes are bulky, so only so many targets load theirs at once.
+static LOADING: Semaphore = Semaphore::const_new(2);
+
+/// A hole to fill. It owns all that it needs, so that evaluations can go on beside it.
+pub(crate) struct Backfill {
+    pub(super) azure: Arc<Azure>,
+    pub(super) store: Store,
+    pub(super) id: ResourceId,
+    pub(super) uid: Uid,
+    pub(super) seconds: Range<i64>,
+    /// The sizes that the pilot remembers, which reach only as far back as a rule can look.
+    pub(super) sizes: Sizes,
+}
+
+/// A hole that has been filled.
+pub(crate) struct Filled {
+    pub(crate) until: i64,
+    pub(crate) sizes: Sizes,
+    /// What was loaded, unless it was only a short gap.
+    pub(crate) note: Option<String>,
+}
+
+impl Backfill {
+    pub(crate) async fn run(self) -> Result<Filled, Failure> {
+        let _turn = LOADING.acquire().await;
+        // Boxed, so that those who wait for a turn hold no room for the work.
+        Box::pin(self.fill()).await
+    }
+
+    async fn fill(self) -> Result<Filled, Failure> {
+        let Self { azure, store, id, uid, seconds, mut sizes } = self;
+        let mut source = None;
+        if sizes.now().is_none() || seconds.end - seconds.start > Sizes::KEPT_SECS {
+            let present = azure.namespace(&id).await?;
+            let setting = azure.own_setting(&id).await.ok().flatten().map(|own| own.id);
+            let past = azure.past_sizes(&id, setting.as_ref(), &present, seconds.clone()).await?;
+            (sizes, source) = (past.0, Some(past.1));
+        }
+
+        let mut minutes = 0;
+        for slice in slices(seconds.clone()) {
+            // Only charts read past memory, so the newest slice of it will do.
+            let names: &[_] = if slice.end == seconds.end { &[CPU, MEMORY] } else { &[CPU] };
+            let query =
+                Query { resource: &id, names, dimensions: &[], step_secs: 60, seconds: slice };
+            let mut series = HashMap::new();
+            for (&metric, points) in names.iter().zip(azure.metrics(query, &sizes).await?) {
+                let points = if metric == CPU { points? } else { points.unwrap_or_default() };
+                minutes += if metric == CPU { points.len() } else { 0 };
+                series.insert(SeriesKey { metric, entity: String::new() }, pool(points, 0, 60));
+            }
+            store.save_samples(uid, Step::Minute, &series).await?;
+        }
+        let days = minutes as f64 / 1_440.0;
+        let note = source.map(|source| format!("Loaded {days:.1} days of past metrics. {source}"));
+        Ok(Filled { until: seconds.end, sizes, note })
+    }
+}
