@@ -78,6 +78,16 @@ pub(crate) fn quick_rules(target: &str) -> [Value; 2] {
     })
 }
 
+/// The same with the least that Azure allows: a grain of a minute, and a window and cooldown of five.
+pub(crate) fn azure_rules(target: &str) -> [Value; 2] {
+    quick_rules(target).map(|mut rule| {
+        rule["metricTrigger"]["timeGrain"] = json!("PT1M");
+        rule["metricTrigger"]["timeWindow"] = json!("PT5M");
+        rule["scaleAction"]["cooldown"] = json!("PT5M");
+        rule
+    })
+}
+
 /// The namespace `orders` with a queue `new`, scaled within `bounds` by [`quick_rules`].
 pub(crate) fn orders(bounds: [u32; 2]) -> Value {
     let target = id_of("orders");

@@ -47,9 +47,11 @@ pub(crate) fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-/// The binary, with nothing of this machine's Azure, proxy or autobus settings.
+/// The binary, with nothing of this machine's Azure, proxy or autobus settings. `AUTOBUS_BINARY`
+/// names another one to run.
 pub(crate) fn autobus() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_autobus"));
+    let other = std::env::var_os("AUTOBUS_BINARY");
+    let mut command = Command::new(other.unwrap_or(env!("CARGO_BIN_EXE_autobus").into()));
     let azure = format!("https://{}", *DEAD_END);
     command.env_clear().stdin(Stdio::null());
     command.envs([("AUTOBUS_AZURE_ENDPOINT", &azure), ("AZURE_AUTHORITY_HOST", &azure)]);
@@ -168,6 +170,11 @@ impl Serve {
             _ = child.kill();
             _ = child.wait();
         }
+    }
+
+    #[allow(dead_code, reason = "the benchmark that shares this file reads `/proc`")]
+    pub(crate) fn pid(&self) -> u32 {
+        self.child.as_ref().unwrap().id()
     }
 
     /// A file in the test's folder, where commands run.

@@ -47,15 +47,19 @@ impl Reply {
     }
 }
 
+pub(crate) fn install_crypto() {
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but needs only a C compiler"
+    )]
+    let provider = rustls::crypto::ring::default_provider();
+    _ = provider.install_default();
+}
+
 impl Serve {
     /// A client that is signed in as the owner.
     pub(crate) fn api(&self) -> Api {
-        #[expect(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, but needs only a C compiler"
-        )]
-        let provider = rustls::crypto::ring::default_provider();
-        _ = provider.install_default();
+        install_crypto();
         let connection = self.connection();
         let trust =
             Certificate::from_pem_bundle(&std::fs::read(&connection.ca_file).unwrap()).unwrap();

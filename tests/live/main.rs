@@ -6,6 +6,7 @@ mod http;
 
 mod access;
 mod attaching;
+mod azure;
 mod clients;
 mod deploying;
 mod operating;

@@ -1,7 +1,7 @@
 //! Azure's own tools, unmodified, against a running server.
 
 mod az;
-mod python;
+pub(crate) mod python;
 mod terraform;
 
 use std::path::PathBuf;

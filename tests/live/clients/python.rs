@@ -6,7 +6,7 @@ use super::{confined, tool};
 use crate::documents::{orders, setting};
 use crate::harness::{Run, Serve, eventually, repository};
 
-fn python(serve: &Serve, script: &str, arguments: &[std::path::PathBuf]) -> String {
+pub(crate) fn python(serve: &Serve, script: &str, arguments: &[std::path::PathBuf]) -> String {
     let mut command = confined(serve, tool("management/bin/python"));
     Run::of(command.arg(repository("tests/live/clients").join(script)).args(arguments)).ok()
 }

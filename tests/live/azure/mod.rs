@@ -1,0 +1,101 @@
+//! Namespaces on Azure, against a stand-in for it.
+
+mod failures;
+mod fetching;
+mod handover;
+mod notifications;
+mod stand_in;
+
+use serde_json::{Value, json};
+
+use self::stand_in::{Namespace, StandIn};
+use crate::documents::{azure_rules, setting};
+use crate::harness::{Serve, eventually, repository};
+
+impl Namespace {
+    /// With a setting of Azure's own, from 1 to 16 units, that is switched off.
+    fn handed_over(mut self) -> Self {
+        self.setting = Some(setting("autoscale", &self.id, [1, 16], &azure_rules(&self.id)));
+        self.enable(false);
+        self
+    }
+
+    /// `orders` at half load.
+    fn orders() -> Self {
+        Self::new(1, "orders").handed_over()
+    }
+
+    /// `orders` in need of more units.
+    fn busy() -> Self {
+        Self { cpu: |_| Some(90.0), ..Self::orders() }
+    }
+}
+
+impl Serve {
+    #[track_caller]
+    fn apply(&self, id: &str) {
+        self.run(&["azure", "attach", id, "--apply"]).ok();
+    }
+
+    /// Any order makes for an evaluation at once, which spares a test the wait for the next minute.
+    #[track_caller]
+    fn evaluate(&self, name: &str) {
+        self.run(&["pause", name, "off"]).ok();
+    }
+
+    /// The entries of one kind in a namespace's history.
+    #[track_caller]
+    fn events(&self, name: &str, kind: &str) -> Vec<Value> {
+        let history = self.json(&["history", name, "--all"]);
+        let events = history["events"].as_array().unwrap().iter();
+        events.filter(|event| event["kind"] == kind).cloned().collect()
+    }
+
+    /// The first entry of a kind, once there is one.
+    #[track_caller]
+    fn await_event(&self, name: &str, kind: &str) -> Value {
+        eventually(&format!("`{name}` to have `{kind}`"), || {
+            self.events(name, kind).into_iter().next()
+        })
+    }
+}
+
+/// The capacity that each write asked for.
+fn asked(azure: &StandIn, id: &str) -> Vec<u64> {
+    azure.writes(id).iter().map(|body| body["sku"]["capacity"].as_u64().unwrap()).collect()
+}
+
+#[track_caller]
+fn assert_says(text: impl ToString, words: &str) {
+    let text = text.to_string();
+    assert!(text.contains(words), "`{words}` is not in: {text}");
+}
+
+#[test]
+#[ignore = "second tier: needs Python's jsonschema and ../shared"]
+fn the_stand_in_follows_the_openapi_files() {
+    let azure = StandIn::start();
+    (azure.world().exchanges, azure.world().page) = (Some(Vec::new()), 2);
+    let serve = azure.serve().started();
+    for number in 0..6 {
+        let namespace = Namespace::new(1, &format!("idle{number}")).handed_over();
+        let cpu = |ago| (ago % 4 != 0).then_some(5.0);
+        let mut idle = Namespace { cpu, units: 2, scaled: Some((60, 1)), ..namespace };
+        (idle.observed, idle.queues) = (number % 2 == 0, 3);
+        idle.faults.push_back(stand_in::Fault(409, "Conflict", "Busy.", Some(1)));
+        serve.apply(&azure.add(idle));
+    }
+    (0..6).for_each(|number| serve.await_units(&format!("idle{number}"), 1));
+
+    let mut exchanges = azure.world().exchanges.take().unwrap();
+    // The files at hand describe neither sign-in nor topics, whose list is empty here.
+    let path = |exchange: &Value| exchange["path"].as_str().unwrap().to_owned();
+    exchanges.retain(|each| !path(each).ends_with("/token") && !path(each).ends_with("/topics"));
+    for route in ["/idle0", "/namespaces", "/queues", "/metrics", "/autoscalesettings", "/values"] {
+        assert!(exchanges.iter().any(|exchange| path(exchange).ends_with(route)), "{route}");
+    }
+    serve.write("exchanges.json", json!(exchanges));
+    let files = [repository("../shared/specs"), serve.path("exchanges.json")];
+    let checked = crate::clients::python::python(&serve, "openapi.py", &files);
+    assert_eq!(checked.trim(), exchanges.len().to_string());
+}
