@@ -81,7 +81,10 @@ impl From<autobus_control::Error> for Error {
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        let title = self.status.canonical_reason().unwrap_or("Error");
+        let title = match self.status {
+            StatusCode::UNAUTHORIZED => "Not signed in",
+            status => status.canonical_reason().unwrap_or("Error"),
+        };
         (self.status, layout::dead_end(title, &self.message)).into_response()
     }
 }

@@ -62,7 +62,7 @@ fn manual(editor: &Editor) -> Markup {
 fn custom(editor: &Editor) -> Markup {
     let setting = &editor.draft.setting;
     let conditions = conditions::read(editor.draft.profiles());
-    let mut findings = Findings::of(setting, editor.namespace.ladder());
+    let mut findings = Findings::of(setting, &editor.namespace);
     let mode = Some(text(setting, SCALE_MODE)).filter(|mode| !mode.is_empty());
     let modes = [("Disabled", "Off"), ("ForecastOnly", "Forecast only"), ("Enabled", "On")];
     html! {

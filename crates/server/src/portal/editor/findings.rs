@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use autobus_advisor::lint::{self, Finding, Severity};
 use autobus_arm::autoscale::Found;
 use autobus_arm::json::Node;
-use autobus_engine::Ladder;
 use maud::{Markup, html};
 use serde_json::Value;
 
@@ -13,6 +12,7 @@ use super::conditions;
 use super::document::list;
 use super::draft::PROFILES;
 use crate::portal::layout::prose;
+use crate::portal::namespace::Namespace;
 
 pub(super) struct Findings {
     /// Each finding, and whether it has been shown.
@@ -20,10 +20,20 @@ pub(super) struct Findings {
 }
 
 impl Findings {
-    pub(super) fn of(setting: &Value, ladder: Ladder) -> Self {
+    pub(super) fn of(setting: &Value, namespace: &Namespace) -> Self {
         let mut found = Found::alone(&Node::from(setting));
-        found.ladder = ladder;
+        found.ladder = namespace.ladder();
         let mut all = lint::check(&found);
+        if namespace.overview.local {
+            // Seconds are what a rehearsal is for, so one note stands for all that Azure refuses.
+            let refused = &found.draft.refused_by_azure;
+            let runs_here = |it: &mut Finding| refused.iter().any(|error| error.path == it.path);
+            let first = all.extract_if(.., runs_here).collect::<Vec<_>>().into_iter().next();
+            all.extend(first.map(|mut finding| {
+                finding.severity = Severity::Note;
+                finding
+            }));
+        }
         // Each ending repeats the default's bounds and rules, and so their mistakes.
         let conditions = conditions::read(list(setting, PROFILES));
         let default = conditions.first().map_or(&[][..], |default| &default.profiles);
@@ -56,14 +66,15 @@ impl Findings {
         }
     }
 
-    /// A link to each finding that has been shown, and the rest in full.
+    /// A link to each kind of finding that has been shown, and the rest in full.
     pub(super) fn summary(&mut self) -> Markup {
+        let mut linked = HashSet::new();
         html! {
             section.card #checks {
                 h2 { "Checks" }
                 @if self.all.is_empty() { p.notice.good { "No mistakes found." } }
                 @for (index, (finding, shown)) in self.all.iter().enumerate() {
-                    @if *shown {
+                    @if *shown && linked.insert(finding.code) {
                         p.finding.(finding.severity) {
                             strong { (label(finding.severity)) } " "
                             a href={ "#finding-" (index) } { (prose(finding.check().title)) }

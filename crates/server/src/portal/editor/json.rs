@@ -43,7 +43,7 @@ pub(super) fn view(editor: &Editor) -> Markup {
                 @if let Some(problem) = problem(draft) { p.finding.error { strong { "Error" } " " (prose(&problem)) } }
             }
             aside.stack aria-label="About this setting" {
-                (Findings::of(&draft.setting, namespace.ladder()).summary())
+                (Findings::of(&draft.setting, namespace).summary())
                 @if let Some(azure) = export::for_azure(&draft.setting, local(namespace)) {
                     section.card #for-azure {
                         h2 { label for="azure" { "Version for Azure" } }

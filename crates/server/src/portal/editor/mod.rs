@@ -116,7 +116,12 @@ impl Editor {
     async fn store(&self, revision: i64) -> Result<Vec<String>, String> {
         let explain = |error: autobus_control::Error| match error.kind {
             ErrorKind::Stale => format!("{error}. Your edits are still here."),
-            _ => format!("{error}."),
+            // The finding beside the field says where better than a path does.
+            _ => {
+                let path =
+                    error.target.as_ref().map(|path| format!("{path}: ")).unwrap_or_default();
+                format!("{}.", error.message.trim_start_matches(&path))
+            }
         };
         if let Some(problem) = json::problem(&self.draft) {
             return Err(problem);

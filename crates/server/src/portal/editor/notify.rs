@@ -17,7 +17,7 @@ const ADMINISTRATORS: [(&str, &str); 2] = [
 ];
 
 pub(super) fn view(editor: &Editor) -> Markup {
-    let mut findings = Findings::of(&editor.draft.setting, editor.namespace.ladder());
+    let mut findings = Findings::of(&editor.draft.setting, &editor.namespace);
     // Nearly every setting has one entry or none, but a template may have written more.
     let entries = match list(&editor.draft.setting, NOTIFICATIONS) {
         [] => &[Value::Null],

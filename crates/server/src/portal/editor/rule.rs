@@ -188,7 +188,7 @@ pub(super) async fn chart(
         "height": 270,
         "margin": {"l": 8, "r": 8, "t": 16, "b": 8},
         "hovermode": "x unified",
-        "xaxis": plot::axis(json!({"type": "date", "fixedrange": true, "tickformat": "%H:%M", "nticks": 5, "visible": !points.is_empty()})),
+        "xaxis": plot::axis(json!({"type": "date", "fixedrange": true, "tickformat": if step < 60 { "%X" } else { "%H:%M" }, "nticks": 5, "visible": !points.is_empty()})),
         "yaxis": plot::axis(json!({"rangemode": "tozero", "fixedrange": true})),
         "annotations": plot::remark(points.is_empty().then_some("No recent data for this metric")),
         "shapes": [{

@@ -25,6 +25,8 @@ const MOST_MARKERS: u32 = 200;
 /// Further back than anything is kept, and further ahead than anything is forecast.
 const REACH: SignedDuration = SignedDuration::from_hours(45 * 24);
 
+const LEAST_SPAN: SignedDuration = SignedDuration::from_mins(2);
+
 #[derive(Deserialize)]
 pub(super) struct Asked {
     minutes: u16,
@@ -88,9 +90,14 @@ pub(super) async fn figure(
         data.push(markers(&changes, &zone));
     }
     data.extend(outlook(&forecast, &zone));
+    // A namespace that is younger than the range gets the whole width.
+    let first = cpu.first().and_then(|it| Timestamp::from_second(it.second).ok());
+    let start = first
+        .filter(|_| asked.from.is_none())
+        .map_or(shown.start, |first| first.min(now - LEAST_SPAN));
     let mut shapes = Vec::new();
     if let Some(setting) = namespace.setting.as_ref().filter(|setting| setting.enabled) {
-        let periods = setting.periods(shown.start, shown.end);
+        let periods = setting.periods(start, shown.end);
         shapes = shading(setting, &periods, &zone);
         data.push(thresholds(setting, namespace.overview.policy, &periods, &zone));
     }
@@ -104,7 +111,7 @@ pub(super) async fn figure(
         .into_iter()
         .flatten()
         .filter(|&size| f64::from(size) > top / 12.0);
-    let range = [shown.start, shown.end].map(|time| date(time, &zone));
+    let range = [start, shown.end].map(|time| date(time, &zone));
     let layout = json!({
         "height": 440,
         "margin": {"l": 8, "r": 8, "t": 8, "b": 8},
