@@ -51,7 +51,10 @@ test("a template is uploaded, with a form for its parameters", async () => {
 
 test("manual scale, by keyboard alone", async () => {
   await rig.namespace("by-hand");
-  while (!(await field("1").evaluate((radio) => radio === document.activeElement))) await page.keyboard.press("Tab");
+  await eventually("Tab to reach the sizes", async () => {
+    await page.keyboard.press("Tab");
+    return field("1").evaluate((radio) => radio === document.activeElement);
+  });
   for (const key of ["ArrowRight", "ArrowRight", "Tab", "Tab", "Enter"]) await page.keyboard.press(key);
   await rig.awaitUnits("by-hand", 4);
 });

@@ -1,5 +1,7 @@
 //! Pausing and pinning: what someone on call does without touching the setting.
 
+use std::num::ParseIntError;
+
 use autobus_control::{Pause, Pin};
 use autobus_engine::Units;
 use axum::Json;
@@ -22,6 +24,17 @@ pub(super) struct Choice {
     hours: u16,
 }
 
+impl Choice {
+    fn edit(&mut self, name: &str, value: &str) -> Result<(), ParseIntError> {
+        match name {
+            "units" => self.units = value.parse()?,
+            "hours" => self.hours = value.parse()?,
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
 pub(super) async fn update(
     State(shared): App,
     mut namespace: Namespace,
@@ -36,9 +49,10 @@ pub(super) async fn update(
             "pause-out" => control.pause(id, Pause { scale_out: on, ..pause }).await,
             "pin" => control.pin(id, Some(Pin { units: choice.units, until })).await,
             "unpin" => control.pin(id, None).await,
-            "units" => Ok(choice.units = value.parse().map_err(Error::bad_request)?),
-            "hours" => Ok(choice.hours = value.parse().map_err(Error::bad_request)?),
-            _ => Ok(()),
+            _ => {
+                choice.edit(name, value).map_err(Error::bad_request)?;
+                continue;
+            }
         };
         refusal = done.err().map(|error| Notice::Refused(error.message)).or(refusal);
         namespace = namespace.reload(control).await?;
