@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::azure::{OwnSetting, switch_off_command};
 use crate::orders::Orders;
-use crate::store::Edit;
+use crate::store::{Edit, Target};
 use crate::{Control, Error, Result, resources};
 
 /// The local resource group that holds our copies of the settings of attached namespaces.
@@ -17,7 +17,8 @@ const GROUP: &str = "attached";
 /// How to attach a namespace.
 #[derive(Clone, Debug, Default)]
 pub struct Attachment {
-    /// The setting to run. By default the namespace's own on Azure, or else the one held already.
+    /// The setting to run. By default one that was given or edited before, or else the namespace's
+    /// own on Azure.
     pub setting: Option<Value>,
     /// Outranks the controller's policy and the setting's `scaleMode`.
     pub policy: Option<Policy>,
@@ -51,32 +52,42 @@ impl Control {
         }
 
         let mut edit = self.store.edit().await?;
-        let held = match edit.target(id).await?.and_then(|target| target.setting) {
-            Some(held) => edit.resource(&held).await?,
-            None => None,
+        let (held, copied) = match edit.target(id).await? {
+            Some(Target { setting: Some(held), orders, .. }) => {
+                (edit.resource(&held).await?, orders.copied)
+            }
+            _ => (None, None),
         };
         let (origin, own) = own.map(|OwnSetting { id, body, .. }| (id, body)).unzip();
-        let body =
-            setting.or(own).or_else(|| Some(held.as_ref()?.body.clone())).ok_or_else(|| {
+        // What was given or edited here is what has been watched, so Azure's does not replace it.
+        let own = own.filter(|_| held.as_ref().is_none_or(|held| Some(held.revision) == copied));
+        let is_copy = setting.is_none() && own.is_some();
+        let (body, which) = match (setting, own, &held) {
+            (Some(given), ..) => (given, "the setting given"),
+            (None, Some(own), _) => (own, "a copy of Azure's own setting"),
+            (None, None, Some(held)) => (held.body.clone(), "the setting that it had"),
+            (None, None, None) => {
                 let message =
                     format!("`{}` has no autoscale setting; give one with --setting", id.name());
-                Error::conflict("NoAutoscaleSetting", message)
-            })?;
+                return Err(Error::conflict("NoAutoscaleSetting", message));
+            }
+        };
         let copy = match held {
             Some(held) => held.id,
             None => self.name_copy(&mut edit, id).await?,
         };
         resources::put(self, &mut edit, &copy, aim(&body, id, &namespace.region)).await?;
+        let copied = edit.resource(&copy).await?.filter(|_| is_copy).map(|copy| copy.revision);
 
         let note = match apply {
-            true => "Attached: autobus scales this namespace.",
-            false => "Attached: autobus watches this namespace and writes nothing.",
+            true => format!("Attached with {which}: autobus scales this namespace."),
+            false => format!("Attached with {which}: autobus watches and writes nothing."),
         };
-        self.order(edit, id, Some(note.to_owned()), |target| {
+        self.order(edit, id, Some(note), |target| {
             let apply = apply.then(Timestamp::now);
             let Orders { pause, pin, .. } = target.orders;
             target.orders =
-                Orders { apply, attached: true, origin, policy, pause, pin, manual: None };
+                Orders { apply, attached: true, origin, copied, policy, pause, pin, manual: None };
         })
         .await
     }

@@ -15,6 +15,8 @@ pub(crate) struct Orders {
     pub(crate) attached: bool,
     /// The setting on Azure that ours is a copy of. Webhooks go on naming it.
     pub(crate) origin: Option<ResourceId>,
+    /// The revision at which our setting was a plain copy of that one, if it was.
+    pub(crate) copied: Option<i64>,
     /// Outranks the controller's policy and the setting's `scaleMode`.
     pub(crate) policy: Option<Policy>,
     pub(crate) pause: Pause,

@@ -168,6 +168,20 @@ fn late_metrics_scale_nothing_in_until_they_have_come() {
 }
 
 #[test]
+fn a_counter_that_has_fallen_silent_reads_as_zero() {
+    let azure = StandIn::start();
+    let mut orders = Namespace { units: 2, throttled: Some(11), ..Namespace::orders() };
+    let rules = &mut orders.setting.as_mut().unwrap()["properties"]["profiles"][0]["rules"];
+    rules[1]["metricTrigger"]["metricName"] = "ThrottledRequests".into();
+    orders.cpu = |_| Some(5.0);
+    let id = azure.add(orders);
+    let serve = azure.serve().started();
+    serve.apply(&id);
+    serve.await_units("orders", 1);
+    assert!(serve.events("orders", "metricsMissing").is_empty());
+}
+
+#[test]
 fn a_namespace_that_hangs_holds_up_no_other() {
     let azure = StandIn::start();
     let hung = Namespace { hangs: true, ..Namespace::new(1, "hung").handed_over() };

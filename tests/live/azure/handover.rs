@@ -39,6 +39,27 @@ fn it_watches_until_azures_setting_is_off_and_then_scales() {
 }
 
 #[test]
+fn attaching_again_copies_azures_setting_unless_another_was_given() {
+    let azure = StandIn::start();
+    let id = azure.add(Namespace::orders());
+    let serve = azure.serve().started();
+    serve.run(&["azure", "attach", &id]).ok();
+    azure.edit(&id, |orders| {
+        orders.setting = Some(setting("autoscale", &id, [2, 2], &[]));
+        orders.enable(false);
+    });
+    serve.apply(&id);
+    serve.await_units("orders", 2);
+
+    serve.write("tuned.json", setting("tuned", &id, [4, 4], &[]));
+    serve.run(&["azure", "attach", &id, "--setting", "tuned.json"]).ok();
+    serve.await_event("orders", "watched");
+    serve.apply(&id);
+    serve.await_units("orders", 4);
+    assert_eq!(asked(&azure, &id), [2, 4]);
+}
+
+#[test]
 fn a_deployed_setting_starts_out_watching() {
     let azure = StandIn::start();
     let id = azure.add(Namespace::busy());

@@ -1,5 +1,6 @@
 //! A namespace on Azure as a target.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -183,14 +184,15 @@ impl Namespace for AzureNamespace {
             }
         }
 
-        // An idle counter may give nothing at all. It reads as zero, but only for the minutes in
+        // An idle counter may give nothing. It reads as zero, but only for the minutes in
         // which CPU came through: when Azure Monitor itself is silent, data is missing.
         for (metric, points) in &mut readings.points {
             let counts = metrics::find(&metric.name).is_some_and(|metric| metric.is_counter);
-            if counts && metric.resource.is_none() && points.is_empty() {
-                points.extend(
-                    readings.minutes.iter().map(|cpu| Point::single(cpu.second, 0.0, cpu.units)),
-                );
+            if counts && metric.resource.is_none() {
+                let counted: HashSet<_> = points.iter().map(|point| point.second).collect();
+                let idle = readings.minutes.iter().filter(|cpu| !counted.contains(&cpu.second));
+                points.extend(idle.map(|cpu| Point::single(cpu.second, 0.0, cpu.units)));
+                points.sort_by_key(|point| point.second);
             }
         }
         match request.minutes_from {

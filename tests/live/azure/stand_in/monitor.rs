@@ -45,6 +45,7 @@ fn series(namespace: &Namespace, name: &str, minutes: Range<i64>) -> String {
     let value = |ago: i64| match name {
         "NamespaceCpuUsage" => (namespace.cpu)(ago),
         "NamespaceMemoryUsage" => (namespace.cpu)(ago).and(Some(30.0)),
+        "ThrottledRequests" => namespace.throttled.filter(|&then| then == ago).and(Some(1.0)),
         "ObservedCapacity" if namespace.observed => {
             let before = namespace.scaled.filter(|&(scaled, _)| ago > scaled);
             Some(before.map_or(namespace.units, |(_, from)| from).into())

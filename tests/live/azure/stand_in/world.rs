@@ -60,6 +60,8 @@ pub(crate) struct Namespace {
     pub(crate) queues: usize,
     /// The CPU of the minute that began so many minutes ago. `None` is an empty bucket.
     pub(crate) cpu: fn(i64) -> Option<f64>,
+    /// How many minutes ago requests were throttled. At other times that counter gives nothing.
+    pub(crate) throttled: Option<i64>,
     /// How many minutes back its metrics go.
     pub(crate) age: i64,
     /// Azure's own autoscale setting for it.
@@ -116,6 +118,7 @@ impl Namespace {
             partitions: 1,
             queues: 1,
             cpu: |_| Some(50.0),
+            throttled: None,
             age: 120,
             setting: None,
             scaled: None,
