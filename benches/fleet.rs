@@ -27,6 +27,8 @@ use crate::stand_in::{Namespace, StandIn};
 const SUBSCRIPTIONS: usize = 20;
 /// A template holds at most 800 resources.
 const PER_DEPLOYMENT: usize = 500;
+/// A start evaluates everything at once, which empties each subscription's bucket of reads.
+const SETTLING: Duration = Duration::from_secs(30);
 const MEASURED: Duration = Duration::from_secs(120);
 /// The unit of CPU time in `/proc`.
 const TICKS_PER_SEC: f64 = 100.0;
@@ -57,6 +59,7 @@ fn main() {
         sleep(Duration::from_secs(1));
     }
     println!("all evaluated, and {with_a_past} pasts loaded, after {:.0?}", began.elapsed());
+    sleep(SETTLING);
     measure(&azure, &serve);
 }
 
