@@ -96,6 +96,20 @@ fn it_gives_way_when_azures_setting_is_switched_on_again() {
 }
 
 #[test]
+fn a_second_namespace_can_be_handed_over_right_after_the_first() {
+    let azure = StandIn::start();
+    let first = azure.add(Namespace::new(1, "billing").handed_over());
+    let id = azure.add(Namespace::busy());
+    azure.edit(&id, |orders| orders.enable(true));
+    let serve = azure.serve().started();
+    serve.apply(&first);
+    serve.await_event("billing", "held");
+    azure.edit(&id, |orders| orders.enable(false));
+    serve.apply(&id);
+    serve.await_units("orders", 2);
+}
+
+#[test]
 fn a_change_by_someone_else_is_recorded() {
     let azure = StandIn::start();
     let id = azure.add(Namespace::orders());

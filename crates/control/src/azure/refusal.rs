@@ -26,7 +26,11 @@ pub(super) fn classify(
     let said = format!("{code} {message}").to_lowercase();
     let says = |words: &[&str]| words.iter().any(|word| said.contains(word));
     let kind = match status.as_u16() {
-        _ if says(&["secondary"]) && says(&["read-only", "read only", "readonly", "geo"]) => {
+        // A message names the namespace, and a name may hold any of the words below.
+        403 if says(&["authorizationfailed"]) => FailureKind::Forbidden,
+        400..=403
+            if says(&["secondary"]) && says(&["read-only", "read only", "readonly", "geo"]) =>
+        {
             FailureKind::Secondary
         }
         _ if says(&["scopelocked"]) => FailureKind::Locked,
@@ -72,7 +76,8 @@ mod tests {
             (401, "Unauthorized", "The secondary is read-only", FailureKind::Secondary),
             (400, "BadRequest", "Not allowed on a GeoDR secondary", FailureKind::Secondary),
             (401, "ExpiredAuthenticationToken", "", FailureKind::SignIn),
-            (403, "AuthorizationFailed", "scope /namespaces/secondary", FailureKind::Forbidden),
+            (403, "AuthorizationFailed", "/namespaces/geo-secondary", FailureKind::Forbidden),
+            (409, "Conflict", "geo-secondary is busy", FailureKind::Busy),
             (503, "", "No messaging units are available", FailureKind::NoCapacity),
             (400, "BadRequest", "Capacity 3 is not valid", FailureKind::Rejected),
             (404, "ResourceNotFound", "", FailureKind::Gone),

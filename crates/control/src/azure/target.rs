@@ -155,7 +155,11 @@ impl Namespace for AzureNamespace {
     }
 
     async fn rival(&mut self, fresh: bool) -> Result<Option<ResourceId>, Failure> {
-        self.azure.rival(&self.id, fresh).await
+        match self.azure.rival(&self.id, fresh).await? {
+            // A list from before the hand-over still shows the setting that was just switched off.
+            Some(_) if !fresh => self.azure.rival(&self.id, true).await,
+            rival => Ok(rival),
+        }
     }
 
     async fn floor(&mut self, fresh: bool) -> Result<Units, Failure> {
