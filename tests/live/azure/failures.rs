@@ -99,6 +99,16 @@ fn an_expired_token_is_renewed_once() {
 }
 
 #[test]
+fn a_sign_in_that_cannot_connect_blames_the_connection() {
+    let azure = StandIn::start();
+    let id = azure.add(Namespace::orders());
+    let untrusting = azure.serve().env("SSL_CERT_FILE", "").started();
+    let error = untrusting.run(&["azure", "attach", &id]).failed(1);
+    assert_says(&error, "certificate");
+    assert!(!error.contains("az login"), "{error}");
+}
+
+#[test]
 fn a_200_is_not_taken_for_done() {
     let azure = StandIn::start();
     let id = azure.add(Namespace { resize: Resize::Lasts, ..Namespace::busy() });

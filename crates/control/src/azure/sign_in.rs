@@ -1,5 +1,6 @@
 //! Tokens for ARM, by Azure's conventions.
 
+use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -58,11 +59,7 @@ impl SignIn {
         let ask = async { self.credential()?.get_token(&[&self.scope], None).await };
         match timeout(TIMEOUT, ask).await {
             Ok(Ok(token)) => Ok(token),
-            Ok(Err(error)) => {
-                let cause = error.to_string();
-                let cause = cause.lines().next().unwrap_or_default();
-                Err(Failure::new(FailureKind::SignIn, format!("cannot sign in to Azure: {cause}")))
-            }
+            Ok(Err(error)) => Err(failure(&error)),
             Err(_) => Err(Failure::new(FailureKind::Transient, "signing in to Azure timed out")),
         }
     }
@@ -104,5 +101,19 @@ impl SignIn {
                 ..Default::default()
             }))?
         })
+    }
+}
+
+/// A network that fails is no fault of the credentials, and should wake nobody at once.
+fn failure(error: &azure_core::Error) -> Failure {
+    const DOING: &str = "cannot sign in to Azure";
+    let mut causes = std::iter::successors(error.source(), |&cause| cause.source());
+    match causes.find(|cause| cause.is::<reqwest::Error>()) {
+        Some(network) => Failure::caused_by(FailureKind::Transient, DOING, network),
+        None => {
+            let cause = error.to_string();
+            let cause = cause.lines().next().unwrap_or_default();
+            Failure::new(FailureKind::SignIn, format!("{DOING}: {cause}"))
+        }
     }
 }
