@@ -126,7 +126,7 @@ impl Control {
         Ok(())
     }
 
-    /// The controller's own metrics, in the OpenMetrics text format.
+    /// The controller's own metrics, in the Prometheus text format.
     pub fn telemetry(&self) -> String {
         self.telemetry.encode(&self.fleet, self.lease.is_held())
     }

@@ -35,6 +35,9 @@ impl Lease {
         if beat.holder.is_empty() || beat.machine == machine {
             lease.claim(store, machine, &beat).await?;
         }
+        if !lease.is_held() {
+            tracing::info!("another replica holds the lease, so this one stands by");
+        }
         Ok(lease)
     }
 
@@ -66,11 +69,15 @@ impl Lease {
                     || beat.holder.is_empty()
                     || still_since.elapsed() >= LAPSE
                 {
-                    self.claim(&store, &machine, &beat).await
+                    let stood_by = self.held_until.borrow().is_none();
+                    self.claim(&store, &machine, &beat).await?;
+                    if stood_by && self.is_held() {
+                        tracing::info!("this replica has taken the lease and acts on Azure");
+                    }
                 } else {
                     self.set(None);
-                    Ok(())
                 }
+                Ok::<_, StoreError>(())
             };
             match timeout(HELD_FOR / 2, round).await {
                 Ok(Ok(())) => {}
@@ -99,10 +106,8 @@ impl Lease {
     fn set(&self, until: Option<Instant>) {
         self.held_until.send_if_modified(|held_until| {
             let changed = std::mem::replace(held_until, until).is_some() != until.is_some();
-            match (changed, until) {
-                (true, Some(_)) => tracing::debug!("this replica holds the lease"),
-                (true, None) => tracing::warn!("this replica has lost the lease and stands by"),
-                (false, _) => {}
+            if changed && until.is_none() {
+                tracing::warn!("this replica has lost the lease and stands by");
             }
             changed
         });

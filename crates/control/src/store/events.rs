@@ -3,14 +3,14 @@
 use jiff::{SignedDuration, Timestamp};
 use sqlx::AnyConnection;
 
-use super::{Edit, Result, Store, Uid, from_json, outbox, to_json};
+use super::{ANSWER_WITHIN, Edit, Result, Store, Uid, from_json, outbox, to_json, within};
 use crate::event::{Event, Happening, HistoryQuery};
 use crate::pilot::{Entry, State};
 
 /// How long history is kept: as long as Azure keeps metrics.
-const RETENTION: SignedDuration = SignedDuration::from_hours(93 * 24);
+pub(super) const RETENTION: SignedDuration = SignedDuration::from_hours(93 * 24);
 /// How many events of each kind a target keeps, so that holds never crowd out changes.
-const EVENTS_OF_A_KIND: i64 = 10_000;
+pub(super) const EVENTS_OF_A_KIND: i64 = 10_000;
 
 /// What must still be true for a save to count.
 #[derive(Clone, Copy, Debug, Default)]
@@ -32,23 +32,26 @@ impl Store {
         entries: &[Entry],
         fence: Fence<'_>,
     ) -> Result<bool> {
-        let mut transaction = self.writers.begin().await?;
-        let query = sqlx::query(
-            "UPDATE targets SET state = $1 WHERE uid = $2 AND revision <= $3
+        within(ANSWER_WITHIN, async {
+            let mut transaction = self.writers.begin().await?;
+            let query = sqlx::query(
+                "UPDATE targets SET state = $1 WHERE uid = $2 AND revision <= $3
              AND ($4 = '' OR EXISTS (SELECT 1 FROM lease WHERE holder = $4))",
-        )
-        .bind(to_json(state))
-        .bind(uid.0)
-        .bind(fence.revision.unwrap_or(i64::MAX))
-        .bind(fence.holder.unwrap_or_default());
-        if query.execute(&mut *transaction).await?.rows_affected() == 0 {
-            return Ok(false);
-        }
-        for entry in entries {
-            insert(&mut transaction, uid, entry).await?;
-        }
-        transaction.commit().await?;
-        Ok(true)
+            )
+            .bind(to_json(state))
+            .bind(uid.0)
+            .bind(fence.revision.unwrap_or(i64::MAX))
+            .bind(fence.holder.unwrap_or_default());
+            if query.execute(&mut *transaction).await?.rows_affected() == 0 {
+                return Ok(false);
+            }
+            for entry in entries {
+                insert(&mut transaction, uid, entry).await?;
+            }
+            transaction.commit().await?;
+            Ok(true)
+        })
+        .await
     }
 
     /// Events with their deliveries, oldest first.

@@ -1,20 +1,23 @@
 //! The control database: SQLite by default, PostgreSQL for standbys, the same queries for both.
 
+mod connect;
 mod events;
 mod lease;
 mod outbox;
 mod resources;
 mod samples;
 mod targets;
+#[cfg(test)]
+mod tests;
 
-use std::path::Path;
+use std::io;
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::any::{AnyPoolOptions, AnyRow};
-use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
-use sqlx::{Any, AnyPool, Executor, Row, SqlSafeStr, Transaction};
-use url::Url;
+use sqlx::any::AnyRow;
+use sqlx::migrate::MigrateError;
+use sqlx::{Any, AnyPool, Row, Transaction};
 
 pub(crate) use self::events::Fence;
 pub(crate) use self::lease::Beat;
@@ -23,13 +26,16 @@ pub(crate) use self::resources::{Filter, Stored};
 pub(crate) use self::samples::SeriesKey;
 pub(crate) use self::targets::{Listed, Target, Uid, Which};
 
-/// The format versions, oldest first. A released migration never changes; add one instead.
-const MIGRATIONS: [(i64, &str, &str); 1] =
-    [(1, "start", include_str!("../../migrations/0001_start.sql"))];
+/// How long a query of the control loop may take. A connection that a firewall or a failover has
+/// cut gives no error, so without a limit the loop would wait on it for ever.
+const ANSWER_WITHIN: Duration = Duration::from_secs(30);
 
 /// Why the control database could not be used.
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
+    /// The first connection could not be made.
+    #[error("cannot open the control database: {0}")]
+    Open(sqlx::Error),
     /// A query failed.
     #[error("the control database failed: {0}")]
     Database(sqlx::Error),
@@ -62,49 +68,11 @@ pub(crate) struct Store {
     /// SQLite takes one writer at a time, and makes the others sleep and try again. A pool of one
     /// connection turns that into a fair queue.
     writers: AnyPool,
-    /// The lease has a connection to itself, so that a queue of writes cannot make it lapse.
+    /// The lease has connections to itself, so that a queue of writes cannot make it lapse.
     keeper: AnyPool,
 }
 
 impl Store {
-    /// Opens the SQLite database at an absolute `path`, making it if need be.
-    pub(crate) async fn open_file(path: &Path) -> Result<Self> {
-        let file = Url::from_file_path(path).map_err(|()| StoreError::Url)?;
-        Self::open(&format!("sqlite://{}?mode=rwc", file.path())).await
-    }
-
-    /// Connects and migrates.
-    pub(crate) async fn open(url: &str) -> Result<Self> {
-        sqlx::any::install_default_drivers();
-        let (setup, writers) = match url.split_once(':') {
-            Some(("sqlite", _)) => ("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL", 1),
-            // A replica that hangs inside an edit must not hold up the others for ever.
-            Some(("postgres" | "postgresql", _)) => (
-                "SET idle_in_transaction_session_timeout = '5s'; SET client_min_messages = warning",
-                4,
-            ),
-            _ => return Err(StoreError::Url),
-        };
-        let pool = |connections| {
-            AnyPoolOptions::new()
-                .max_connections(connections)
-                .test_before_acquire(writers > 1)
-                .after_connect(move |connection, _| {
-                    Box::pin(async move { connection.execute(setup).await.map(drop) })
-                })
-                .connect(url)
-        };
-        let writers = pool(writers).await?;
-        let migrations = MIGRATIONS.map(|(version, name, sql)| {
-            Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
-        });
-        match Migrator::with_migrations(migrations.into()).run(&writers).await {
-            Ok(()) => Ok(Self { readers: pool(4).await?, writers, keeper: pool(1).await? }),
-            Err(MigrateError::VersionMissing(version)) => Err(StoreError::TooNew(version)),
-            Err(error) => Err(StoreError::Migration(error)),
-        }
-    }
-
     /// Waits for queries in flight and closes every connection.
     pub(crate) async fn close(&self) {
         self.readers.close().await;
@@ -170,6 +138,15 @@ impl Edit {
     pub(crate) async fn commit(self) -> Result<()> {
         Ok(self.transaction.commit().await?)
     }
+}
+
+/// Gives up on `work` after `limit`. Whether it took effect is then unknown.
+async fn within<T, E: From<sqlx::Error>>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, E>>,
+) -> Result<T, E> {
+    let silent = |_| sqlx::Error::Io(io::Error::new(io::ErrorKind::TimedOut, "it does not answer"));
+    tokio::time::timeout(limit, work).await.map_err(silent)?
 }
 
 fn to_json(value: &impl Serialize) -> String {

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use jiff::Timestamp;
 use sqlx::{AnyConnection, Row};
 
-use super::{Result, Store, Uid, from_json, json_column, to_json};
+use super::{ANSWER_WITHIN, Result, Store, Uid, from_json, json_column, to_json, within};
 use crate::event::Delivery;
 use crate::notify::Letter;
 use crate::pilot::Entry;
@@ -24,7 +24,7 @@ impl Store {
         let query =
             sqlx::query("SELECT * FROM outbox WHERE due <= $1 ORDER BY due, event LIMIT $2");
         let query = query.bind(now.as_millisecond()).bind(limit as i64);
-        let rows = query.fetch_all(&self.readers).await?;
+        let rows = within(ANSWER_WITHIN, query.fetch_all(&self.readers)).await?;
         rows.iter()
             .map(|row| {
                 Ok(Posted {
@@ -39,7 +39,7 @@ impl Store {
     /// Records an attempt. With no `again`, the letter and the secret in it are dropped.
     pub(crate) async fn attempted(&self, posted: &Posted, again: Option<Timestamp>) -> Result<()> {
         let (target, event, position) = posted.key;
-        sqlx::query(
+        let query = sqlx::query(
             "UPDATE outbox SET delivery = $1, due = $2, letter = $3
              WHERE target = $4 AND event = $5 AND position = $6",
         )
@@ -48,9 +48,8 @@ impl Store {
         .bind(again.map(|_| to_json(&posted.letter)))
         .bind(target)
         .bind(event)
-        .bind(position)
-        .execute(&self.writers)
-        .await?;
+        .bind(position);
+        within(ANSWER_WITHIN, query.execute(&self.writers)).await?;
         Ok(())
     }
 

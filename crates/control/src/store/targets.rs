@@ -5,7 +5,7 @@ use futures_util::TryStreamExt;
 use sqlx::any::AnyRow;
 use sqlx::{AnyExecutor, Row};
 
-use super::{Edit, Result, Store, json_column, parse_id, to_json};
+use super::{ANSWER_WITHIN, Edit, Result, Store, json_column, parse_id, to_json, within};
 use crate::orders::Orders;
 use crate::pilot::State;
 
@@ -115,11 +115,13 @@ impl Store {
         }
         let query = match which {
             Which::EditedAfter(revision) => select!("t.revision > $1").bind(revision),
+            // PostgreSQL fails on text with a zero byte, which no name has.
+            Which::Named(name) if name.contains('\0') => return Ok(()),
             Which::Named(name) => select!("t.name = $1").bind(name.to_lowercase()),
             Which::Id(id) => select!("t.key = $1").bind(id.key()),
         };
         let mut rows = query.fetch(&self.readers);
-        while let Some(row) = rows.try_next().await? {
+        while let Some(row) = within(ANSWER_WITHIN, rows.try_next()).await? {
             let body: Option<String> = row.try_get("setting_body")?;
             visit(Listed {
                 target: Target::from_row(&row)?,

@@ -92,6 +92,6 @@ fn status(word: &str) -> Json<Value> {
 }
 
 async fn telemetry(State(shared): State<Arc<Shared>>) -> impl IntoResponse {
-    let kind = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+    let kind = "text/plain; version=0.0.4; charset=utf-8";
     ([(header::CONTENT_TYPE, kind)], shared.control.telemetry())
 }
