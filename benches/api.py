@@ -30,10 +30,16 @@ class Api:
     """A signed-in connection to a server."""
 
     def __init__(self, data: Path) -> None:
-        self.details: dict[str, str] = json.loads((data / "connection.json").read_text())
+        self.details: dict[str, str] = json.loads(
+            (data / "connection.json").read_text()
+        )
         trust = ssl.create_default_context(cafile=self.details["caFile"])
-        self.http = HTTPSConnection(self.details["apiUrl"].removeprefix("https://"), context=trust)
-        self.group = f"/subscriptions/{self.details['subscriptionId']}/resourceGroups/bench"
+        self.http = HTTPSConnection(
+            self.details["apiUrl"].removeprefix("https://"), context=trust
+        )
+        self.group = (
+            f"/subscriptions/{self.details['subscriptionId']}/resourceGroups/bench"
+        )
         self.headers: dict[str, str] = {}
         form = {
             "grant_type": "client_credentials",
@@ -45,7 +51,9 @@ class Api:
         self.call("PUT", self.group, '{"location": "eastus"}')
 
     def call(self, method: str, path: str, body: str = "", query: str = "") -> bytes:
-        self.http.request(method, f"{path}?api-version=1&{query}", body.encode(), self.headers)
+        self.http.request(
+            method, f"{path}?api-version=1&{query}", body.encode(), self.headers
+        )
         response = self.http.getresponse()
         reply = response.read()
         assert response.status < 300, reply
@@ -54,7 +62,15 @@ class Api:
 
 @contextmanager
 def serve(binary: str, data: Path, variables: dict[str, str]) -> Iterator[Api]:
-    command = [binary, "serve", "--data", str(data), "--api=0", "--portal=0", "--log-level=off"]
+    command = [
+        binary,
+        "serve",
+        "--data",
+        str(data),
+        "--api=0",
+        "--portal=0",
+        "--log-level=off",
+    ]
     with subprocess.Popen(command, env=variables, stdout=subprocess.DEVNULL) as process:
         try:
             while not (data / "connection.json").exists():
@@ -66,7 +82,9 @@ def serve(binary: str, data: Path, variables: dict[str, str]) -> Iterator[Api]:
 
 
 def setting(index: int, threshold: int) -> str:
-    target = f"/subscriptions/far-{index % 20}/resourceGroups/shop/{NAMESPACES}/bus-{index}"
+    target = (
+        f"/subscriptions/far-{index % 20}/resourceGroups/shop/{NAMESPACES}/bus-{index}"
+    )
     rules = [
         {
             "metricTrigger": {
@@ -79,7 +97,11 @@ def setting(index: int, threshold: int) -> str:
                 "operator": operator,
                 "threshold": limit,
             },
-            "scaleAction": {"direction": way, "type": "ServiceAllowedNextValue", "cooldown": "PT5M"},
+            "scaleAction": {
+                "direction": way,
+                "type": "ServiceAllowedNextValue",
+                "cooldown": "PT5M",
+            },
         }
         for operator, limit, way in [
             ("GreaterThan", threshold, "Increase"),
@@ -88,13 +110,17 @@ def setting(index: int, threshold: int) -> str:
     ]
     capacity = {"minimum": "1", "maximum": "16", "default": "1"}
     profiles = [{"name": "default", "capacity": capacity, "rules": rules}]
-    return json.dumps({"properties": {"targetResourceUri": target, "profiles": profiles}})
+    return json.dumps(
+        {"properties": {"targetResourceUri": target, "profiles": profiles}}
+    )
 
 
 def backfill(database: Path) -> None:
     """Writes a month of random CPU, in the store's own layout, for the one local namespace."""
     with closing(sqlite3.connect(database, timeout=30)) as store, store:
-        (target,) = store.execute("SELECT uid FROM targets WHERE machine IS NOT NULL").fetchone()
+        (target,) = store.execute(
+            "SELECT uid FROM targets WHERE machine IS NOT NULL"
+        ).fetchone()
         for age in range(1, DAYS * 24 + 1):
             loads = (random.uniform(0, 100) for _ in range(60))
             points = b"".join(
@@ -103,7 +129,9 @@ def backfill(database: Path) -> None:
             )
             start = (int(time.time()) // 3600 - age) * 3600
             row = (target, "NamespaceCpuUsage", 60, "", start, points)
-            store.execute("INSERT OR REPLACE INTO samples VALUES (?, ?, ?, ?, ?, ?)", row)
+            store.execute(
+                "INSERT OR REPLACE INTO samples VALUES (?, ?, ?, ?, ?, ?)", row
+            )
 
 
 def report(name: str, count: int, request: Callable[[int], bytes]) -> None:
@@ -114,13 +142,20 @@ def report(name: str, count: int, request: Callable[[int], bytes]) -> None:
         times.append((time.perf_counter() - started) * 1000)
     times.sort()
     median, p99 = times[count // 2], times[count * 99 // 100]
-    print(f"{name:<28} {count:>6} times   median {median:7.2f} ms   p99 {p99:7.2f} ms", flush=True)
+    print(
+        f"{name:<28} {count:>6} times   median {median:7.2f} ms   p99 {p99:7.2f} ms",
+        flush=True,
+    )
 
 
 def measure(api: Api, data: Path) -> None:
     settings = f"{api.group}/providers/Microsoft.Insights/autoscaleSettings"
     some = random.Random(1).sample(range(SETTINGS), 2000)
-    report("PUT, new", SETTINGS, lambda i: api.call("PUT", f"{settings}/s{i}", setting(i, 75)))
+    report(
+        "PUT, new",
+        SETTINGS,
+        lambda i: api.call("PUT", f"{settings}/s{i}", setting(i, 75)),
+    )
     report("GET", len(some), lambda i: api.call("GET", f"{settings}/s{some[i]}"))
     changed = [(f"{settings}/s{index}", setting(index, 80)) for index in some]
     report("PUT, changed", len(some), lambda i: api.call("PUT", *changed[i]))
@@ -132,12 +167,19 @@ def measure(api: Api, data: Path) -> None:
     backfill(data / "control.db")
     metrics = f"{namespace}/providers/Microsoft.Insights/metrics"
     query = f"metricnames=NamespaceCpuUsage&aggregation=average&interval=PT1M&timespan=P{DAYS}D"
-    assert api.call("GET", metrics, query=query).count(b"average") > (DAYS * 24 - 2) * 60
-    report(f"{DAYS} days of minutes", 20, lambda _: api.call("GET", metrics, query=query))
+    assert (
+        api.call("GET", metrics, query=query).count(b"average") > (DAYS * 24 - 2) * 60
+    )
+    report(
+        f"{DAYS} days of minutes", 20, lambda _: api.call("GET", metrics, query=query)
+    )
 
 
 def main(binary: str) -> None:
-    with TemporaryDirectory() as folder, serve(binary, Path(folder, "azure"), {}) as azure:
+    with (
+        TemporaryDirectory() as folder,
+        serve(binary, Path(folder, "azure"), {}) as azure,
+    ):
         there = azure.details
         variables = {
             "AUTOBUS_AZURE_ENDPOINT": there["apiUrl"],

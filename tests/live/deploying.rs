@@ -125,6 +125,15 @@ fn a_setting_from_production_is_rehearsed_on_a_local_namespace() {
 }
 
 #[test]
+fn a_setting_for_another_subscription_is_only_watched_and_says_so() {
+    let serve = Serve::start();
+    let report = serve.deploy(&setting("live", PRODUCTION, [2, 4], &[]));
+    assert!(report["notes"].to_string().contains("`live` is on Azure, and is only watched"));
+    assert_eq!(serve.status("live")["mode"], "watching");
+    assert!(serve.run(&["keys", "live"]).failed(1).contains("on Azure"));
+}
+
+#[test]
 fn outputs_can_hold_a_working_connection_string() {
     let serve = Serve::start();
     let rule = "resourceId('Microsoft.ServiceBus/namespaces/authorizationRules', 'orders', 'RootManageSharedAccessKey')";

@@ -21,7 +21,11 @@ credential = ClientSecretCredential(
     disable_instance_discovery=True,
     connection_verify=trust,
 )
-options = {"base_url": url, "credential_scopes": [f"{url}/.default"], "connection_verify": trust}
+options = {
+    "base_url": url,
+    "credential_scopes": [f"{url}/.default"],
+    "connection_verify": trust,
+}
 bus = ServiceBusManagementClient(credential, connection["subscriptionId"], **options)
 monitor = MonitorManagementClient(credential, connection["subscriptionId"], **options)
 
@@ -37,7 +41,9 @@ def eventually(probe):
 premium = {"location": "eastus", "sku": {"name": "Premium", "tier": "Premium"}}
 namespace = bus.namespaces.begin_create_or_update("shop", "orders", premium).result()
 assert namespace.sku.capacity == 1
-assert bus.namespaces.update("shop", "orders", {"sku": {"name": "Premium", "capacity": 2}})
+assert bus.namespaces.update(
+    "shop", "orders", {"sku": {"name": "Premium", "capacity": 2}}
+)
 assert [each.sku.capacity for each in bus.namespaces.list()] == [2]
 keys = bus.namespaces.list_keys("shop", "orders", "RootManageSharedAccessKey")
 assert keys.primary_key in keys.primary_connection_string
@@ -45,7 +51,9 @@ assert keys.primary_key in keys.primary_connection_string
 queue = bus.queues.create_or_update("shop", "orders", "new", {})
 queue.max_delivery_count = 3
 bus.queues.create_or_update("shop", "orders", "new", queue)
-assert [each.max_delivery_count for each in bus.queues.list_by_namespace("shop", "orders")] == [3]
+assert [
+    each.max_delivery_count for each in bus.queues.list_by_namespace("shop", "orders")
+] == [3]
 bus.queues.delete("shop", "orders", "new")
 try:
     bus.queues.get("shop", "orders", "new")
@@ -63,7 +71,9 @@ setting = monitor.autoscale_settings.create_or_update("shop", "auto", setting)
 assert not setting.enabled
 monitor.autoscale_settings.update("shop", "auto", {"properties": {"enabled": True}})
 eventually(lambda: bus.namespaces.get("shop", "orders").sku.capacity == 8)
-assert [each.name for each in monitor.autoscale_settings.list_by_subscription()] == ["auto"]
+assert [each.name for each in monitor.autoscale_settings.list_by_subscription()] == [
+    "auto"
+]
 
 
 def peak(resource: str, metric: str) -> float:
@@ -74,8 +84,12 @@ def peak(resource: str, metric: str) -> float:
 
 eventually(lambda: peak(namespace.id, "NamespaceMemoryUsage") > 0)
 eventually(lambda: peak(setting.id, "ObservedCapacity") == 8)
-assert "Size" in [each.name.value for each in monitor.metric_definitions.list(namespace.id)]
+assert "Size" in [
+    each.name.value for each in monitor.metric_definitions.list(namespace.id)
+]
 since = (datetime.now(UTC) - timedelta(hours=1)).isoformat()
-events = monitor.activity_logs.list(f"eventTimestamp ge '{since}' and resourceUri eq '{setting.id}'")
+events = monitor.activity_logs.list(
+    f"eventTimestamp ge '{since}' and resourceUri eq '{setting.id}'"
+)
 assert "8" in [event.properties["NewInstancesCount"] for event in events]
 monitor.autoscale_settings.delete("shop", "auto")

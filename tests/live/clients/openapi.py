@@ -25,19 +25,37 @@ def matches(route: str, path: str) -> bool:
 
 
 def main(specs: str, exchanges: str) -> None:
-    files = [file for file in Path(specs).resolve().rglob("*.json") if "examples" not in file.parts]
-    routes = [(file, *route) for file in files for route in read(file).get("paths", {}).items()]
-    registry = Registry(retrieve=lambda uri: DRAFT4.create_resource(read(urlparse(uri).path)))
+    files = [
+        file
+        for file in Path(specs).resolve().rglob("*.json")
+        if "examples" not in file.parts
+    ]
+    routes = [
+        (file, *route)
+        for file in files
+        for route in read(file).get("paths", {}).items()
+    ]
+    registry = Registry(
+        retrieve=lambda uri: DRAFT4.create_resource(read(urlparse(uri).path))
+    )
 
     checked = 0
     for exchange in read(exchanges):
-        method, path, status = exchange["method"].lower(), exchange["path"], exchange["status"]
-        found = [each for each in routes if matches(each[1], path) and method in each[2]]
+        method, path, status = (
+            exchange["method"].lower(),
+            exchange["path"],
+            exchange["status"],
+        )
+        found = [
+            each for each in routes if matches(each[1], path) and method in each[2]
+        ]
         assert found, f"no specification has {method} {path}"
         for file, route, operations in found:
             key = str(status) if status < 400 else "default"
             if "schema" in operations[method]["responses"][key]:
-                pointer = f"/paths/{quote(route.replace('/', '~1'))}/{method}/responses/{key}"
+                pointer = (
+                    f"/paths/{quote(route.replace('/', '~1'))}/{method}/responses/{key}"
+                )
                 schema = {"$ref": f"{file.as_uri()}#{pointer}/schema"}
                 Draft4Validator(schema, registry=registry).validate(exchange["body"])
         checked += 1

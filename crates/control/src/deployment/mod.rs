@@ -155,6 +155,15 @@ impl Control {
             notes.extend(
                 written.notes.iter().map(|note| plan.hidden(&format!("{noun} `{name}`: {note}"))),
             );
+            if let Some(target) = written.resource.target().filter(|target| !self.hosts(target))
+                && written.before.is_none()
+            {
+                notes.push(plan.hidden(&format!(
+                    "{noun} `{name}`: `{}` is on Azure, and is only watched; to rehearse the \
+                     setting on a local namespace, deploy it with --namespace",
+                    target.name(),
+                )));
+            }
             changes.push(ResourceChange::of(written));
         }
         changes.extend(plan.skipped.iter().cloned().map(ResourceChange::ignored));

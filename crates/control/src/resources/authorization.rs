@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::members::Members;
 use super::{Draft, Kind, namespace_of, queue, touch};
-use crate::store::Stored;
+use crate::store::{Stored, Target};
 use crate::{Control, Error, Result};
 
 /// The rule that every namespace is made with.
@@ -39,7 +39,12 @@ impl Control {
         let kind = rule_kind(rule)?;
         let stored = self.store.resource(rule).await?.ok_or_else(|| kind.missing(rule))?;
         let namespace = namespace_of(rule).ok_or_else(|| kind.missing(rule))?;
-        let port = self.store.target(&namespace).await?.map_or(0, |target| target.port);
+        let Target { port, machine, .. } = self.target(&namespace).await?;
+        // A replica knows no host name but its own.
+        if machine.as_deref() != Some(self.machine()) && !self.options().broker.host.is_loopback() {
+            let message = format!("ask the replica that hosts namespace `{}`", namespace.name());
+            return Err(Error::conflict("Conflict", message));
+        }
         if port == 0 {
             return Err(Error::unavailable(format!(
                 "namespace `{}` has not started",

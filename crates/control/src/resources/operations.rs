@@ -71,8 +71,7 @@ impl Control {
         for kind in kinds {
             let resource_type = Some(kind.resource_type());
             let limit = Some(limit.saturating_add(1));
-            let filter =
-                Filter { resource_type, within: Some(scope), after, limit, ..Filter::default() };
+            let filter = Filter { resource_type, within: Some(scope), after, limit };
             found.extend(self.store.resources(filter).await?.into_iter().map(Resource::from));
         }
         found.sort_by_cached_key(|resource| resource.id.key());
