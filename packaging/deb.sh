@@ -27,12 +27,13 @@ completions fish fish/vendor_completions.d/autobus.fish
 
 # dpkg-shlibdeps works only beside a debian/control, if an empty one.
 install -D /dev/null "$work/debian/control"
-libraries=$(cd "$work" && dpkg-shlibdeps -O "$binary")
+mkdir DEBIAN
+libraries=$(cd "$work" && dpkg-shlibdeps -O root/usr/bin/autobus)
 version=$("$binary" --version | cut -d' ' -f2)
 architecture=$(dpkg --print-architecture)
 size=$(du -sk . | cut -f1)
 
-install -D -t DEBIAN "$debian"/{postinst,prerm,postrm}
+install -t DEBIAN "$debian"/{postinst,prerm,postrm}
 find etc -type f -printf '/%p\n' | sort >DEBIAN/conffiles
 find lib usr -type f -exec md5sum {} + >DEBIAN/md5sums
 cat >DEBIAN/control <<END

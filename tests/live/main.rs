@@ -3,6 +3,8 @@
 mod documents;
 mod harness;
 mod http;
+#[path = "../../crates/control/src/store/tests/postgres.rs"]
+mod postgres;
 
 mod access;
 mod attaching;
@@ -14,3 +16,4 @@ mod portal;
 mod resources;
 mod scaling;
 mod serving;
+mod upkeep;

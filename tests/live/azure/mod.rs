@@ -5,6 +5,7 @@ mod fetching;
 mod handover;
 mod notifications;
 mod stand_in;
+mod standby;
 
 use serde_json::{Value, json};
 

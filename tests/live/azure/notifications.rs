@@ -26,14 +26,14 @@ struct Post {
 }
 
 /// A webhook's receiver on loopback.
-struct Receiver {
-    url: String,
+pub(super) struct Receiver {
+    pub(super) url: String,
     posts: Arc<Mutex<Vec<Post>>>,
 }
 
 impl Receiver {
     /// It answers with `statuses` in turn, and then with 200.
-    fn start(statuses: &[u16]) -> Self {
+    pub(super) fn start(statuses: &[u16]) -> Self {
         let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("http://{}/hook?{SECRET}", listener.local_addr().unwrap());
         let statuses = Arc::new(Mutex::new(VecDeque::from(statuses.to_vec())));
@@ -50,7 +50,7 @@ impl Receiver {
 
     /// The bodies so far, once there are `count`.
     #[track_caller]
-    fn await_bodies(&self, count: usize) -> Vec<Value> {
+    pub(super) fn await_bodies(&self, count: usize) -> Vec<Value> {
         eventually("a webhook's calls", || {
             let posts = self.posts.lock().unwrap();
             let bodies = posts.iter().map(|post| serde_json::from_str(&post.body).unwrap());
@@ -60,7 +60,7 @@ impl Receiver {
 }
 
 /// A busy namespace whose setting has one notification.
-fn notifying(mut notification: Value) -> Namespace {
+pub(super) fn notifying(mut notification: Value) -> Namespace {
     let mut orders = Namespace::busy();
     notification["operation"] = json!("Scale");
     orders.setting.as_mut().unwrap()["properties"]["notifications"] = json!([notification]);

@@ -17,7 +17,7 @@ pub(crate) fn tool(path: &str) -> PathBuf {
 }
 
 /// A program that knows nothing of this user's logins, and can reach nothing but loopback.
-fn confined(serve: &Serve, program: impl Into<PathBuf>) -> Command {
+pub(crate) fn confined(serve: &Serve, program: impl Into<PathBuf>) -> Command {
     let mut command = Command::new(program.into());
     let proxy = format!("http://{}", *DEAD_END);
     let path = [tool("az/bin"), tool("iac/bin"), "/usr/bin".into(), "/bin".into()];
