@@ -3,6 +3,7 @@
 //! A run suffers six hours of faults while the world checks every write. Then the faults stop, and
 //! it must settle at a fitting size with everyone told. `AUTOBUS_SEEDS=7..8` replays one seed.
 
+mod parity;
 mod world;
 
 use std::cell::RefCell;
@@ -77,7 +78,7 @@ impl Run {
             owed: Vec::new(),
             rng,
         };
-        let pilot = Pilot::new(brief(&world, Some(0)), State::default(), 0.5);
+        let pilot = Pilot::new(brief(ladder, world.maximum, Some(0)).into(), State::default(), 0.5);
         Self { world: RefCell::new(world), pilot, attaches: 0 }
     }
 
@@ -175,12 +176,13 @@ impl Run {
         self.attaches += 1;
         let world = self.world.get_mut();
         world.may_write = apply;
-        self.pilot.rebrief(brief(world, apply.then_some(self.attaches)));
+        self.pilot
+            .rebrief(brief(world.ladder, world.maximum, apply.then_some(self.attaches)).into());
     }
 }
 
 /// The rules in Microsoft's guide, with one address to notify.
-fn brief(world: &World, apply: Option<i64>) -> Arc<Brief> {
+fn brief(ladder: Ladder, maximum: Units, apply: Option<i64>) -> Brief {
     let id = ResourceId::resource("s", "g", NAMESPACE_TYPE, "orders");
     let rule = |operator, threshold, direction| {
         json!({
@@ -195,13 +197,13 @@ fn brief(world: &World, apply: Option<i64>) -> Arc<Brief> {
             },
         })
     };
-    let [least, second, ..]: [Units; 5] = world.ladder.sizes().unwrap();
+    let [least, second, ..]: [Units; 5] = ladder.sizes().unwrap();
     let parsed = autoscale::parse(&json!({
         "enabled": true,
         "targetResourceUri": id,
         "profiles": [{
             "name": "always",
-            "capacity": {"minimum": least, "maximum": world.maximum, "default": second},
+            "capacity": {"minimum": least, "maximum": maximum, "default": second},
             "rules": [rule("GreaterThan", 75, "Increase"), rule("LessThan", 25, "Decrease")],
         }],
         "notifications": [{"operation": "Scale", "email": {"customEmails": ["on-call@example.com"]}}],
@@ -210,12 +212,12 @@ fn brief(world: &World, apply: Option<i64>) -> Arc<Brief> {
 
     let mut target = Target::new(id, None);
     target.orders.apply = apply.map(|second| Timestamp::from_second(second).unwrap());
-    Arc::new(Brief {
+    Brief {
         target,
         audience: Audience::new(&parsed.notifications, &MailOptions::default()),
         setting: parsed.setting,
         setting_revision: 1,
         policy: Policy::Rules,
         overload_price: 1.0,
-    })
+    }
 }
