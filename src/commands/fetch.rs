@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use autobus_advisor::{History, Series, import};
 use autobus_arm::{ResourceId, metrics};
-use autobus_control::{Azure, Fetched};
-use autobus_engine::{CPU, Dimension, DimensionOperator, Ladder, Metric, Point, Units, words};
+use autobus_control::{Azure, Column, Fetched};
+use autobus_engine::{CPU, Ladder, Point, Units, words};
 use autobus_server::write_private;
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::{SignedDuration, Timestamp};
@@ -105,9 +105,9 @@ fn save(folder: &Path, name: &str, content: &[u8]) -> anyhow::Result<PathBuf> {
 /// The minutes from the first to the last that has CPU. `None` if none has.
 fn history(fetched: &Fetched) -> Option<History> {
     let (cpu, others) = fetched.metrics.split_first()?;
-    debug_assert_eq!(cpu.0.name, CPU);
+    debug_assert_eq!(cpu.name, CPU);
     let minute = |point: &Point| point.second.div_euclid(60);
-    let (first, last) = (minute(cpu.1.first()?), minute(cpu.1.last()?));
+    let (first, last) = (minute(cpu.points.first()?), minute(cpu.points.last()?));
     let lay = |points: &[Point], value: &dyn Fn(&[Point]) -> f64| {
         let mut values = vec![None; (last - first + 1) as usize];
         for points in points.chunk_by(|a, b| minute(a) == minute(b)) {
@@ -124,32 +124,25 @@ fn history(fetched: &Fetched) -> Option<History> {
     };
     let units = |points: &[Point]| f64::from(points[0].units);
 
-    let demand = lay(&cpu.1, &|points| mean(points) * units(points) / 100.0);
-    let series = |(metric, points): &(Metric, Vec<Point>)| {
-        let values = match metrics::find(&metric.name).is_some_and(|metric| metric.is_counter) {
+    let demand = lay(&cpu.points, &|points| mean(points) * units(points) / 100.0);
+    let series = |Column { name, dimensions, points, .. }: &Column| {
+        let values = match metrics::find(name).is_some_and(|metric| metric.is_counter) {
             // An idle counter may give nothing, which is a zero as long as CPU came through.
             true => (lay(points, &total).into_iter().zip(&demand))
                 .map(|(count, demand)| count.or(demand.and(Some(0.0))))
                 .collect(),
             false => lay(points, &mean),
         };
-        let dimensions = metric.dimensions.iter().map(label).collect();
-        Series { name: metric.name.clone(), dimensions, values }
+        Series { name: name.clone(), dimensions: dimensions.clone(), values }
     };
     let whole = |units: Option<f64>| units.map(|units| Units(units as u32));
     Some(History {
         start: Timestamp::from_second(first * 60).ok()?,
-        units: lay(&cpu.1, &units).into_iter().map(whole).collect(),
+        units: lay(&cpu.points, &units).into_iter().map(whole).collect(),
         series: others.iter().map(series).collect(),
         saturated_minutes: 0,
         demand,
     })
-}
-
-/// All the series that a rule selects are pooled into one, under a value that the rule selects.
-fn label(Dimension { name, operator, values }: &Dimension) -> (String, String) {
-    let value = values.first().filter(|_| *operator == DimensionOperator::Equals);
-    (name.clone(), value.cloned().unwrap_or_else(|| "-others-".to_owned()))
 }
 
 fn next_command(setting: Option<&Path>, metrics: &Path, ladder: Ladder) -> String {

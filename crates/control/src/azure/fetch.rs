@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::client::Azure;
-use super::monitor::{Query, slices};
+use super::monitor::{Labelled, Query, example, slices};
 use super::past::UnitsSource;
 use crate::failure::Failure;
 
@@ -21,9 +21,22 @@ pub struct Fetched {
     pub setting: Option<Value>,
     /// CPU first, then memory and every metric that the setting reads, by the minute. Each point
     /// carries the units that it was measured on.
-    pub metrics: Vec<(Metric, Vec<Point>)>,
+    pub metrics: Vec<Column>,
     /// Where those units came from.
     pub units_source: UnitsSource,
+}
+
+/// The series of one metric that the same rules read, pooled.
+#[derive(Clone, Debug)]
+pub struct Column {
+    /// The metric.
+    pub name: String,
+    /// The dimensions of one of the series. It stands for them all, as just the same rules select it.
+    pub dimensions: Vec<(String, String)>,
+    /// Oldest first. Several may share a minute.
+    pub points: Vec<Point>,
+    /// Which of the wanted metrics select it.
+    readers: Vec<usize>,
 }
 
 impl Azure {
@@ -43,8 +56,7 @@ impl Azure {
         let (sizes, units_source) =
             patiently(|| self.past_sizes(id, setting_id, &present, seconds.clone())).await?;
 
-        let mut metrics =
-            vec![(Metric::named(CPU), Vec::new()), (Metric::named(MEMORY), Vec::new())];
+        let mut wanted = vec![Metric::named(CPU), Metric::named(MEMORY)];
         let parsed = own.as_ref().and_then(|own| autoscale::parse(&own.body).ok());
         for rule in parsed.iter().flat_map(|parsed| parsed.setting.rules()) {
             let metric = &rule.trigger.metric;
@@ -52,24 +64,30 @@ impl Azure {
                 known.name.eq_ignore_ascii_case(&metric.name)
                     && known.dimensions == metric.dimensions
             };
-            if !metrics.iter().any(|(known, _)| same(known)) {
-                metrics.push((metric.clone(), Vec::new()));
+            if !wanted.iter().any(same) {
+                wanted.push(metric.clone());
             }
         }
 
+        let mut metrics = Vec::new();
         for slice in slices(seconds.clone()) {
-            for (metric, points) in &mut metrics {
+            for (index, metric) in wanted.iter().enumerate() {
                 let other = metric.resource.as_ref().and_then(|other| other.parse().ok());
                 let (resource, names) = (other.as_ref().unwrap_or(id), &[metric.name.as_str()]);
                 let read = || async {
                     let (dimensions, seconds) = (&metric.dimensions, slice.clone());
                     let query = Query { resource, names, dimensions, step_secs: 60, seconds };
-                    self.metrics(query, &sizes).await?.swap_remove(0)
+                    self.series(query, &sizes).await?.swap_remove(0)
                 };
-                points.extend(patiently(read).await?);
+                // A metric with no series gets a column too: an idle counter reads as zero.
+                let empty = (metric.dimensions.iter().map(example).collect(), Vec::new());
+                for series in patiently(read).await?.into_iter().chain([empty]) {
+                    file(&mut metrics, &wanted, index, series);
+                }
             }
             progress((slice.end - seconds.start) as f64 / span.as_secs_f64());
         }
+        metrics.iter_mut().for_each(|column| column.points.sort_by_key(|point| point.second));
         Ok(Fetched {
             units: present.units,
             ladder: present.ladder,
@@ -77,6 +95,34 @@ impl Azure {
             metrics,
             units_source,
         })
+    }
+}
+
+/// Adds a series that was read for `wanted[read_for]` to its column. Where two rules select the same
+/// series, both queries bring it, and it must count once.
+fn file(
+    columns: &mut Vec<Column>,
+    wanted: &[Metric],
+    read_for: usize,
+    (dimensions, points): Labelled,
+) {
+    let name = &wanted[read_for].name;
+    let value_of = |asked: &str| {
+        let found = dimensions.iter().find(|(name, _)| name.eq_ignore_ascii_case(asked));
+        found.map(|(_, value)| value.as_str())
+    };
+    let reads = |metric: &Metric| {
+        metric.name.eq_ignore_ascii_case(name)
+            && metric.dimensions.is_empty() == dimensions.is_empty()
+            && metric.selects(value_of)
+    };
+    let readers: Vec<_> = (0..wanted.len()).filter(|&index| reads(&wanted[index])).collect();
+    if readers.first() != Some(&read_for) {
+        return;
+    }
+    match columns.iter_mut().find(|column| column.readers == readers) {
+        Some(column) => column.points.extend(points),
+        None => columns.push(Column { name: name.clone(), dimensions, points, readers }),
     }
 }
 
@@ -94,4 +140,32 @@ where
         }
     }
     read().await
+}
+
+#[cfg(test)]
+mod tests {
+    use autobus_engine::{Dimension, DimensionOperator};
+
+    use super::*;
+
+    #[test]
+    fn a_queue_that_two_rules_select_is_counted_once() {
+        let of_queues = |queues: &[&str]| Metric {
+            dimensions: vec![Dimension {
+                name: "EntityName".to_owned(),
+                operator: DimensionOperator::Equals,
+                values: queues.iter().map(|&queue| queue.to_owned()).collect(),
+            }],
+            ..Metric::named("IncomingMessages")
+        };
+        let wanted = [of_queues(&["a"]), of_queues(&["a", "b", "c"])];
+        let mut columns = Vec::new();
+        for (read_for, queue) in [(0, "a"), (1, "a"), (1, "b"), (1, "c")] {
+            let labels = vec![("EntityName".to_owned(), queue.to_owned())];
+            file(&mut columns, &wanted, read_for, (labels, vec![Point::single(0, 1.0, Units(1))]));
+        }
+        let columns: Vec<_> =
+            columns.iter().map(|c| (&*c.dimensions[0].1, c.points.len())).collect();
+        assert_eq!(columns, [("a", 1), ("b", 2)]);
+    }
 }

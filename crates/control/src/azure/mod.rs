@@ -16,7 +16,7 @@ use autobus_arm::ResourceId;
 
 pub(crate) use self::backfill::Filled;
 pub use self::client::Azure;
-pub use self::fetch::Fetched;
+pub use self::fetch::{Column, Fetched};
 pub use self::past::UnitsSource;
 pub(crate) use self::resources::OwnSetting;
 pub(crate) use self::target::AzureNamespace;

@@ -25,6 +25,9 @@ pub(super) struct Query<'a> {
     pub(super) seconds: Range<i64>,
 }
 
+/// A series: the value of each dimension that was asked about, and its points.
+pub(super) type Labelled = (Vec<(String, String)>, Vec<Point>);
+
 /// Cuts a range into slices, oldest first.
 pub(super) fn slices(seconds: Range<i64>) -> impl Iterator<Item = Range<i64>> {
     let end = seconds.end;
@@ -43,6 +46,20 @@ impl Azure {
         query: Query<'_>,
         sizes: &Sizes,
     ) -> Result<Vec<Result<Vec<Point>, Failure>>, Failure> {
+        let pool = |series: Vec<Labelled>| {
+            let mut points: Vec<_> = series.into_iter().flat_map(|(_, points)| points).collect();
+            points.sort_by_key(|point| point.second);
+            points
+        };
+        Ok(self.series(query, sizes).await?.into_iter().map(|answer| answer.map(pool)).collect())
+    }
+
+    /// [`Self::metrics`], with the series that the dimensions select kept apart.
+    pub(super) async fn series(
+        &self,
+        query: Query<'_>,
+        sizes: &Sizes,
+    ) -> Result<Vec<Result<Vec<Labelled>, Failure>>, Failure> {
         let timespan = format!("{}/{}", time(query.seconds.start), time(query.seconds.end));
         let interval = duration::format(SignedDuration::from_secs(query.step_secs));
         let filter = filter(query.dimensions);
@@ -69,7 +86,7 @@ impl Azure {
             answers.extend(names.iter().map(|name| {
                 let values =
                     reply.value.iter().find(|each| each.name.value.eq_ignore_ascii_case(name));
-                values.map_or(Ok(Vec::new()), |values| points(values, &query, sizes))
+                values.map_or(Ok(Vec::new()), |values| selected(values, &query, sizes))
             }));
         }
         Ok(answers)
@@ -89,7 +106,11 @@ fn filter(dimensions: &[Dimension]) -> String {
     dimensions.iter().map(condition).collect::<Vec<_>>().join(" and ")
 }
 
-fn points(values: &MetricValues, query: &Query<'_>, sizes: &Sizes) -> Result<Vec<Point>, Failure> {
+fn selected(
+    values: &MetricValues,
+    query: &Query<'_>,
+    sizes: &Sizes,
+) -> Result<Vec<Labelled>, Failure> {
     let name = &values.name.value;
     if let Some(problem) = values.failure() {
         return Err(Failure::new(
@@ -97,21 +118,28 @@ fn points(values: &MetricValues, query: &Query<'_>, sizes: &Sizes) -> Result<Vec
             format!("Azure has no {name}: {problem}"),
         ));
     }
-    let selected = |series: &&TimeSeries| {
-        query.dimensions.iter().all(|dimension| {
-            let mut labels = series.metadatavalues.iter();
-            let label = labels.find(|label| label.name.value.eq_ignore_ascii_case(&dimension.name));
-            label.is_none_or(|label| dimension.matches(Some(&label.value)))
-        })
-    };
     let is_counter = metrics::find(name).is_some_and(|metric| metric.is_counter);
-    let data = values.timeseries.iter().filter(selected).flat_map(|series| &series.data);
-    let mut points: Vec<_> = data
-        .filter(|data| query.seconds.contains(&data.time_stamp.as_second()))
-        .filter_map(|data| point(data, is_counter, sizes))
-        .collect();
-    points.sort_by_key(|point| point.second);
-    Ok(points)
+    let read = |series: &TimeSeries| {
+        let label = |dimension: &Dimension| {
+            let mut labels = series.metadatavalues.iter();
+            match labels.find(|label| label.name.value.eq_ignore_ascii_case(&dimension.name)) {
+                Some(label) => Some((dimension.name.clone(), label.value.clone()))
+                    .filter(|(_, value)| dimension.matches(Some(value))),
+                None => Some(example(dimension)),
+            }
+        };
+        let labels = query.dimensions.iter().map(label).collect::<Option<_>>()?;
+        let data = series.data.iter();
+        let data = data.filter(|data| query.seconds.contains(&data.time_stamp.as_second()));
+        Some((labels, data.filter_map(|data| point(data, is_counter, sizes)).collect()))
+    };
+    Ok(values.timeseries.iter().filter_map(read).collect())
+}
+
+/// A label that a condition selects, for a series that Azure gave none.
+pub(super) fn example(Dimension { name, operator, values }: &Dimension) -> (String, String) {
+    let value = values.first().filter(|_| *operator == DimensionOperator::Equals);
+    (name.clone(), value.cloned().unwrap_or_else(|| "-others-".to_owned()))
 }
 
 /// `None` for a bucket with no data: an absent value or a count of zero is not a zero.

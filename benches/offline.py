@@ -1,18 +1,22 @@
-"""Times `autobus check`, whole process, on real files and on generated ones of two sizes.
+"""Times `check`, `backtest` and `tune`, whole process, on real files and on synthetic ones.
 
-Usage: python3 benches/check.py target/release/autobus ../shared/corpus
+Usage: python3 benches/offline.py target/release/autobus ../shared/corpus
 """
 
 import json
+import math
+import random
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 RUNS = 7
+ORDERS = Path(__file__).parent.parent / "examples/orders.json"
 SETTING = json.loads(
     (
         Path(__file__).parent.parent
@@ -21,17 +25,15 @@ SETTING = json.loads(
 )
 
 
-def milliseconds(program: str, *files: Path) -> float:
-    """The median time of a check that could read its files."""
+def milliseconds(*command: str | Path) -> float:
+    """The median time of a command that could read its files."""
     times = []
     for _ in range(RUNS):
         start = time.perf_counter()
-        run = subprocess.run(
-            [program, "check", *files], stdout=subprocess.DEVNULL, check=False
-        )
+        run = subprocess.run(command, capture_output=True, check=False)
         times.append(1000 * (time.perf_counter() - start))
         if run.returncode not in (0, 1):
-            sys.exit(f"cannot check {files[0]}")
+            sys.exit(run.stderr.decode())
     return statistics.median(times)
 
 
@@ -62,10 +64,45 @@ def growth(program: str, name: str, make: Callable[[int], object]) -> None:
         times = []
         for count in (80, 800):
             file.write_text(json.dumps(make(count), indent=2))
-            times.append(milliseconds(program, file))
+            times.append(milliseconds(program, "check", file))
     print(
         f"{times[0]:7.1f} ms  80 {name}; 800 take {times[1]:.1f} ms, {times[1] / times[0]:.1f} times as long"
     )
+
+
+def write_history(file: Path, weeks: int) -> None:
+    """A daily wave with noise and quieter weekends, a row to a minute."""
+    noise = random.Random(weeks)
+    start = datetime(2025, 1, 6, tzinfo=UTC)
+    with file.open("w") as rows:
+        rows.write("timestamp,demand\n")
+        for minute in range(weeks * 10_080):
+            at = start + timedelta(minutes=minute)
+            wave = max(0.0, -math.cos(minute / 1440 * math.tau))
+            demand = 0.6 + wave * (2.5 if at.weekday() > 4 else 7.0)
+            demand *= noise.lognormvariate(0, 0.15)
+            rows.write(f"{at:%Y-%m-%dT%H:%M:%SZ},{demand:.3f}\n")
+
+
+def replays(program: str) -> None:
+    """Prints what backtests and searches cost."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "history.csv")
+        tune = ["tune", "--out", f"{folder}/tuned.json"]
+        rules = ["backtest", "--policy", "rules"]
+        predictive = ["backtest", "--policy", "predictive"]
+        for weeks, job in (
+            (8, rules),
+            (80, rules),
+            (8, predictive),
+            (1, tune),
+            (4, tune),
+        ):
+            write_history(file, weeks)
+            taken = milliseconds(program, *job, ORDERS, file)
+            print(
+                f"{taken:7.1f} ms  {job[0] if job is tune else job[2]}, {weeks} weeks"
+            )
 
 
 def main(program: str, corpus: str) -> None:
@@ -75,7 +112,7 @@ def main(program: str, corpus: str) -> None:
         for file in sorted(Path(corpus).glob("*.json"))
         if file.name != "expected.json"
     ]
-    times = {file: milliseconds(program, file) for file in files}
+    times = {file: milliseconds(program, "check", file) for file in files}
     largest, slowest = (
         max(files, key=lambda file: file.stat().st_size),
         max(files, key=times.__getitem__),
@@ -84,9 +121,12 @@ def main(program: str, corpus: str) -> None:
         f"{times[largest]:7.1f} ms  largest file, {largest.name} ({largest.stat().st_size:,} bytes)"
     )
     print(f"{times[slowest]:7.1f} ms  slowest file, {slowest.name}")
-    print(f"{milliseconds(program, *files):7.1f} ms  all {len(files)} files in one run")
+    print(
+        f"{milliseconds(program, 'check', *files):7.1f} ms  all {len(files)} files in one run"
+    )
     growth(program, "settings", list_reply)
     growth(program, "queues", queue_loop)
+    replays(program)
 
 
 if __name__ == "__main__":
