@@ -105,7 +105,10 @@ impl Lease {
 
     fn set(&self, until: Option<Instant>) {
         self.held_until.send_if_modified(|held_until| {
-            let changed = std::mem::replace(held_until, until).is_some() != until.is_some();
+            let before = std::mem::replace(held_until, until);
+            // Regaining a lease that ran out unnoticed, as in a suspended process, is a change too.
+            let ran_out = before.is_some_and(|before| before <= Instant::now());
+            let changed = ran_out || before.is_some() != until.is_some();
             if changed && until.is_none() {
                 tracing::warn!("this replica has lost the lease and stands by");
             }

@@ -15,7 +15,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::sync::{Notify, oneshot, watch};
 use tokio::task::JoinHandle;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use self::cockpit::{Cockpit, Report};
 use crate::azure::Azure;
@@ -73,28 +73,30 @@ impl Fleet {
 
     /// Follows the store and the lease, until cancelled.
     pub(crate) async fn run(control: Control) {
-        let fleet = &control.fleet;
         let mut lease = control.lease.subscribe();
-        let (mut seen, mut leading) = (0, false);
         loop {
-            if leading != control.lease.is_held() {
-                // Whoever led in between has moved things on, so everything is read afresh.
-                (seen, leading) = (0, !leading);
-                fleet.abandon_azure();
+            tokio::select! {
+                () = control.fleet.follow(&control, control.lease.is_held()) => {}
+                _ = lease.changed() => {}
             }
-            let waiting = std::mem::take(&mut *fleet.waiting.lock().unwrap());
-            match fleet.catch_up(&control, seen, leading).await {
+            // Another replica may have led in between, so everything is read afresh.
+            control.fleet.abandon_azure();
+        }
+    }
+
+    /// Follows the store from its first edit, until cancelled.
+    async fn follow(&self, control: &Control, leading: bool) {
+        let mut seen = 0;
+        loop {
+            let waiting = std::mem::take(&mut *self.waiting.lock().unwrap());
+            match self.catch_up(control, seen, leading).await {
                 Ok(revision) => seen = revision,
                 Err(error) => tracing::warn!(%error, "cannot read the targets"),
             }
             for waiter in waiting {
                 _ = waiter.send(());
             }
-            tokio::select! {
-                () = fleet.edited.notified() => {}
-                _ = lease.changed() => {}
-                () = sleep(LOOK_EVERY) => {}
-            }
+            _ = timeout(LOOK_EVERY, self.edited.notified()).await;
         }
     }
 
