@@ -128,8 +128,12 @@ fn explain(
             Some(Point::single(second, value, units_at(second)))
         };
         let points: Vec<_> = (1..=longest / step).rev().filter_map(point).collect();
-        let mut readers =
-            metrics_read().filter(|it| it.name.eq_ignore_ascii_case(&given.name)).peekable();
+        // As in metric files, the portal's name for a metric will do.
+        let mut known = autobus_arm::metrics::ALL.iter();
+        let shown = known.find(|known| known.display_name.eq_ignore_ascii_case(&given.name));
+        let names = [Some(given.name.as_str()), shown.map(|known| known.name)];
+        let is_given = |name: &str| names.iter().flatten().any(|it| it.eq_ignore_ascii_case(name));
+        let mut readers = metrics_read().filter(|it| is_given(&it.name)).peekable();
         if readers.peek().is_none() {
             let hint = did_you_mean(&given.name, metrics_read().map(|metric| metric.name.as_str()));
             eprintln!("note: no rule reads `{}`{hint}", given.name);

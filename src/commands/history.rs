@@ -24,7 +24,7 @@ pub(crate) struct Args {
     since: Option<SignedDuration>,
 
     /// Only the newest so many
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     last: Option<u32>,
 
     /// Show the whole reasoning of each decision
@@ -49,7 +49,8 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
     format.print(&history, |History { changes, events }| {
         match events.as_ref().unwrap_or(changes) {
             entries if entries.is_empty() => {
-                format!("The size of `{}` has not changed; --all shows why.", args.name)
+                let when = if from.is_some() { " in that time" } else { "" };
+                format!("The size of `{}` has not changed{when}; --all shows why.", args.name)
             }
             entries => output::table(
                 ["Time", "Units", "Why"],

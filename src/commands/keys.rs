@@ -33,6 +33,10 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
+    anyhow::ensure!(
+        args.queue.is_none() || args.rule != ROOT_RULE,
+        "--queue needs --rule, naming one of that queue's rules; without both, the key serves every queue"
+    );
     let client = args.data.connect()?;
     let namespace = client.local_namespace(&args.name)?;
     let rule = match &args.queue {

@@ -70,6 +70,8 @@ fn a_manual_scale_stays_until_autoscale_is_switched_back_on() {
     serve.run(&["scale", "orders", "auto"]).ok();
     serve.await_units("orders", 1);
     assert_eq!(serve.changes("orders"), [(1, 8), (8, 2), (2, 1)]);
+    let history = serve.run(&["history", "orders", "--all"]).ok();
+    assert!(history.contains("switched off") && history.contains("switched on"), "{history}");
 }
 
 #[test]

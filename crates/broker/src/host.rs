@@ -142,7 +142,8 @@ impl Supervisor {
                 }
                 () = down => {
                     if self.process.is_some() {
-                        tracing::warn!(port = self.config.listen.port(), "restarting a namespace");
+                        let directory = self.config.directory.display();
+                        tracing::warn!(%directory, "a namespace's process ended; restarting it");
                         self.stop().await;
                     } else if let Err(error) = self.running().await {
                         tracing::error!(%error, "could not restart a namespace");

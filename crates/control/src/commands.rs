@@ -37,8 +37,7 @@ impl Control {
             let message = format!("`{}` has no autoscale setting; deploy one first", id.name());
             return Err(Error::conflict("NoAutoscaleSetting", message));
         }
-        let note = "Autoscale was switched on.".to_owned();
-        self.order(edit, id, Some(note), |target| target.orders.manual = None).await
+        self.order(edit, id, None, |target| target.orders.manual = None).await
     }
 
     /// Stops autoscale from moving in the given directions. The default lifts the pause.

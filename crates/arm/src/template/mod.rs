@@ -32,7 +32,8 @@ use crate::json::{self, Data, Gap, Lookup, Node, Span};
 /// }"#)?;
 /// let mut arguments = Arguments::default();
 /// arguments.set_text("name", "Orders");
-/// let resources = template.expand(&arguments, &Scope::default())?;
+/// let scope = Scope { subscription: "mine".into(), group: "shop".into(), ..Scope::default() };
+/// let resources = template.expand(&arguments, &scope)?;
 /// assert_eq!(resources[0].id.name(), "orders");
 /// # Ok::<(), autobus_arm::template::Error>(())
 /// ```

@@ -97,7 +97,10 @@ impl Pilot {
                 self.recover(Doing::Reading, ledger.now());
                 wake
             }
-            Err(failure) => Some(self.suffer(Doing::Reading, failure, ledger.now())),
+            Err(failure) => {
+                self.state.load = Load::default();
+                Some(self.suffer(Doing::Reading, failure, ledger.now()))
+            }
         };
         let saved = self.unsaved.is_empty() && !self.state_unsaved || self.save(ledger, None).await;
 

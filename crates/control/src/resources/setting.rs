@@ -158,6 +158,12 @@ pub(super) async fn aim(
     before: Option<&Value>,
     after: Option<&Value>,
 ) -> Result<()> {
+    let enabled = |setting: &Value| setting["properties"]["enabled"] == true;
+    let switched = match (before.map(enabled), after.map(enabled)) {
+        (Some(false), Some(true)) => Some("Autoscale was switched on."),
+        (Some(true), Some(false)) => Some("Autoscale was switched off."),
+        _ => None,
+    };
     let (before, after) = (before.and_then(target_of), after.and_then(target_of));
     if let Some(left) = before.filter(|before| Some(before) != after.as_ref())
         && let Some(mut target) = edit.target(&left).await?
@@ -171,6 +177,9 @@ pub(super) async fn aim(
     }
     if let Some(aimed) = after {
         let target = edit.target(&aimed).await?.unwrap_or_else(|| Target::new(aimed, None));
+        if let Some(note) = switched {
+            edit.note(target.uid, note.to_owned()).await?;
+        }
         edit.put_target(&Target { setting: Some(id.clone()), ..target }).await?;
     }
     Ok(())
