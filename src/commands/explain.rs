@@ -107,6 +107,7 @@ fn explain(
     let profile = setting.profiles.get(setting.profile_at(at).unwrap_or(0));
     let default = profile.map(|profile| profile.capacity.on(ladder).default);
     let units = args.units.or(default).context("give the units in force with --units")?;
+    ensure!(units.0 > 0 || ladder == Ladder::Any, "a namespace has at least 1 unit");
     let state = State { last_change: args.last_scale, ..State::new(units, ladder) };
 
     let by_seconds = setting.rules().any(|rule| rule.trigger.grain < SignedDuration::from_mins(1));

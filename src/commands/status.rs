@@ -68,7 +68,7 @@ fn details(namespace: &Namespace) -> String {
         ("Namespace", format!("{} ({place})", namespace.name)),
         ("Units", units(namespace)),
         ("Load", format!("CPU {}, memory {}", percent(namespace.cpu), percent(namespace.memory))),
-        ("Cost", format!("USD {} this month, at Azure's price", words::number(namespace.cost, 2))),
+        ("Cost", cost(namespace)),
         ("Mode", mode(namespace)),
         ("Setting", or_dash(setting)),
         ("Profile", profile(namespace)),
@@ -89,6 +89,19 @@ fn details(namespace: &Namespace) -> String {
 fn units(namespace: &Namespace) -> String {
     let coming = namespace.resizing_to.map(|units| format!(" -> {units}"));
     or_dash(namespace.units) + &coming.unwrap_or_default()
+}
+
+fn cost(namespace: &Namespace) -> String {
+    let dollars = |amount: f64| format!("USD {}", words::number(amount.abs(), 2));
+    let forecast = namespace.forecast_saving.map(|saving| {
+        let verb = if saving < 0.0 { "added" } else { "saved" };
+        format!("; the forecast would have {verb} {}", dollars(saving))
+    });
+    format!(
+        "{} this month, at Azure's price{}",
+        dollars(namespace.cost),
+        forecast.unwrap_or_default()
+    )
 }
 
 fn mode(Namespace { mode, pause, pin, .. }: &Namespace) -> String {

@@ -172,7 +172,7 @@ impl Serve {
         }
     }
 
-    #[allow(dead_code, reason = "the benchmark that shares this file reads `/proc`")]
+    #[cfg(target_os = "linux")]
     pub(crate) fn pid(&self) -> u32 {
         self.child.as_ref().unwrap().id()
     }

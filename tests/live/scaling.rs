@@ -108,6 +108,21 @@ fn a_cooldown_the_port_and_the_history_outlive_a_kill() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn history_tells_of_a_namespace_that_died_and_was_restarted() {
+    let serve = Serve::start();
+    serve.deploy(&orders([1, 1]));
+    let threads = std::fs::read_dir(format!("/proc/{}/task", serve.pid())).unwrap();
+    let children = threads.map(|it| std::fs::read_to_string(it.unwrap().path().join("children")));
+    let child: String = children.flatten().collect();
+    Run::of(std::process::Command::new("sh").args(["-c", &format!("kill -KILL {child}")])).ok();
+
+    let history = || serve.run(&["history", "orders", "--all"]).ok();
+    eventually("word of the restart", || history().contains("was restarted").then_some(()));
+    assert_eq!(history().matches("was restarted").count(), 1);
+}
+
+#[test]
 fn a_rule_on_an_empty_queue_reads_zero_and_not_missing() {
     let serve = Serve::start();
     let mut template = orders([1, 2]);

@@ -43,7 +43,7 @@ pub enum Happening {
     MetricsBack,
     /// This setting of Azure's own was switched on, so autobus went back to watching.
     Yielded(ResourceId),
-    /// Someone gave an order, such as to pause.
+    /// Anything else worth knowing, such as an order to pause.
     Noted(String),
 }
 

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use autobus_broker::{Budget, Config, Host, Report};
-use autobus_engine::{DimensionOperator, Ladder, Point, Sampling, Units};
+use autobus_engine::{Ladder, Point, Sampling, Units};
 use jiff::SignedDuration;
 use tokio::sync::mpsc;
 
 use crate::failure::{Failure, FailureKind};
-use crate::metrics::{Recorder, Step, measured_locally};
+use crate::metrics::{Recorder, Step};
 use crate::pilot::{Activity, Load, Namespace, Observation, Readings, Request, Wanted};
 use crate::resources::{self, Hosting};
 use crate::store::Target;
@@ -27,6 +27,8 @@ pub(crate) struct LocalNamespace {
     hosting: Option<(Hosting, i64)>,
     /// Why what is stored is not in force.
     problem: Option<Failure>,
+    /// The process that was last seen running it.
+    process_id: Option<u32>,
     /// The second at which the newest report ended.
     reported_until: Option<i64>,
     /// The minute up to which the forecast has been fed.
@@ -48,6 +50,7 @@ impl LocalNamespace {
             running: None,
             hosting: None,
             problem: None,
+            process_id: None,
             reported_until: None,
             fed_until: 0,
         }
@@ -68,6 +71,12 @@ impl LocalNamespace {
 
     pub(crate) fn has_reported(&self) -> bool {
         self.reported_until.is_some()
+    }
+
+    /// Whether another process runs it than when this was last asked.
+    pub(crate) fn has_restarted(&mut self) -> bool {
+        let running = self.running.as_ref().and_then(|(host, _)| host.process_id());
+        running.is_some_and(|id| self.process_id.replace(id).is_some_and(|before| before != id))
     }
 
     /// Keeps a second's samples, and returns the load that they show.
@@ -134,36 +143,10 @@ impl LocalNamespace {
 
     /// The points for one rule's metric, by the second where its grain needs that.
     async fn points(&self, wanted: &Wanted<'_>, end: i64) -> Result<Vec<Point>, StoreError> {
-        let metric = wanted.metric;
-        let Some(measured) = measured_locally(&metric.name).filter(|_| metric.resource.is_none())
-        else {
-            return Ok(Vec::new());
-        };
         let by_second = wanted.grain_secs % 60 != 0 || wanted.window_secs <= 15 * 60;
         let step = if by_second { Step::Second } else { Step::Minute };
-        let seconds = end - wanted.window_secs..end;
-
-        // Of the dimensions only the entity is told apart here.
-        let is_entity = |name: &str| name.eq_ignore_ascii_case("EntityName");
-        let conditions: Vec<_> = metric.dimensions.iter().filter(|d| is_entity(&d.name)).collect();
-        if conditions.is_empty() || !measured.has_entity() {
-            return self.recorder.whole(measured.name(), step, seconds).await;
-        }
-        let (zeros, all) = self.recorder.by_entity(measured.name(), step, seconds).await?;
-        let queues = self.hosting.iter().flat_map(|(hosting, _)| &hosting.queues);
-        let mut points = Vec::new();
-        for queue in queues.filter(|queue| conditions.iter().all(|c| c.matches(Some(&queue.name))))
-        {
-            let own = all.iter().find(|series| series.entity.as_ref() == Some(&queue.name));
-            points.extend_from_slice(own.map_or(&zeros, |series| &series.points));
-        }
-        if points.is_empty()
-            && conditions.iter().all(|c| c.operator == DimensionOperator::NotEquals)
-        {
-            return Ok(zeros);
-        }
-        points.sort_by_key(|point| point.second);
-        Ok(points)
+        let queues = self.hosting.as_ref().map_or(&[][..], |(hosting, _)| &hosting.queues);
+        self.recorder.selected(wanted.metric, queues, step, end - wanted.window_secs..end).await
     }
 }
 

@@ -93,7 +93,7 @@ fn an_expired_token_is_renewed_once() {
     azure.edit(&id, |orders| orders.cpu = |_| Some(90.0));
     serve.evaluate("orders");
     serve.await_units("orders", 2);
-    assert_eq!(azure.world().sign_ins, 2);
+    assert_eq!(azure.world().sign_ins.len(), 2);
     assert!(serve.events("orders", "failed").is_empty());
     assert!(!serve.log().contains("token-"));
 }

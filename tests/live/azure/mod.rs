@@ -4,7 +4,8 @@ mod failures;
 mod fetching;
 mod handover;
 mod notifications;
-mod stand_in;
+mod signing_in;
+pub(crate) mod stand_in;
 mod standby;
 
 use serde_json::{Value, json};
@@ -22,7 +23,7 @@ impl Namespace {
     }
 
     /// `orders` at half load.
-    fn orders() -> Self {
+    pub(crate) fn orders() -> Self {
         Self::new(1, "orders").handed_over()
     }
 

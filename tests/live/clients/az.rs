@@ -7,7 +7,7 @@ use jiff::{Timestamp, ToSpan};
 use serde_json::{Value, json};
 
 use super::{confined, tool, variables};
-use crate::documents::{namespace, template};
+use crate::documents::{namespace, orders, template};
 use crate::harness::{Run, Serve, eventually, repository};
 
 /// A server, and an `az` that is signed in to it by the lines of `autobus env az`.
@@ -139,6 +139,24 @@ fn namespaces_and_queues_are_managed() {
     az.sign_in();
     az.run("servicebus namespace delete -g shop -n orders").ok();
     assert_eq!(az.serve.json(&["status"])["namespaces"], json!([]));
+}
+
+#[test]
+#[ignore = "second tier: needs az"]
+fn the_login_of_az_is_all_that_autobus_needs() {
+    let az = Az::start();
+    az.serve.deploy(&orders([1, 2]));
+    let (cloud, id) = (az.serve.connection(), az.serve.api().namespace("orders"));
+    let mut fetch = az.command(env!("CARGO_BIN_EXE_autobus"));
+    fetch.envs(az.variables.iter().cloned()).env("SSL_CERT_FILE", &cloud.ca_file);
+    fetch.args(["azure", "fetch", &id, "--out", "past", "--days", "1", "--azure-lag", "0s"]);
+    fetch.args(["--azure-endpoint", &cloud.api_url]);
+    // Until its first minute has ended, the namespace has no metrics to fetch.
+    let run = Run::of(&mut fetch);
+    assert!(run.code == Some(0) || run.stderr.contains("no CPU metrics of `orders`"), "{run:?}");
+
+    az.run("logout").ok();
+    assert!(Run::of(&mut fetch).failed(1).contains("az login"));
 }
 
 #[test]

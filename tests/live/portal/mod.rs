@@ -5,8 +5,9 @@ use std::process::Command;
 use reqwest::header::{COOKIE, HOST, ORIGIN};
 use reqwest::redirect::Policy;
 use reqwest::{Client, RequestBuilder};
-use serde_json::json;
+use serde_json::{Value, json};
 
+use crate::azure::stand_in::{Namespace, StandIn};
 use crate::clients::tool;
 use crate::documents::orders;
 use crate::harness::{Run, Serve, repository};
@@ -25,6 +26,10 @@ impl Visit {
     fn new() -> Self {
         let serve = Serve::start();
         serve.deploy(&orders([1, 2]));
+        Self::to(serve)
+    }
+
+    fn to(serve: Serve) -> Self {
         // This also sets up TLS for the process, without which no client can be built.
         serve.api();
         let http = Client::builder()
@@ -106,6 +111,33 @@ fn rotating_the_owners_secret_ends_link_and_session() {
     assert_eq!(Reply::to(visit.get("/").header(COOKIE, visit.cookie())).status, 401);
     assert_eq!(Reply::to(visit.http.get(link)).status, 401);
     assert_eq!(Reply::to(visit.http.get(visit.serve.connection().portal_url)).status, 303);
+}
+
+#[test]
+fn a_rule_on_any_metric_of_an_azure_namespace_has_its_chart() {
+    let azure = StandIn::start();
+    let id = azure.add(Namespace { throttled: Some(30), ..Namespace::orders() });
+    let visit = Visit::to(azure.serve().started());
+    visit.serve.run(&["azure", "attach", &id]).ok();
+
+    let mut setting = Namespace::orders().setting.unwrap();
+    setting["properties"]["profiles"][0]["rules"][0]["metricTrigger"]["metricName"] =
+        json!("ThrottledRequests");
+    let setting = autobus_arm::autoscale::parse(&setting).unwrap().setting;
+    let trigger = serde_json::to_string(&setting.profiles[0].rules[0].trigger).unwrap();
+    let chart = || {
+        let asked = visit.get("/namespaces/orders/rule-chart").query(&[("trigger", &trigger)]);
+        let mut chart = Reply::to(asked.header(COOKIE, visit.cookie())).ok();
+        let values = chart["data"][0]["y"].take();
+        values.as_array().unwrap().iter().filter_map(Value::as_f64).collect::<Vec<_>>()
+    };
+    let values = chart();
+    assert!(values.len() > 100, "an idle counter reads as zero: {values:?}");
+    assert_eq!(values.iter().sum::<f64>(), 1.0);
+
+    // Azure is not asked again at each keystroke.
+    azure.edit(&id, |orders| orders.throttled = None);
+    assert_eq!(chart(), values);
 }
 
 fn in_chromium(script: &str) {

@@ -18,6 +18,7 @@ use url::Url;
 
 use super::directory::Directory;
 use super::pace::Pace;
+use super::recall::Recalled;
 use super::refusal::classify;
 use super::sign_in::SignIn;
 use crate::failure::{Failure, FailureKind};
@@ -40,6 +41,7 @@ pub struct Azure {
     endpoint: Url,
     sign_in: SignIn,
     subscriptions: Mutex<HashMap<String, Arc<Subscription>>>,
+    pub(super) recalled: Recalled,
 }
 
 /// What the targets in one subscription share.
@@ -69,7 +71,13 @@ impl Azure {
         let builder = reqwest::Client::builder().timeout(REQUEST_TIMEOUT);
         let http = trust::http_client(builder.pool_max_idle_per_host(64))?;
         let sign_in = SignIn::new(http.clone(), &endpoint, options.managed_identity);
-        Ok(Self { http, endpoint, sign_in, subscriptions: Mutex::default() })
+        Ok(Self {
+            http,
+            endpoint,
+            sign_in,
+            subscriptions: Mutex::default(),
+            recalled: Recalled::default(),
+        })
     }
 
     pub(super) fn subscription(&self, id: &ResourceId) -> Arc<Subscription> {

@@ -7,6 +7,7 @@ mod fetch;
 mod monitor;
 mod pace;
 mod past;
+mod recall;
 mod refusal;
 mod resources;
 mod sign_in;

@@ -1,10 +1,11 @@
 //! Metrics from Azure Monitor, through ARM. The batch API is left alone: it is billed.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use autobus_arm::metrics::{self, DataPoint, MetricValues, Reply, TimeSeries};
 use autobus_arm::{NAMESPACE_TYPE, ResourceId, duration};
-use autobus_engine::{Dimension, DimensionOperator, Point};
+use autobus_engine::{Dimension, DimensionOperator, Metric, Point};
 use jiff::{SignedDuration, Timestamp};
 
 use super::client::{Azure, Read};
@@ -54,6 +55,24 @@ impl Azure {
         Ok(self.series(query, sizes).await?.into_iter().map(|answer| answer.map(pool)).collect())
     }
 
+    /// The points of one rule's metric, which may have dimensions or belong to another resource.
+    pub(super) async fn rule_metric(
+        &self,
+        namespace: &ResourceId,
+        metric: &Metric,
+        grain_secs: i64,
+        seconds: Range<i64>,
+        sizes: &Sizes,
+    ) -> Result<Vec<Point>, Failure> {
+        let other = metric.resource.as_ref().and_then(|other| other.parse().ok());
+        let resource = other.as_ref().unwrap_or(namespace);
+        // Other services may not offer minutes, but the rule's own grain is one that they do.
+        let step_secs = if resource.is_type(NAMESPACE_TYPE) { 60 } else { grain_secs };
+        let (names, dimensions) = (&[metric.name.as_str()], &metric.dimensions);
+        let query = Query { resource, names, dimensions, step_secs, seconds };
+        self.metrics(query, sizes).await?.swap_remove(0)
+    }
+
     /// [`Self::metrics`], with the series that the dimensions select kept apart.
     pub(super) async fn series(
         &self,
@@ -90,6 +109,17 @@ impl Azure {
             }));
         }
         Ok(answers)
+    }
+}
+
+/// An idle counter may give nothing. It reads as zero, but only for the minutes in which `cpu` came
+/// through: when Azure Monitor itself is silent, data is missing.
+pub(super) fn fill_idle(metric: &Metric, points: &mut Vec<Point>, cpu: &[Point]) {
+    if metric.resource.is_none() && metrics::find(&metric.name).is_some_and(|it| it.is_counter) {
+        let counted: HashSet<_> = points.iter().map(|point| point.second).collect();
+        let idle = cpu.iter().filter(|cpu| !counted.contains(&cpu.second));
+        points.extend(idle.map(|cpu| Point::single(cpu.second, 0.0, cpu.units)));
+        points.sort_by_key(|point| point.second);
     }
 }
 

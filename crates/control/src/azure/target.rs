@@ -1,18 +1,17 @@
 //! A namespace on Azure as a target.
 
-use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use autobus_arm::{NAMESPACE_TYPE, ResourceId, metrics};
-use autobus_engine::{CPU, DemandHistory, MEMORY, Point, Sampling, Units};
+use autobus_arm::ResourceId;
+use autobus_engine::{CPU, DemandHistory, MEMORY, Sampling, Units};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::backfill::Backfill;
 use super::client::Azure;
-use super::monitor::Query;
+use super::monitor::{Query, fill_idle};
 use crate::Control;
 use crate::failure::Failure;
 use crate::metrics::{Recorder, pool};
@@ -118,24 +117,6 @@ impl AzureNamespace {
         self.covered = Some(unbroken.map_or(end - window, |covered| covered.start)..end);
         Ok(())
     }
-
-    /// Reads a metric that has dimensions, or belongs to another resource.
-    async fn measure_apart(
-        &self,
-        wanted: &Wanted<'_>,
-        request: &Request<'_>,
-        end: i64,
-    ) -> Result<Vec<Point>, Failure> {
-        let Wanted { metric, window_secs, grain_secs } = *wanted;
-        let other = metric.resource.as_ref().and_then(|other| other.parse().ok());
-        let resource: &ResourceId = other.as_ref().unwrap_or(&self.id);
-        // Other services may not offer minutes, but the rule's own grain is one that they do.
-        let step_secs = if resource.is_type(NAMESPACE_TYPE) { 60 } else { grain_secs };
-        let (names, dimensions) = (&[metric.name.as_str()], &metric.dimensions);
-        let query =
-            Query { resource, names, dimensions, step_secs, seconds: end - window_secs..end };
-        self.azure.metrics(query, request.sizes).await?.swap_remove(0)
-    }
 }
 
 impl Namespace for AzureNamespace {
@@ -181,23 +162,16 @@ impl Namespace for AzureNamespace {
         if let Err(failure) = self.measure_whole(&whole, &request, &mut readings).await {
             readings.failure = Some(failure);
         }
-        for wanted in apart {
-            match self.measure_apart(&wanted, &request, end).await {
-                Ok(points) => _ = readings.points.insert(wanted.metric.clone(), points),
+        for Wanted { metric, window_secs, grain_secs } in apart {
+            let seconds = end - window_secs..end;
+            match self.azure.rule_metric(&self.id, metric, grain_secs, seconds, request.sizes).await
+            {
+                Ok(points) => _ = readings.points.insert(metric.clone(), points),
                 Err(failure) => readings.failure = Some(failure),
             }
         }
-
-        // An idle counter may give nothing. It reads as zero, but only for the minutes in
-        // which CPU came through: when Azure Monitor itself is silent, data is missing.
         for (metric, points) in &mut readings.points {
-            let counts = metrics::find(&metric.name).is_some_and(|metric| metric.is_counter);
-            if counts && metric.resource.is_none() {
-                let counted: HashSet<_> = points.iter().map(|point| point.second).collect();
-                let idle = readings.minutes.iter().filter(|cpu| !counted.contains(&cpu.second));
-                points.extend(idle.map(|cpu| Point::single(cpu.second, 0.0, cpu.units)));
-                points.sort_by_key(|point| point.second);
-            }
+            fill_idle(metric, points, &readings.minutes);
         }
         match request.minutes_from {
             None => readings.minutes.clear(),

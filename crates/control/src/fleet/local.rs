@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 
 use super::cockpit::{Cockpit, Landing};
+use crate::event::Happening;
 use crate::local::{LocalNamespace, directory};
 use crate::metrics::{METRIC_THRESHOLD, OBSERVED_METRIC_VALUE};
 use crate::store::Target;
@@ -17,6 +18,8 @@ use crate::{Control, Result, resources};
 const FLUSH_EVERY: Duration = Duration::from_secs(5);
 /// A namespace reports each second. After this long without, its pilot goes on regardless.
 const SILENCE: Duration = Duration::from_secs(3);
+const RESTARTED: &str = "The namespace's process ended unexpectedly and was restarted. Clients \
+                         had to connect again; no stored message was lost.";
 
 pub(super) async fn fly(mut cockpit: Cockpit) {
     let target = cockpit.pilot.brief().target.clone();
@@ -64,6 +67,10 @@ async fn cruise(
                 heard = true;
                 cockpit.pilot.state.load = namespace.record(&report).await;
                 cockpit.show_load();
+                if namespace.has_restarted() {
+                    cockpit.pilot.note(Happening::Noted(RESTARTED.to_owned()), Timestamp::now());
+                    cockpit.save().await;
+                }
                 if let Err(error) = delete_queues(cockpit, &report.idle_queues).await {
                     tracing::warn!(%error, "cannot delete an idle queue");
                 }

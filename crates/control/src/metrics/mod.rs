@@ -2,11 +2,13 @@
 
 mod query;
 mod recorder;
+mod rule;
 
 use autobus_engine::Point;
 
 pub use self::query::MetricQuery;
-pub(crate) use self::query::{METRIC_THRESHOLD, OBSERVED_METRIC_VALUE, learn, measured_locally};
+use self::query::measured_locally;
+pub(crate) use self::query::{METRIC_THRESHOLD, OBSERVED_METRIC_VALUE, learn};
 pub(crate) use self::recorder::Recorder;
 
 /// The points of one metric, oldest first, with gaps left out.

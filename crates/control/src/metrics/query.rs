@@ -155,6 +155,6 @@ impl Recorder {
 }
 
 /// A metric that local namespaces measure, by its name in any letter case.
-pub(crate) fn measured_locally(name: &str) -> Option<Metric> {
+pub(super) fn measured_locally(name: &str) -> Option<Metric> {
     Metric::ALL.into_iter().find(|metric| metric.name().eq_ignore_ascii_case(name))
 }

@@ -176,6 +176,7 @@ impl From<Overview> for Namespace {
             pause: overview.pause,
             pin: overview.pin,
             cost: overview.cost,
+            forecast_saving: overview.forecast_saving,
         }
     }
 }

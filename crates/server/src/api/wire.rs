@@ -71,6 +71,8 @@ pub struct Namespace {
     pub pin: Option<Pin>,
     /// What this month has cost so far, or would have on Azure, in US dollars.
     pub cost: f64,
+    /// What following a `ForecastOnly` forecast would have saved this month, in US dollars.
+    pub forecast_saving: Option<f64>,
 }
 
 /// A namespace's run history, oldest first.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use autobus_advisor::backtest::Conditions;
 use autobus_arm::{ResourceId, autoscale};
-use autobus_control::{Control, MetricQuery, Overview, Resource};
+use autobus_control::{Control, Overview, Resource};
 use autobus_engine::{Ladder, Metric, Point, Policy, Setting, Units, Zone};
 use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
@@ -144,30 +144,9 @@ impl Namespace {
         times: Range<Timestamp>,
         width_secs: i64,
     ) -> Result<Vec<Point>> {
-        let known = autobus_arm::metrics::find(&metric.name).filter(|_| metric.resource.is_none());
-        let Some(known) = known else { return Ok(Vec::new()) };
-        let early = SignedDuration::from_secs(times.start.as_second().rem_euclid(width_secs));
-        let query = MetricQuery {
-            name: known.name,
-            from: times.start.checked_sub(early).map_err(Error::bad_request)?,
-            to: times.end,
-            interval: SignedDuration::from_secs(width_secs),
-            split: !metric.dimensions.is_empty(),
-        };
-        let all = control.metrics(self.id(), query).await?.into_iter();
-        let selected = all.filter(|series| metric.selects(|_| series.entity.as_deref()));
-        let mut points: Vec<_> = selected.flat_map(|series| series.points).collect();
-        points.sort_by_key(|point| point.second);
-        // The queues' shares of one moment add up.
-        points.dedup_by(|next, kept| {
-            let is_same = next.second == kept.second;
-            if is_same {
-                (kept.min, kept.max, kept.sum) =
-                    (kept.min + next.min, kept.max + next.max, kept.sum + next.sum);
-            }
-            is_same
-        });
-        Ok(points)
+        Ok(control
+            .rule_points(self.id(), metric, times, SignedDuration::from_secs(width_secs))
+            .await?)
     }
 
     /// One of its pages.

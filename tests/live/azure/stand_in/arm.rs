@@ -57,7 +57,7 @@ impl World {
     ) -> Answer {
         let token = format!("token-{}", self.token);
         if path.ends_with("/oauth2/v2.0/token") {
-            self.sign_ins += 1;
+            self.sign_ins.push(body.to_owned());
             return reply(json!({
                 "token_type": "Bearer",
                 "access_token": token,

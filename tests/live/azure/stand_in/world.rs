@@ -13,7 +13,8 @@ pub(crate) struct World {
     pub(crate) namespaces: BTreeMap<String, Namespace>,
     /// The number of the one token that is good. Raising it makes the last one expire.
     pub(crate) token: u32,
-    pub(crate) sign_ins: u32,
+    /// The form of each request for a token.
+    pub(crate) sign_ins: Vec<String>,
     /// How many items a page of a list has.
     pub(crate) page: usize,
     /// The origin that `nextLink` names.

@@ -1,0 +1,78 @@
+//! The past of metrics that are not stored, for people who are editing a rule on one.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use autobus_arm::ResourceId;
+use autobus_engine::{Metric, Point};
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use super::client::Azure;
+use super::monitor::{fill_idle, slices};
+use crate::failure::Failure;
+use crate::metrics::pool;
+use crate::pilot::Sizes;
+
+/// An editor asks again at each keystroke, so an answer is kept for this long.
+const GOOD_FOR: Duration = Duration::from_secs(5 * 60);
+const ANSWERS_KEPT: usize = 16;
+
+/// Recent answers, oldest first. The lock also makes askers take turns, so that they leave ARM's
+/// limit to the control loop.
+#[derive(Default)]
+pub(super) struct Recalled(Mutex<VecDeque<Answer>>);
+
+struct Answer {
+    namespace: ResourceId,
+    metric: Metric,
+    grain_secs: i64,
+    start: i64,
+    read: Instant,
+    points: Vec<Point>,
+}
+
+impl Azure {
+    /// A metric over the time of `cpu`: the namespace's stored minutes, which tell its sizes.
+    pub(crate) async fn recall(
+        &self,
+        namespace: &ResourceId,
+        metric: &Metric,
+        grain_secs: i64,
+        cpu: &[Point],
+    ) -> Result<Vec<Point>, Failure> {
+        let (Some(first), Some(last)) = (cpu.first(), cpu.last()) else { return Ok(Vec::new()) };
+        let start = first.second;
+        let mut answers = self.recalled.0.lock().await;
+        answers.retain(|answer| answer.read.elapsed() < GOOD_FOR);
+        let question = (namespace, metric, grain_secs);
+        let mut same =
+            answers.iter().filter(|it| (&it.namespace, &it.metric, it.grain_secs) == question);
+        if let Some(answer) = same.find(|answer| answer.start <= start) {
+            return Ok(answer.points.iter().copied().filter(|it| it.second >= start).collect());
+        }
+
+        let mut sizes = Sizes::default();
+        cpu.iter().for_each(|minute| sizes.push(minute.second, minute.units));
+        let mut points = Vec::new();
+        for slice in slices(start..last.second + 60) {
+            let read = self.rule_metric(namespace, metric, grain_secs, slice, &sizes).await?;
+            points.extend(pool(read, 0, 60));
+        }
+        fill_idle(metric, &mut points, cpu);
+
+        if answers.len() == ANSWERS_KEPT {
+            answers.pop_front();
+        }
+        let (namespace, metric, read) = (namespace.clone(), metric.clone(), Instant::now());
+        answers.push_back(Answer {
+            namespace,
+            metric,
+            grain_secs,
+            start,
+            read,
+            points: points.clone(),
+        });
+        Ok(points)
+    }
+}
