@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use autobus_arm::ResourceId;
 use autobus_control::AzureOptions;
 use autobus_engine::Policy;
-use autobus_server::wire::{Attach, Namespace};
+use autobus_server::wire::{Attach, Attached, Namespace};
 use jiff::SignedDuration;
 use serde_json::json;
 use url::Url;
@@ -101,9 +101,13 @@ fn attach(
 ) -> anyhow::Result<Status> {
     let loaded = setting.map(|file| Loaded::read(&file, &parameters, None)).transpose()?;
     let order = Attach { id, setting: loaded.map(|loaded| loaded.found.to_json()), policy, apply };
-    let namespace = data.connect()?.own(Method::POST, &["namespaces"]).body(&order).send()?;
+    let Attached { namespace, notes } =
+        data.connect()?.own(Method::POST, &["namespaces"]).body(&order).send()?;
+    for note in notes {
+        eprintln!("note: {note}");
+    }
     if !apply {
-        eprintln!("note: it is only watched; attach it again with --apply to let autobus scale it");
+        eprintln!("note: Attach it again with --apply to let autobus scale it.");
     }
     status::show(namespace, format)
 }

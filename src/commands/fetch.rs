@@ -63,7 +63,9 @@ pub(crate) fn run(Args { id, out, days, cloud }: Args, format: Format) -> anyhow
     let setting = fetched.setting.as_ref().map(|setting| format!("{setting:#}\n"));
     let setting = setting.map(|text| save(&out, "setting.json", text.as_bytes())).transpose()?;
 
-    eprintln!("note: {}", fetched.units_source);
+    for note in &fetched.notes {
+        eprintln!("note: {note}");
+    }
     if setting.is_none() {
         eprintln!("note: `{}` has no autoscale setting; backtest one of your own", id.name());
     }

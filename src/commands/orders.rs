@@ -35,13 +35,12 @@ impl Addressee {
 #[derive(Clone, Copy)]
 struct Size(Option<Units>);
 
-fn size(text: &str) -> Result<Size, &'static str> {
-    match text.to_lowercase().as_str() {
-        "auto" | "off" => Ok(Size(None)),
-        units => units
-            .parse()
-            .map(|units| Size(Some(Units(units))))
-            .map_err(|_| "expected a number of units, or `auto`"),
+/// Reads a number of units, or the one word that stands for none.
+fn size_or(word: &'static str) -> impl Fn(&str) -> Result<Size, String> + Clone {
+    move |text| match text.parse() {
+        Ok(units) => Ok(Size(Some(units))),
+        Err(_) if text.eq_ignore_ascii_case(word) => Ok(Size(None)),
+        Err(_) => Err(format!("expected a number of units, or `{word}`")),
     }
 }
 
@@ -51,7 +50,7 @@ pub(crate) struct ScaleArgs {
     to: Addressee,
 
     /// A number of messaging units, which switches the setting off; or `auto`, which switches it on
-    #[arg(value_parser = size)]
+    #[arg(value_parser = size_or("auto"))]
     units: Size,
 }
 
@@ -69,11 +68,11 @@ pub(crate) struct PauseArgs {
     what: Paused,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
 enum Paused {
-    /// Scale-in only
+    /// Scale-in
     In,
-    /// Scale-out only
+    /// Scale-out
     Out,
     /// All autoscale
     #[default]
@@ -83,12 +82,14 @@ enum Paused {
 }
 
 pub(crate) fn pause(PauseArgs { to, what }: PauseArgs, format: Format) -> anyhow::Result<Status> {
-    let covers = |direction| what == direction || what == Paused::Both;
-    to.give(
-        "pause",
-        &Pause { scale_in: covers(Paused::In), scale_out: covers(Paused::Out) },
-        format,
-    )
+    let standing = to.data.connect()?.namespace(&to.name)?.pause;
+    let pause = match what {
+        Paused::In => Pause { scale_in: true, ..standing },
+        Paused::Out => Pause { scale_out: true, ..standing },
+        Paused::Both => Pause { scale_in: true, scale_out: true },
+        Paused::Off => Pause::default(),
+    };
+    to.give("pause", &pause, format)
 }
 
 #[derive(clap::Args)]
@@ -97,7 +98,7 @@ pub(crate) struct PinArgs {
     to: Addressee,
 
     /// A number of messaging units, or `off` to end the pin now
-    #[arg(value_parser = size)]
+    #[arg(value_parser = size_or("off"))]
     units: Size,
 
     /// How long until autoscale takes over again

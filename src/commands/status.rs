@@ -105,13 +105,14 @@ fn cost(namespace: &Namespace) -> String {
 }
 
 fn mode(Namespace { mode, pause, pin, .. }: &Namespace) -> String {
-    match (pin, pause.scale_in, pause.scale_out) {
-        (Some(pin), ..) => format!("{mode}, pinned until {}", local_time(pin.until)),
-        (None, false, false) => mode.clone(),
-        (None, true, false) => format!("{mode}, scale-in paused"),
-        (None, false, true) => format!("{mode}, scale-out paused"),
-        (None, true, true) => format!("{mode}, paused"),
-    }
+    let paused = match (pause.scale_in, pause.scale_out) {
+        (false, false) => "",
+        (true, false) => ", scale-in paused",
+        (false, true) => ", scale-out paused",
+        (true, true) => ", paused",
+    };
+    let pinned = pin.map(|pin| format!(", pinned until {}", local_time(pin.until)));
+    format!("{mode}{paused}{}", pinned.unwrap_or_default())
 }
 
 fn profile(namespace: &Namespace) -> String {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::documents::{id_of, namespace, orders, queue, quick_rules, setting, template};
-use crate::harness::Serve;
+use crate::harness::{DEAD_END, Serve};
 
 const PRODUCTION: &str =
     "/subscriptions/real/resourceGroups/shop/providers/Microsoft.ServiceBus/namespaces/live";
@@ -170,6 +170,37 @@ fn a_secure_parameter_is_neither_shown_nor_stored() {
     for file in std::fs::read_dir(serve.data()).unwrap() {
         let content = std::fs::read(file.unwrap().path()).unwrap_or_default();
         assert!(!String::from_utf8_lossy(&content).contains(SECRET));
+    }
+}
+
+#[test]
+fn nor_is_a_webhook_shown_when_its_token_is_replaced() {
+    let serve = Serve::start();
+    let mut template = orders([1, 1]);
+    template["parameters"] = json!({"token": {"type": "securestring"}});
+    let uri = format!("[concat('http://{}/?code=', uriComponent(parameters('token')))]", *DEAD_END);
+    let notification = json!({"operation": "Scale", "webhooks": [{"serviceUri": uri}]});
+    template["resources"][2]["properties"]["notifications"] = json!([notification]);
+    serve.write("hooked.json", &template);
+    for token in ["token=old/hush", "token=new/hush"] {
+        let shown = serve.json(&["deploy", "hooked.json", "-p", token]).to_string();
+        assert!(shown.contains("webhooks") && !shown.contains("hush"), "{shown}");
+    }
+}
+
+#[test]
+fn a_recipient_that_could_never_be_reached_is_refused() {
+    let serve = Serve::start();
+    for (mut notification, path) in [
+        (json!({"email": {"customEmails": ["a@example.com b@example.com"]}}), "customEmails[0]"),
+        (json!({"webhooks": [{"serviceUri": "example.com/hook"}]}), "webhooks[0].serviceUri"),
+    ] {
+        notification["operation"] = json!("Scale");
+        let mut template = orders([1, 1]);
+        template["resources"][2]["properties"]["notifications"] = json!([notification]);
+        serve.write("wrong.json", template);
+        let error = serve.run(&["deploy", "wrong.json"]).failed(1);
+        assert!(error.contains(path), "{error}");
     }
 }
 

@@ -66,6 +66,10 @@ fn a_manual_scale_stays_until_autoscale_is_switched_back_on() {
     let status = serve.status("orders");
     assert_eq!((&status["units"], &status["mode"]), (&json!(8), &json!("manual")));
     assert!(serve.run(&["scale", "orders", "3"]).failed(1).contains("1, 2, 4, 8"));
+    assert!(serve.run(&["scale", "orders", "off"]).failed(2).contains("`auto`"));
+    assert!(serve.run(&["pin", "orders", "16"]).failed(1).contains("nothing would end a pin"));
+    let slip = serve.api().send("PUT", "/autobus/v1/namespaces/orders/scale", &json!({"Units": 8}));
+    assert_eq!(slip.status, 400);
 
     serve.run(&["scale", "orders", "auto"]).ok();
     serve.await_units("orders", 1);
@@ -79,6 +83,7 @@ fn a_pin_holds_until_it_expires_and_a_pause_until_it_is_lifted() {
     let serve = Serve::start();
     serve.deploy(&orders([1, 2]));
     serve.run(&["pause", "orders", "in"]).ok();
+    assert!(serve.run(&["pause", "orders", "out"]).ok().contains("acting, paused"));
     serve.run(&["pin", "orders", "4", "--for", "2s"]).ok();
     let paused = || serve.status("orders")["reason"].as_str().unwrap().contains("paused");
     eventually("the pin to expire", || paused().then_some(()));

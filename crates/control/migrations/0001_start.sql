@@ -62,13 +62,16 @@ CREATE TABLE samples (
 CREATE INDEX samples_by_age ON samples (step, start);
 
 -- Notifications, written with their event. `due` and `letter` are null once one is settled.
+-- `recipient` is a digest, since a webhook's URL must not outlive its letter.
 CREATE TABLE outbox (
-    target   BIGINT NOT NULL,
-    event    BIGINT NOT NULL,
-    position BIGINT NOT NULL,
-    letter   TEXT,
-    due      BIGINT,
-    delivery TEXT NOT NULL,
+    target    BIGINT NOT NULL,
+    event     BIGINT NOT NULL,
+    position  BIGINT NOT NULL,
+    recipient BYTEA NOT NULL,
+    letter    TEXT,
+    due       BIGINT,
+    delivery  TEXT NOT NULL,
     PRIMARY KEY (target, event, position)
 );
 CREATE INDEX outbox_by_due ON outbox (due);
+CREATE INDEX outbox_in_line ON outbox (target, recipient, event) WHERE due IS NOT NULL;

@@ -1,14 +1,16 @@
 //! Taking over a namespace on Azure, and giving it back.
 
 use autobus_arm::json::Lookup;
-use autobus_arm::{ResourceId, SETTING_TYPE, autoscale};
+use autobus_arm::{ResourceId, autoscale};
 use autobus_engine::Policy;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::azure::{OwnSetting, switch_off_command};
+use crate::notify::Audience;
 use crate::orders::Orders;
-use crate::store::{Edit, Target};
+use crate::store::Target;
 use crate::{Control, Error, Result, resources};
 
 /// The local resource group that holds our copies of the settings of attached namespaces.
@@ -28,7 +30,9 @@ pub struct Attachment {
 
 impl Control {
     /// Starts to watch, or to scale, a namespace on Azure. Doing so again updates setting and mode.
-    pub async fn attach(&self, id: &ResourceId, attachment: Attachment) -> Result<()> {
+    ///
+    /// Returns what whoever asked should know, in sentences.
+    pub async fn attach(&self, id: &ResourceId, attachment: Attachment) -> Result<Vec<String>> {
         let Attachment { setting, policy, apply } = attachment;
         if self.hosts(id) {
             let message = format!("`{}` is a local namespace; deploy a setting for it", id.name());
@@ -60,12 +64,15 @@ impl Control {
         };
         let (origin, own) = own.map(|OwnSetting { id, body, .. }| (id, body)).unzip();
         // What was given or edited here is what has been watched, so Azure's does not replace it.
-        let own = own.filter(|_| held.as_ref().is_none_or(|held| Some(held.revision) == copied));
+        let own = own
+            .filter(|_| held.as_ref().is_none_or(|held| Some(fingerprint(&held.body)) == copied));
         let is_copy = setting.is_none() && own.is_some();
         let (body, which) = match (setting, own, &held) {
             (Some(given), ..) => (given, "the setting given"),
             (None, Some(own), _) => (own, "a copy of Azure's own setting"),
-            (None, None, Some(held)) => (held.body.clone(), "the setting that it had"),
+            (None, None, Some(held)) => {
+                (held.body.clone(), "the setting that was given or edited here")
+            }
             (None, None, None) => {
                 let message =
                     format!("`{}` has no autoscale setting; give one with --setting", id.name());
@@ -74,22 +81,34 @@ impl Control {
         };
         let copy = match held {
             Some(held) => held.id,
-            None => self.name_copy(&mut edit, id).await?,
+            None => {
+                let group = resources::ensure_group(self, &mut edit, GROUP).await?;
+                resources::free_setting_id(&mut edit, &group.id, id.name()).await?
+            }
         };
-        resources::put(self, &mut edit, &copy, aim(&body, id, &namespace.region)).await?;
-        let copied = edit.resource(&copy).await?.filter(|_| is_copy).map(|copy| copy.revision);
+        let aimed = aim(&body, id, &namespace.region);
+        let stored = resources::put(self, &mut edit, &copy, aimed).await?.resource.body;
+        let parsed =
+            autoscale::parse(&stored).map_err(|error| Error::invalid("BadRequest", error))?;
+        resources::check_bounds(&parsed, namespace.ladder)?;
+        let copied = is_copy.then(|| fingerprint(&stored));
+        let audience = Audience::new(&parsed.notifications, &self.options().mail);
+        let is_mute = apply && audience.has_addresses() && self.options().mail.smtp.is_none();
 
         let note = match apply {
             true => format!("Attached with {which}: autobus scales this namespace."),
             false => format!("Attached with {which}: autobus watches and writes nothing."),
         };
+        let mute = "The setting's e-mail addresses will hear nothing: give `serve` an SMTP server.";
+        let notes = [note.clone()].into_iter().chain(is_mute.then(|| mute.to_owned())).collect();
         self.order(edit, id, Some(note), |target| {
             let apply = apply.then(Timestamp::now);
-            let Orders { pause, pin, .. } = target.orders;
+            let standing = std::mem::take(&mut target.orders);
             target.orders =
-                Orders { apply, attached: true, origin, copied, policy, pause, pin, manual: None };
+                Orders { apply, attached: true, origin, copied, policy, manual: None, ..standing };
         })
-        .await
+        .await?;
+        Ok(notes)
     }
 
     /// Stops watching or scaling a namespace on Azure, and leaves it at the size that it has.
@@ -104,20 +123,6 @@ impl Control {
         edit.note(uid, "Detached.".to_owned()).await?;
         self.commit(edit).await
     }
-
-    /// A free id for our copy of a namespace's setting.
-    async fn name_copy(&self, edit: &mut Edit, namespace: &ResourceId) -> Result<ResourceId> {
-        resources::ensure_group(self, edit, GROUP).await?;
-        let mut name = namespace.name().to_owned();
-        for attempt in 2.. {
-            let id = ResourceId::resource(self.subscription_id(), GROUP, SETTING_TYPE, &name);
-            if edit.resource(&id).await?.is_none() {
-                return Ok(id);
-            }
-            name = format!("{}-{attempt}", namespace.name());
-        }
-        unreachable!("only finitely many names are taken")
-    }
 }
 
 /// Our copy of a setting: aimed at `namespace`, and enabled whatever Azure's flag says, since the
@@ -130,4 +135,12 @@ fn aim(setting: &Value, namespace: &ResourceId, region: &str) -> Value {
         properties["enabled"] = true.into();
     }
     json!({"location": region, "properties": properties})
+}
+
+/// Tells versions of a setting apart, but not by whether they are switched on.
+fn fingerprint(setting: &Value) -> String {
+    let mut properties = setting["properties"].clone();
+    properties["enabled"].take();
+    let digest = ring::digest::digest(&ring::digest::SHA256, properties.to_string().as_bytes());
+    BASE64_STANDARD.encode(digest)
 }

@@ -5,9 +5,10 @@ use autobus_engine::{Ladder, Pause, Units};
 use futures_util::future::join_all;
 use jiff::Timestamp;
 
-use crate::event::{Delivery, DeliveryStatus};
+use crate::event::Delivery;
 use crate::notify::Subject;
 use crate::orders::{Manual, Pin};
+use crate::pilot::{Brief, floor_for};
 use crate::status::unknown;
 use crate::store::{Edit, Target};
 use crate::{Control, Error, Result, resources};
@@ -15,12 +16,7 @@ use crate::{Control, Error, Result, resources};
 impl Control {
     /// Sets the size by hand, and switches the setting off so that it stays.
     pub async fn scale(&self, id: &ResourceId, units: Units) -> Result<()> {
-        let (brief, state) = self.brief(id).await?;
-        check_size(state.ladder, units)?;
-        if !brief.may_act(&state) {
-            let message = format!("`{}` is only watched; attach it with --apply first", id.name());
-            return Err(Error::conflict("Watching", message));
-        }
+        self.check_resize(id, units).await?;
         let mut edit = self.store.edit().await?;
         self.switch_setting(&mut edit, id, false).await?;
         self.order(edit, id, None, |target| {
@@ -59,7 +55,13 @@ impl Control {
                 return Err(Error::invalid("BadRequest", format!("{until:.0} has passed already")));
             }
             Some(Pin { units, until }) => {
-                check_size(self.brief(id).await?.1.ladder, units)?;
+                if !self.check_resize(id, units).await?.setting.enabled {
+                    let message = format!(
+                        "autoscale is off for `{}`, so nothing would end a pin; scale it by hand",
+                        id.name()
+                    );
+                    return Err(Error::conflict("NoAutoscaleSetting", message));
+                }
                 format!("Pinned at {units:#} until {until:.0}.")
             }
             None => "The pin was lifted.".to_owned(),
@@ -80,9 +82,7 @@ impl Control {
         }
         let attempts = letters.iter().map(async |letter| {
             let mut delivery = letter.pending();
-            if self.courier.attempt(letter, &mut delivery).await.is_some() {
-                delivery.status = DeliveryStatus::Failed;
-            }
+            self.courier.attempt(letter, &mut delivery, true).await;
             delivery
         });
         Ok(join_all(attempts).await)
@@ -107,6 +107,32 @@ impl Control {
         Ok(())
     }
 
+    /// Refuses a size that a person asks for, if it cannot be had.
+    async fn check_resize(&self, id: &ResourceId, units: Units) -> Result<Brief> {
+        let (brief, state) = self.brief(id).await?;
+        let ladder = state.ladder.unwrap_or(Ladder::SERVICE_BUS);
+        if !ladder.allows(units) {
+            let sizes = resources::sizes(ladder);
+            let message = format!("{units} is no size for this namespace: it takes {sizes}");
+            return Err(Error::invalid("BadRequest", message));
+        }
+        if !brief.may_act(&state) {
+            let message = format!("`{}` is only watched; attach it with --apply first", id.name());
+            return Err(Error::conflict("Watching", message));
+        }
+        if !brief.target.is_local() && state.sizes.now().is_some_and(|now| units < now) {
+            let entities = self.fleet.azure()?.entities(id).await?;
+            if units < floor_for(entities) {
+                let message = format!(
+                    "`{}` has {entities} queues and topics, and each unit holds 1,000",
+                    id.name()
+                );
+                return Err(Error::conflict("QuotaExceeded", message));
+            }
+        }
+        Ok(brief)
+    }
+
     /// Answers whether there is a setting.
     async fn switch_setting(&self, edit: &mut Edit, id: &ResourceId, on: bool) -> Result<bool> {
         let target = edit.target(id).await?.ok_or_else(|| unknown(id.name()))?;
@@ -116,14 +142,4 @@ impl Control {
         resources::put(self, edit, &setting, stored.body).await?;
         Ok(true)
     }
-}
-
-fn check_size(ladder: Option<Ladder>, units: Units) -> Result<()> {
-    let ladder = ladder.unwrap_or(Ladder::SERVICE_BUS);
-    if ladder.allows(units) {
-        return Ok(());
-    }
-    let message =
-        format!("{units} is no size for this namespace: it takes {}", resources::sizes(ladder));
-    Err(Error::invalid("BadRequest", message))
 }

@@ -37,6 +37,8 @@ pub enum Happening {
     Failed(Failure, Option<Units>),
     /// What had failed works again.
     Recovered,
+    /// A resize that failed is no longer wanted.
+    Lapsed,
     /// A rule has no data, for the cause given if one is known.
     MetricsMissing(Option<Failure>),
     /// Every rule has data again.
@@ -121,6 +123,7 @@ impl Happening {
             }
             Self::Failed(failure, None) => format!("Could not read the namespace: {failure}"),
             Self::Recovered => "Working again.".to_owned(),
+            Self::Lapsed => "The resize that failed is no longer needed.".to_owned(),
             Self::MetricsMissing(cause) => {
                 let cause = cause.as_ref().map(|cause| format!(" {cause}")).unwrap_or_default();
                 format!("Metrics are missing; there is no scale-in until they are back.{cause}")
@@ -156,6 +159,7 @@ impl Happening {
             Self::Watched(_) => "watched",
             Self::Failed(..) => "failed",
             Self::Recovered => "recovered",
+            Self::Lapsed => "lapsed",
             Self::MetricsMissing(_) => "metricsMissing",
             Self::MetricsBack => "metricsBack",
             Self::Yielded(_) => "yielded",

@@ -58,6 +58,11 @@ impl Failure {
         Self::new(kind, format!("{doing}: {}", causes.join(": ")))
     }
 
+    /// The same failure, with what was being attempted before its detail.
+    pub(crate) fn during(self, doing: &str) -> Self {
+        Self { detail: format!("{doing}: {}", self.detail), ..self }
+    }
+
     /// How long to wait after `streak` failures in a row, this one included.
     ///
     /// `jitter`, from 0 to 1, keeps targets that failed together from coming back together.
@@ -87,6 +92,11 @@ impl FailureKind {
     /// Whether it tends to pass by itself, so that one occurrence should wake nobody.
     pub(crate) fn passes(self) -> bool {
         matches!(self, Self::Busy | Self::RateLimited | Self::Throttled | Self::Transient)
+    }
+
+    /// Whether it can mean that the thing asked for is not there.
+    pub(crate) fn is_absence(self) -> bool {
+        matches!(self, Self::Gone | Self::Rejected)
     }
 
     fn advice(self) -> &'static str {

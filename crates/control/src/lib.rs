@@ -40,6 +40,6 @@ pub use self::failure::{Failure, FailureKind};
 pub use self::metrics::{MetricQuery, Series};
 pub use self::options::{AzureOptions, BrokerOptions, MailOptions, Options};
 pub use self::orders::Pin;
-pub use self::resources::{Keys, Kind, Listing, Page, ROOT_RULE, Resource, Written};
+pub use self::resources::{Keys, Kind, Listing, Page, ROOT_RULE, Resource, Written, hide_webhooks};
 pub use self::status::{Mode, Overview};
 pub use self::store::StoreError;

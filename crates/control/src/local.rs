@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 
 use crate::failure::{Failure, FailureKind};
 use crate::metrics::{Recorder, Step};
-use crate::pilot::{Activity, Load, Namespace, Observation, Readings, Request, Wanted};
+use crate::pilot::{Activity, Load, Namespace, Observation, Readings, Receipt, Request, Wanted};
 use crate::resources::{self, Hosting};
 use crate::store::Target;
 use crate::{Control, StoreError};
@@ -132,10 +132,12 @@ impl LocalNamespace {
             store.set_port(self.target.uid, host.port()).await?;
             self.target.port = host.port();
         }
-        for before in self.hosting.iter().flat_map(|(before, _)| &before.queues) {
-            if !hosting.queues.iter().any(|queue| queue.id == before.id) {
-                host.delete_queue(&before.id).await.map_err(failed)?;
-            }
+        let known: Vec<_> = match &self.hosting {
+            Some((before, _)) => before.queues.iter().map(|queue| &queue.id).collect(),
+            None => self.target.orders.deleted_queues.iter().collect(),
+        };
+        for id in known.into_iter().filter(|&id| hosting.queues.iter().all(|it| it.id != *id)) {
+            host.delete_queue(id).await.map_err(failed)?;
         }
         self.hosting = Some((hosting, self.target.revision));
         Ok(())
@@ -202,7 +204,7 @@ impl Namespace for LocalNamespace {
         readings
     }
 
-    async fn resize(&mut self, units: Units) -> Result<(), Failure> {
+    async fn resize(&mut self, units: Units) -> Result<Receipt, Failure> {
         let mut edit = self.control.store.edit().await?;
         if edit.target(&self.target.id).await?.is_none_or(|t| t.revision != self.target.revision) {
             return Err(Failure::new(FailureKind::Busy, "the namespace was being edited"));
@@ -210,7 +212,7 @@ impl Namespace for LocalNamespace {
         resources::set_units(&mut edit, &self.target.id, units.0).await.map_err(unavailable)?;
         edit.commit().await?;
         self.problem = self.configure().await.err();
-        Ok(())
+        Ok(Receipt::Begun)
     }
 }
 

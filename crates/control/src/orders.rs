@@ -15,14 +15,30 @@ pub(crate) struct Orders {
     pub(crate) attached: bool,
     /// The setting on Azure that ours is a copy of. Webhooks go on naming it.
     pub(crate) origin: Option<ResourceId>,
-    /// The revision at which our setting was a plain copy of that one, if it was.
-    pub(crate) copied: Option<i64>,
+    /// The fingerprint that our setting had as a plain copy of that one, if it was one.
+    pub(crate) copied: Option<String>,
     /// Outranks the controller's policy and the setting's `scaleMode`.
     pub(crate) policy: Option<Policy>,
     pub(crate) pause: Pause,
     pub(crate) pin: Option<Pin>,
     /// The latest manual scale. The loop remembers which one it has carried out.
     pub(crate) manual: Option<Manual>,
+    /// The ids of the queues last deleted, oldest first, whose messages a crash may have left.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) deleted_queues: Vec<String>,
+}
+
+impl Orders {
+    pub(crate) fn note_deleted_queue(&mut self, id: String) {
+        const KEPT: usize = 100;
+        self.deleted_queues.push(id);
+        self.deleted_queues.drain(..self.deleted_queues.len().saturating_sub(KEPT));
+    }
+
+    /// The pin, unless it has expired.
+    pub(crate) fn pin_at(&self, now: Timestamp) -> Option<Pin> {
+        self.pin.filter(|pin| now < pin.until)
+    }
 }
 
 /// A size that holds, whatever the setting says, until a time.

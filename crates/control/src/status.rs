@@ -105,7 +105,7 @@ impl Overview {
             cpu: state.load.cpu,
             memory: state.load.memory,
             pause: target.orders.pause,
-            pin: target.orders.pin.filter(|pin| now < pin.until),
+            pin: target.orders.pin_at(now),
             unit_hours,
             cost: unit_hours as f64 * price,
             forecast_saving: saved.map(|unit_hours| unit_hours as f64 * price),

@@ -28,6 +28,9 @@ pub struct Metric {
     /// The `metricResourceUri` if it is another resource than the target; `None` for the target.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resource: Option<String>,
+    /// The `metricNamespace` of another resource's metric, without which a custom one is not found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
     /// Conditions that must all hold for a series to count.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dimensions: Vec<Dimension>,
@@ -36,7 +39,7 @@ pub struct Metric {
 impl Metric {
     /// A metric of the target itself, over all dimensions.
     pub fn named(name: impl Into<String>) -> Self {
-        Self { name: name.into(), resource: None, dimensions: Vec::new() }
+        Self { name: name.into(), resource: None, namespace: None, dimensions: Vec::new() }
     }
 
     /// Whether this is the target's own CPU.

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::stand_in::{Fault, Namespace, Resize, StandIn};
-use super::{asked, assert_says};
+use super::{UNAVAILABLE, asked, assert_says};
 use crate::harness::eventually;
 
 /// A busy namespace whose first resize meets `fault`, in a subscription of its own.
@@ -21,7 +21,7 @@ fn trouble_that_passes_is_tried_again() {
         (Fault(429, "429", "Namespace provisioning in transition", None), "decide afresh"),
         (Fault(409, "Conflict", "The namespace is busy.", None), "decide afresh"),
         (Fault(429, "TooManyRequests", "Too many writes.", Some(1)), "as long as asked"),
-        (Fault(503, "ServiceUnavailable", "Try later.", None), "will try again"),
+        (UNAVAILABLE, "will try again"),
     ];
     let azure = StandIn::start();
     let serve = azure.serve().started();
@@ -146,6 +146,60 @@ fn a_crash_between_request_and_reply_neither_repeats_nor_forgets_a_resize() {
         assert_says(&serve.status("orders")["reason"], "cool");
         assert_eq!(asked(&azure, &id), vec![2; requests]);
     }
+}
+
+#[test]
+fn a_resize_that_lands_after_it_was_written_off_is_still_ours() {
+    let azure = StandIn::start();
+    let id = azure.add(Namespace { resize: Resize::ComesToNothing, ..Namespace::busy() });
+    let serve = azure.serve().started();
+    serve.apply(&id);
+    serve.await_event("orders", "failed");
+
+    azure.edit(&id, |orders| orders.units = 2);
+    serve.evaluate("orders");
+    assert_says(&serve.await_event("orders", "changed")["reason"], "Scale out");
+    assert!(serve.status("orders")["trouble"].is_null());
+    assert_eq!(asked(&azure, &id), [2]);
+}
+
+#[test]
+fn one_failed_query_is_not_missing_metrics() {
+    let azure = StandIn::start();
+    let mut orders = Namespace::idle(1);
+    orders.setting.as_mut().unwrap()["properties"]["profiles"][0]["capacity"]["default"] =
+        "8".into();
+    let id = azure.add(orders);
+    let serve = azure.serve().started();
+    serve.apply(&id);
+    azure.world().faults.push(("insights/metrics", UNAVAILABLE));
+    serve.evaluate("orders");
+    serve.await_event("orders", "failed");
+    eventually("another try", || serve.status("orders")["trouble"].is_null().then_some(()));
+    assert!(serve.events("orders", "metricsMissing").is_empty());
+    assert_eq!(azure.world().writes, []);
+}
+
+#[test]
+fn a_pin_works_while_azure_monitor_is_down() {
+    let azure = StandIn::start();
+    let id = azure.add(Namespace::orders());
+    let serve = azure.serve().started();
+    serve.apply(&id);
+    azure.world().faults = vec![("microsoft.insights", UNAVAILABLE); 100];
+    serve.run(&["pin", "orders", "16"]).ok();
+    serve.await_units("orders", 16);
+}
+
+#[test]
+fn a_forecast_with_no_rules_misses_its_metrics_too() {
+    let azure = StandIn::start();
+    let cpu = |ago| (ago > 30).then_some(50.0);
+    let id = azure.add(Namespace { cpu, age: 3 * 1_440, ..Namespace::new(1, "orders") });
+    let serve = azure.serve().started();
+    serve.write("bounds.json", crate::documents::setting("bounds", &id, [1, 16], &[]));
+    serve.run(&["azure", "attach", &id, "--setting=bounds.json", "--policy=predictive"]).ok();
+    assert_says(&serve.await_event("orders", "metricsMissing")["reason"], "no scale-in");
 }
 
 #[test]

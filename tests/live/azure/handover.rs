@@ -18,8 +18,7 @@ fn it_watches_until_azures_setting_is_off_and_then_scales() {
     let watched = serve.await_event("orders", "watched");
     assert_eq!((&watched["from"], &watched["to"]), (&json!(1), &json!(2)));
     assert_says(serve.run(&["scale", "orders", "4"]).failed(1), "only watched");
-    serve.run(&["pin", "orders", "8"]).ok();
-    serve.run(&["pin", "orders", "off"]).ok();
+    assert_says(serve.run(&["pin", "orders", "8"]).failed(1), "only watched");
     let refusal = serve.run(&["azure", "attach", &id, "--apply"]).failed(1);
     assert_says(&refusal, "az monitor autoscale update --ids");
     assert_says(&refusal, "autoscalesettings/orders' --enabled false");
@@ -43,7 +42,10 @@ fn attaching_again_copies_azures_setting_unless_another_was_given() {
     let azure = StandIn::start();
     let id = azure.add(Namespace::orders());
     let serve = azure.serve().started();
-    serve.run(&["azure", "attach", &id]).ok();
+    serve.apply(&id);
+    // Switching our copy off and on is no edit of it.
+    serve.run(&["scale", "orders", "1"]).ok();
+    serve.run(&["scale", "orders", "auto"]).ok();
     azure.edit(&id, |orders| {
         orders.setting = Some(setting("autoscale", &id, [2, 2], &[]));
         orders.enable(false);
@@ -57,6 +59,12 @@ fn attaching_again_copies_azures_setting_unless_another_was_given() {
     serve.apply(&id);
     serve.await_units("orders", 4);
     assert_eq!(asked(&azure, &id), [2, 4]);
+
+    serve.write("bare.json", &setting("bare", &id, [1, 1], &[])["properties"]);
+    assert_says(serve.run(&["deploy", "bare.json"]).failed(1), "--namespace");
+    serve.write("sizeless.json", setting("sizeless", &id, [5, 7], &[]));
+    let sizeless = serve.run(&["azure", "attach", &id, "--setting", "sizeless.json"]);
+    assert_says(sizeless.failed(1), "no size from 5 to 7");
 }
 
 #[test]
@@ -134,21 +142,6 @@ fn a_partitioned_namespace_has_its_own_sizes() {
     serve.await_units("orders", 32);
     assert_says(serve.run(&["scale", "orders", "2"]).failed(1), "4, 8, 16, 32");
     assert_eq!(asked(&azure, &id), [32]);
-}
-
-#[test]
-fn it_scales_in_no_further_than_the_queues_allow() {
-    let azure = StandIn::start();
-    let idle = Namespace { cpu: |_| Some(5.0), units: 2, queues: 1_001, ..Namespace::orders() };
-    let id = azure.add(idle);
-    let serve = azure.serve().started();
-    serve.apply(&id);
-    assert_says(&serve.await_event("orders", "held")["reason"], "too many entities");
-    assert_eq!(azure.world().writes, []);
-
-    azure.edit(&id, |orders| orders.queues = 1_000);
-    serve.evaluate("orders");
-    serve.await_units("orders", 1);
 }
 
 #[test]

@@ -4,13 +4,14 @@ mod failures;
 mod fetching;
 mod handover;
 mod notifications;
+mod scaling_in;
 mod signing_in;
 pub(crate) mod stand_in;
 mod standby;
 
 use serde_json::{Value, json};
 
-use self::stand_in::{Namespace, StandIn};
+use self::stand_in::{Fault, Namespace, StandIn};
 use crate::documents::{azure_rules, setting};
 use crate::harness::{Serve, eventually, repository};
 
@@ -25,6 +26,11 @@ impl Namespace {
     /// `orders` at half load.
     pub(crate) fn orders() -> Self {
         Self::new(1, "orders").handed_over()
+    }
+
+    /// `orders` with far more units than it needs.
+    fn idle(units: u32) -> Self {
+        Self { cpu: |_| Some(5.0), units, ..Self::orders() }
     }
 
     /// `orders` in need of more units.
@@ -67,6 +73,8 @@ fn asked(azure: &StandIn, id: &str) -> Vec<u64> {
     azure.writes(id).iter().map(|body| body["sku"]["capacity"].as_u64().unwrap()).collect()
 }
 
+const UNAVAILABLE: Fault = Fault(503, "ServiceUnavailable", "Try later.", None);
+
 #[track_caller]
 fn assert_says(text: impl ToString, words: &str) {
     let text = text.to_string();
@@ -84,7 +92,7 @@ fn the_stand_in_follows_the_openapi_files() {
         let cpu = |ago| (ago % 4 != 0).then_some(5.0);
         let mut idle = Namespace { cpu, units: 2, scaled: Some((60, 1)), ..namespace };
         (idle.observed, idle.queues) = (number % 2 == 0, 3);
-        idle.faults.push_back(stand_in::Fault(409, "Conflict", "Busy.", Some(1)));
+        idle.faults.push_back(Fault(409, "Conflict", "Busy.", Some(1)));
         serve.apply(&azure.add(idle));
     }
     (0..6).for_each(|number| serve.await_units(&format!("idle{number}"), 1));

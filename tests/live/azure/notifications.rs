@@ -128,7 +128,8 @@ fn a_webhook_is_tried_again_after_a_crash() {
 
 #[test]
 fn a_failure_and_its_end_are_told_once_to_webhooks_that_ask() {
-    let (azure, plain, asking) = (StandIn::start(), Receiver::start(&[]), Receiver::start(&[]));
+    // The alert is refused once, and must still come before its end.
+    let (azure, plain, asking) = (StandIn::start(), Receiver::start(&[]), Receiver::start(&[503]));
     let mut orders = notifying(json!({"webhooks": [
         {"serviceUri": plain.url},
         {"serviceUri": asking.url, "properties": {"autobus.alerts": "true"}},
@@ -142,11 +143,10 @@ fn a_failure_and_its_end_are_told_once_to_webhooks_that_ask() {
     }
 
     let operations = |bodies: Vec<Value>| {
-        let mut all: Vec<_> = bodies.iter().map(|body| body["operation"].to_string()).collect();
-        all.sort();
-        all.concat()
+        bodies.iter().map(|body| body["operation"].to_string()).collect::<String>()
     };
-    assert_eq!(operations(asking.await_bodies(3)), r#""Scale Failed""Scale Out""Scale Recovered""#);
+    let told = r#""Scale Failed""Scale Failed""Scale Out""Scale Recovered""#;
+    assert_eq!(operations(asking.await_bodies(4)), told);
     assert_eq!(operations(plain.await_bodies(1)), r#""Scale Out""#);
 }
 

@@ -1,7 +1,7 @@
-//! The ways of signing in that need no client secret. `clients::az` tries the real `az`.
+//! Signing in. `clients::az` tries the login of the real `az`.
 
-use super::assert_says;
 use super::stand_in::{Namespace, StandIn};
+use super::{UNAVAILABLE, assert_says};
 
 #[test]
 fn a_workload_identity_signs_in_with_its_token_file() {
@@ -24,4 +24,13 @@ fn with_no_login_at_all_it_says_how_to_get_one() {
     let error = folder.env("PATH", empty).run(&["azure", "fetch", &id, "--out", "past"]).failed(1);
     assert_says(error, "az login");
     assert_eq!(azure.world().reads, 0);
+}
+
+#[test]
+fn an_outage_of_the_sign_in_service_is_waited_out() {
+    let azure = StandIn::start();
+    let id = azure.add(Namespace::orders());
+    azure.world().faults.push(("/token", UNAVAILABLE));
+    azure.serve().run(&["azure", "fetch", &id, "--out", "past", "--days", "1"]).ok();
+    assert!(azure.world().faults.is_empty());
 }

@@ -218,9 +218,12 @@ fn metric(trigger: &Cursor<'_>, target: Option<&str>) -> Option<Metric> {
         uri.is_empty()
             || target.is_some_and(|target| uri.eq_ignore_ascii_case(target) || same_id(target))
     };
+    let namespace = trigger.get("metricNamespace").or("", Cursor::label);
+    let resource = Some(uri?).filter(|uri| !is_target(uri));
     Some(Metric {
         name: name?.trim().to_owned(),
-        resource: Some(uri?).filter(|uri| !is_target(uri)).map(str::to_owned),
+        resource: resource.map(str::to_owned),
+        namespace: resource.and(namespace).filter(|it| !it.is_empty()).map(str::to_owned),
         dimensions: dimensions.into_iter().collect::<Option<_>>()?,
     })
 }

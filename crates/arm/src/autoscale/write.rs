@@ -67,7 +67,9 @@ fn rule(Rule { trigger, action }: &Rule, target: &str) -> Value {
         "dimensions": dimensions.collect::<Value>(),
         "dividePerInstance": trigger.divide_per_instance,
     });
-    if resource.parse::<ResourceId>().is_ok_and(|id| id.is_type(crate::NAMESPACE_TYPE)) {
+    if let Some(namespace) = &trigger.metric.namespace {
+        metric_trigger["metricNamespace"] = namespace.as_str().into();
+    } else if resource.parse::<ResourceId>().is_ok_and(|id| id.is_type(crate::NAMESPACE_TYPE)) {
         metric_trigger["metricNamespace"] = crate::NAMESPACE_TYPE.to_lowercase().into();
     }
     json!({

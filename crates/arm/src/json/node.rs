@@ -66,7 +66,9 @@ impl fmt::Display for Gap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Parameter(name) => write!(f, "parameter `{name}` has no value"),
-            Self::Runtime(name) => write!(f, "`{name}()` is known only during a deployment"),
+            Self::Runtime(name) => {
+                write!(f, "`{name}()` is known only once resources are deployed")
+            }
             Self::Failed { message, .. } => f.write_str(message),
         }
     }

@@ -79,6 +79,11 @@ impl Budget {
     pub(super) fn read(&self, values: &[Node]) -> Result<(), Limit> {
         self.spend(weigh(values)? / 4)
     }
+
+    /// Pays for looking through values for so many texts.
+    pub(super) fn search(&self, values: &[Node], texts: usize) -> Result<(), Limit> {
+        self.spend(weigh(values)?.saturating_mul(texts) / 16)
+    }
 }
 
 fn add(counter: &Cell<usize>, amount: usize, most: usize, limit: Limit) -> Result<(), Limit> {

@@ -10,7 +10,7 @@ use super::budget::{Budget, Limit, MAX_COPIES};
 use super::expression::{self, Expr, Text};
 use super::functions::{self, Place};
 use super::resources::Directory;
-use super::{Error, ErrorKind, Request, parameters};
+use super::{Error, ErrorKind, Request, Secrets, parameters};
 use crate::json::{Data, Gap, Lookup, Node, Span, Unknown};
 use crate::words::did_you_mean;
 
@@ -110,6 +110,7 @@ pub(super) struct Session<'a> {
     pub(super) runtime: &'a dyn Fn(Request<'_>) -> Option<Value>,
     /// How many times `newGuid()` has been called.
     pub(super) serial: Cell<u32>,
+    pub(super) secrets: RefCell<Secrets>,
 }
 
 /// A parameter or a variable: evaluated when first asked for, and once.
@@ -195,12 +196,27 @@ impl<'a> Frame<'a> {
         &self.session.budget
     }
 
+    /// Takes note of what a function has made, in case it was made of a secret.
+    pub(super) fn follow_secrets(&self, arguments: &[Node], result: &Node) -> Result<(), Limit> {
+        let mut secrets = self.session.secrets.borrow_mut();
+        if secrets.len() > 0 {
+            self.budget().search(arguments, secrets.len())?;
+            self.budget().search(std::slice::from_ref(result), secrets.len())?;
+            secrets.follow(arguments, result);
+        }
+        Ok(())
+    }
+
     /// Evaluates every expression and copy loop in a value. The only fault is a limit.
     pub(super) fn value(&self, node: &Node, bindings: &[Binding]) -> Outcome {
-        let outcome = self.unsettled(node, bindings);
-        // A message may quote a long name.
-        let length = if let Err(Fault::Wrong(message)) = &outcome { message.len() } else { 0 };
-        settle(self.budget().spend(length).map_err(Fault::from).and(outcome), node.span)
+        let outcome = self.unsettled(node, bindings).or_else(|fault| {
+            let Fault::Wrong(message) = fault else { return Err(fault) };
+            // A message may quote a name, which may be long, or a secret.
+            let secrets = self.session.secrets.borrow();
+            self.budget().spend(message.len().saturating_mul(1 + secrets.len()))?;
+            Err(secrets.hidden(&message).into())
+        });
+        settle(outcome, node.span)
     }
 
     /// Evaluates one member of an object, if it is there and does not come to null.

@@ -1,6 +1,6 @@
 //! Evaluates a whole template, nested deployments included.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use super::evaluate::{Binding, Bound, Frame, Outcome, Session};
 use super::functions::{Place, object};
 use super::parameters::{self, ParameterType};
 use super::resources::{self, Instance, Presence};
-use super::{Arguments, Error, ErrorKind, Request, Scope};
+use super::{Arguments, Error, ErrorKind, Request, Scope, Secrets};
 use crate::SETTING_TYPE;
 use crate::json::{Data, Gap, Lookup, Node, Span};
 use crate::words::list;
@@ -42,8 +42,7 @@ pub(crate) struct Expansion {
     pub(crate) refused_arguments: Vec<Error>,
     /// `{name: {type, value}}`.
     pub(super) outputs: Node,
-    /// The text of secure parameters.
-    pub(super) secrets: Vec<String>,
+    pub(super) secrets: Secrets,
 }
 
 /// A resource, any part of which may be unknown.
@@ -68,7 +67,12 @@ pub(super) fn run(
     scope: &Scope,
     runtime: &dyn Fn(Request<'_>) -> Option<Value>,
 ) -> Result<Expansion, Error> {
-    let session = Session { budget: Budget::default(), runtime, serial: Cell::new(0) };
+    let session = Session {
+        budget: Budget::default(),
+        runtime,
+        serial: Cell::new(0),
+        secrets: RefCell::default(),
+    };
     let arguments = parameters::unwrap_arguments(&Node::from(&arguments.to_json()));
     let frame = Frame::new(&session, template.clone(), &arguments, Place::of(scope));
     let mut expansion = Expansion::default();
@@ -79,6 +83,10 @@ pub(super) fn run(
         .filter_map(|value| mistake(&value))
         .map(|error| Error { kind: ErrorKind::Argument, ..error })
         .collect();
+    expansion.secrets = session.secrets.take();
+    for problem in &mut expansion.problems {
+        problem.message = expansion.secrets.hidden(&problem.message);
+    }
     Ok(expansion)
 }
 
@@ -104,7 +112,6 @@ impl Expansion {
                         message: message.to_string(),
                     });
                 }
-                _ if parameter.kind.is_secure() => collect_text(&value, &mut self.secrets),
                 _ => {}
             }
         }
@@ -196,6 +203,11 @@ impl Expansion {
             return Ok(None);
         }
         frame.budget().admit(template.clone())?;
+        let mode = frame.member(&properties, "mode", bindings)?.unwrap_or_default();
+        if mode.as_str().is_some_and(|mode| mode.eq_ignore_ascii_case("Complete")) {
+            let message = "a nested deployment cannot be in Complete mode; use Incremental";
+            self.problems.push(Error::at(properties.locate("mode"), message));
+        }
         let options = frame.member(&properties, "expressionEvaluationOptions", bindings)?;
         let is_inner = match options.as_ref().and_then(|options| options.member("scope")?.as_str())
         {
@@ -270,9 +282,4 @@ fn holds_setting(declaration: &Node) -> bool {
         .and_then(Node::as_str)
         .is_some_and(|kind| kind.eq_ignore_ascii_case(SETTING_TYPE))
         || declaration.children().any(holds_setting)
-}
-
-fn collect_text(value: &Node, texts: &mut Vec<String>) {
-    texts.extend(value.as_str().filter(|text| !text.is_empty()).map(str::to_owned));
-    value.children().for_each(|child| collect_text(child, texts));
 }

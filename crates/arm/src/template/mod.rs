@@ -11,6 +11,7 @@ mod expression;
 mod functions;
 mod parameters;
 mod resources;
+mod secrets;
 
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
@@ -19,6 +20,7 @@ pub use self::budget::Limit;
 use self::expand::Expansion;
 pub(crate) use self::expand::{Expanded, Omission};
 pub use self::parameters::{Arguments, Parameter, ParameterType};
+pub use self::secrets::Secrets;
 use crate::ResourceId;
 use crate::json::{self, Data, Gap, Lookup, Node, Span};
 
@@ -195,7 +197,7 @@ impl Template {
             let value = output.member("value").cloned().unwrap_or_default();
             let reply = match Error::unknown_in(&value) {
                 Some(error) => return Err(error),
-                None if kind.starts_with("Secure") || reveals(&value, &secrets) => {
+                None if kind.starts_with("Secure") || secrets.are_in(&value) => {
                     json!({"type": kind})
                 }
                 None => json!({"type": kind, "value": value.to_value()}),
@@ -205,8 +207,8 @@ impl Template {
         outputs.members().iter().map(output).collect()
     }
 
-    /// The text of every secure parameter, for a caller to keep out of its own messages.
-    pub fn secrets(&self, arguments: &Arguments, scope: &Scope) -> Vec<String> {
+    /// What a caller must keep out of its own messages.
+    pub fn secrets(&self, arguments: &Arguments, scope: &Scope) -> Secrets {
         let expansion = expand::run(&self.root, arguments, scope, &|_| None);
         expansion.map(|expansion| expansion.secrets).unwrap_or_default()
     }
@@ -225,12 +227,5 @@ impl Template {
         arguments.check_names(&self.root)?;
         let expansion = expand::run(&self.root, arguments, scope, runtime)?;
         expansion.problems.first().cloned().map_or(Ok(expansion), Err)
-    }
-}
-
-fn reveals(value: &Node, secrets: &[String]) -> bool {
-    match value.as_str() {
-        Some(text) => secrets.iter().any(|secret| text.contains(secret)),
-        None => value.children().any(|child| reveals(child, secrets)),
     }
 }

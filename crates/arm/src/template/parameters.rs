@@ -220,12 +220,18 @@ pub(super) fn value(
         return Ok(value);
     }
     frame.budget().read(std::slice::from_ref(&value))?;
-    conform(&value, declaration, template).or_else(|demand| {
+    let value = conform(&value, declaration, template).or_else(|demand| {
         settle(
             Err(format!("parameter `{name}` must {demand}").into()),
             value.span.or(declaration.span),
         )
-    })
+    })?;
+    if ParameterType::of(declaration, template).is_some_and(ParameterType::is_secure) {
+        let mut secrets = frame.session.secrets.borrow_mut();
+        frame.budget().search(std::slice::from_ref(&value), secrets.len())?;
+        secrets.add(&value);
+    }
+    Ok(value)
 }
 
 /// The value as the declaration wants it, or what it fails to do. The value itself is never quoted.

@@ -40,7 +40,7 @@ fn public_templates_expand_with_no_wrong_expression() {
         };
         let wrong = errors
             .iter()
-            .filter(|error| !error.message.ends_with("known only during a deployment"));
+            .filter(|error| !error.message.ends_with("known only once resources are deployed"));
         faults
             .extend(wrong.map(|error| format!("{}: {error}", path.file_name().unwrap().display())));
         expanded += 1;

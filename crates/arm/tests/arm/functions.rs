@@ -104,7 +104,7 @@ fn a_mistake_is_named() {
         ("div(1, 0)", "`div` overflows or divides by zero"),
         ("format('{1}', 0)", "`format` has a placeholder that fits none of its arguments"),
         ("copyIndex('queues')", "`copyIndex` is not inside a loop called `queues`"),
-        ("reference('other').id", "`reference()` is known only during a deployment"),
+        ("reference('other').id", "`reference()` is known only once resources are deployed"),
         (
             "resourceId('A.B/c/d', 'x')",
             "the name of a A.B/c/d must have the form NAME/NAME, with no part empty",

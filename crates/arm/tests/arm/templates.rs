@@ -221,3 +221,36 @@ fn outputs_ask_about_deployed_resources_and_keep_secrets() {
     assert_eq!(error.message, "parameter `password` must have a length of at least 8");
     assert!(!format!("{short:?}").contains("hunter"));
 }
+
+#[test]
+fn what_is_made_of_a_secret_is_secret_too() {
+    let template = Template::parse(&json!({
+        "parameters": {
+            "password": {"type": "securestring", "defaultValue": "hush/\"hush"},
+            "pin": {"type": "securestring", "defaultValue": "1"},
+        },
+        "resources": [{"type": NAMESPACES, "name": "orders", "tags": "[createObject('a', 'b')[parameters('password')]]"}],
+        "outputs": {
+            "encoded": {"type": "string", "value": "[concat('?t=', uriComponent(parameters('password')))]"},
+            "part": {"type": "string", "value": "[split(parameters('password'), '/')[0]]"},
+            "beside": {"type": "string", "value": "[createArray('plain', parameters('password'))[0]]"},
+            "version": {"type": "string", "value": "1.2"},
+        },
+    }).to_string()).unwrap();
+    let (arguments, scope) = (Arguments::default(), scope());
+    let outputs = template.outputs(&arguments, &scope, &|_| None).unwrap();
+    let shown: Vec<_> = outputs.values().filter_map(|output| output.get("value")).collect();
+    assert_eq!(shown, ["plain", "1.2"]);
+
+    let error = template.expand(&arguments, &scope).unwrap()[0].body().unwrap_err();
+    assert!(error.message.contains("`***`") && !error.message.contains("hush"), "{error}");
+}
+
+#[test]
+fn a_nested_deployment_in_complete_mode_is_refused() {
+    let properties = json!({"mode": "Complete", "template": {"resources": []}});
+    let nested =
+        json!({"type": "Microsoft.Resources/deployments", "name": "d", "properties": properties});
+    let error = expand(&json!({"resources": [nested]}), &json!({})).unwrap_err();
+    assert!(error.message.contains("Complete mode"), "{error}");
+}

@@ -46,30 +46,30 @@ impl Backfill {
 
     async fn fill(self) -> Result<Filled, Failure> {
         let Self { azure, store, id, uid, seconds, mut sizes } = self;
-        let mut source = None;
+        let mut past = None;
         if sizes.now().is_none() || seconds.end - seconds.start > Sizes::KEPT_SECS {
             let present = azure.namespace(&id).await?;
             let setting = azure.own_setting(&id).await.ok().flatten().map(|own| own.id);
-            let past = azure.past_sizes(&id, setting.as_ref(), &present, seconds.clone()).await?;
-            (sizes, source) = (past.0, Some(past.1));
+            let found = azure.past_sizes(&id, setting.as_ref(), &present, seconds.clone()).await?;
+            sizes = past.insert(found).sizes.clone();
         }
 
         let mut minutes = 0;
         for slice in slices(seconds.clone()) {
             // Only charts read past memory, so the newest slice of it will do.
             let names: &[_] = if slice.end == seconds.end { &[CPU, MEMORY] } else { &[CPU] };
-            let query =
-                Query { resource: &id, names, dimensions: &[], step_secs: 60, seconds: slice };
+            let query = Query::minutes(&id, names, slice);
             let mut series = HashMap::new();
             for (&metric, points) in names.iter().zip(azure.metrics(query, &sizes).await?) {
-                let points = if metric == CPU { points? } else { points.unwrap_or_default() };
+                let mut points = if metric == CPU { points? } else { points.unwrap_or_default() };
+                past.iter().for_each(|past| past.keep_known(&mut points));
                 minutes += if metric == CPU { points.len() } else { 0 };
                 series.insert(SeriesKey { metric, entity: String::new() }, pool(points, 0, 60));
             }
             store.save_samples(uid, Step::Minute, &series).await?;
         }
         let days = minutes as f64 / 1_440.0;
-        let note = source.map(|source| format!("Loaded {days:.1} days of past metrics. {source}"));
+        let note = past.map(|past| format!("Loaded {days:.1} days of past metrics. {past}"));
         Ok(Filled { until: seconds.end, sizes, note })
     }
 }

@@ -113,8 +113,14 @@ impl Azure {
         let subscription = self.subscription(read.id);
         let mut url = self.url(&read);
         let mut items = Vec::new();
-        for _ in 0..PAGES {
-            let page: Page<T> = self.get_url(&subscription, url).await?;
+        for number in 0..PAGES {
+            let page: Page<T> = match self.get_url(&subscription, url).await {
+                // A list that breaks off must not pass for one that does not exist.
+                Err(failure) if number > 0 && failure.kind.is_absence() => {
+                    return Err(Failure { kind: FailureKind::Transient, ..failure });
+                }
+                page => page?,
+            };
             items.extend(page.value);
             let Some(next) = page.next_link.filter(|next| !next.is_empty()) else {
                 return Ok(items);
@@ -122,7 +128,7 @@ impl Azure {
             let next = self.endpoint.join(&next).ok();
             url = next.filter(|next| next.origin() == self.endpoint.origin()).ok_or_else(|| {
                 let detail = "a list goes on at another host, which must not see the token";
-                Failure::new(FailureKind::Rejected, detail)
+                Failure::new(FailureKind::Transient, detail)
             })?;
         }
         Err(Failure::new(FailureKind::Transient, format!("a list runs past {PAGES} pages")))
@@ -143,13 +149,13 @@ impl Azure {
         api_version: &str,
         body: &Value,
         allowed: impl Fn() -> bool,
-    ) -> Result<(), Failure> {
+    ) -> Result<Vec<u8>, Failure> {
         let url = self.url(&Read { id, under: "", api_version, query: &[] });
         let request = || match allowed() {
             true => Ok(self.http.request(Method::PATCH, url.clone()).json(body)),
             false => Err(Failure::new(FailureKind::Busy, "this replica no longer holds the lease")),
         };
-        self.signed(&self.subscription(id).writes, request).await.map(drop)
+        self.signed(&self.subscription(id).writes, request).await
     }
 
     async fn get_url<T: DeserializeOwned>(
@@ -199,6 +205,22 @@ impl Azure {
         url.query_pairs_mut().append_pair("api-version", read.api_version).extend_pairs(read.query);
         url
     }
+}
+
+/// Tries a few times while the trouble is of a kind that passes.
+pub(super) async fn patiently<T, F>(read: impl Fn() -> F) -> Result<T, Failure>
+where
+    F: Future<Output = Result<T, Failure>>,
+{
+    for streak in 1..4 {
+        match read().await {
+            Err(failure) if failure.kind.passes() => {
+                tokio::time::sleep(failure.backoff(streak, 0.0).unsigned_abs()).await;
+            }
+            outcome => return outcome,
+        }
+    }
+    read().await
 }
 
 async fn turn(pace: &Pace) -> Result<(), Failure> {

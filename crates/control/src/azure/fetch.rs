@@ -1,14 +1,13 @@
 //! A namespace's setting and past, for a backtest.
 
 use autobus_arm::{ResourceId, autoscale};
-use autobus_engine::{CPU, Ladder, MEMORY, Metric, Point, Sampling, Units};
+use autobus_engine::{CPU, Ladder, MEMORY, Metric, Point, Rule, Sampling, Units};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::client::Azure;
+use super::client::{Azure, patiently};
 use super::monitor::{Labelled, Query, example, slices};
 use super::past::UnitsSource;
-use crate::failure::Failure;
 
 /// What [`Azure::fetch`] found.
 #[derive(Clone, Debug)]
@@ -24,6 +23,8 @@ pub struct Fetched {
     pub metrics: Vec<Column>,
     /// Where those units came from.
     pub units_source: UnitsSource,
+    /// What is assumed, and what is left out, in sentences.
+    pub notes: Vec<String>,
 }
 
 /// The series of one metric that the same rules read, pooled.
@@ -31,6 +32,8 @@ pub struct Fetched {
 pub struct Column {
     /// The metric.
     pub name: String,
+    /// Whose it is, unless it is the namespace's own.
+    pub resource: Option<String>,
     /// The dimensions of one of the series. It stands for them all, as just the same rules select it.
     pub dimensions: Vec<(String, String)>,
     /// Oldest first. Several may share a minute.
@@ -53,49 +56,59 @@ impl Azure {
         let present = patiently(|| self.namespace(id)).await?;
         let own = patiently(|| self.own_setting(id)).await?;
         let setting_id = own.as_ref().map(|own| &own.id);
-        let (sizes, units_source) =
-            patiently(|| self.past_sizes(id, setting_id, &present, seconds.clone())).await?;
+        let past = patiently(|| self.past_sizes(id, setting_id, &present, seconds.clone())).await?;
 
-        let mut wanted = vec![Metric::named(CPU), Metric::named(MEMORY)];
+        let (mut wanted, mut grains) =
+            (vec![Metric::named(CPU), Metric::named(MEMORY)], vec![60; 2]);
         let parsed = own.as_ref().and_then(|own| autoscale::parse(&own.body).ok());
-        for rule in parsed.iter().flat_map(|parsed| parsed.setting.rules()) {
-            let metric = &rule.trigger.metric;
-            let same = |known: &Metric| {
-                known.name.eq_ignore_ascii_case(&metric.name)
-                    && known.dimensions == metric.dimensions
-            };
-            if !wanted.iter().any(same) {
+        for Rule { trigger, .. } in parsed.iter().flat_map(|parsed| parsed.setting.rules()) {
+            let metric = &trigger.metric;
+            if !wanted.iter().any(|it| is_same(it, metric) && it.dimensions == metric.dimensions) {
                 wanted.push(metric.clone());
+                grains.push(trigger.grain.as_secs());
             }
         }
 
-        let mut metrics = Vec::new();
-        for slice in slices(seconds.clone()) {
-            for (index, metric) in wanted.iter().enumerate() {
-                let other = metric.resource.as_ref().and_then(|other| other.parse().ok());
-                let (resource, names) = (other.as_ref().unwrap_or(id), &[metric.name.as_str()]);
+        let (mut metrics, mut notes) = (Vec::new(), vec![past.to_string()]);
+        'metrics: for (index, metric) in wanted.iter().enumerate() {
+            for slice in slices(seconds.clone()) {
                 let read = || async {
-                    let (dimensions, seconds) = (&metric.dimensions, slice.clone());
-                    let query = Query { resource, names, dimensions, step_secs: 60, seconds };
-                    self.series(query, &sizes).await?.swap_remove(0)
+                    let query = Query::of_rule(id, metric, grains[index], slice.clone());
+                    self.series(query, &past.sizes).await?.remove(0)
+                };
+                let all = match patiently(read).await {
+                    Err(failure) if metric.resource.is_some() => {
+                        notes.push(format!("{} is left out: {}", metric.name, failure.detail));
+                        metrics.retain(|column: &Column| column.readers[0] != index);
+                        continue 'metrics;
+                    }
+                    all => all?,
                 };
                 // A metric with no series gets a column too: an idle counter reads as zero.
                 let empty = (metric.dimensions.iter().map(example).collect(), Vec::new());
-                for series in patiently(read).await?.into_iter().chain([empty]) {
+                for series in all.into_iter().chain([empty]) {
                     file(&mut metrics, &wanted, index, series);
                 }
+                let done = (slice.end - seconds.start) as f64 / span.as_secs_f64();
+                progress((index as f64 + done) / wanted.len() as f64);
             }
-            progress((slice.end - seconds.start) as f64 / span.as_secs_f64());
         }
         metrics.iter_mut().for_each(|column| column.points.sort_by_key(|point| point.second));
+        past.keep_known(&mut metrics[0].points);
         Ok(Fetched {
             units: present.units,
             ladder: present.ladder,
             setting: own.map(|own| own.body),
             metrics,
-            units_source,
+            units_source: past.source,
+            notes,
         })
     }
+}
+
+/// Whether two are the same metric of the same resource, whatever their dimensions.
+fn is_same(one: &Metric, other: &Metric) -> bool {
+    one.name.eq_ignore_ascii_case(&other.name) && one.resource == other.resource
 }
 
 /// Adds a series that was read for `wanted[read_for]` to its column. Where two rules select the same
@@ -106,13 +119,13 @@ fn file(
     read_for: usize,
     (dimensions, points): Labelled,
 ) {
-    let name = &wanted[read_for].name;
+    let read @ Metric { name, resource, .. } = &wanted[read_for];
     let value_of = |asked: &str| {
         let found = dimensions.iter().find(|(name, _)| name.eq_ignore_ascii_case(asked));
         found.map(|(_, value)| value.as_str())
     };
     let reads = |metric: &Metric| {
-        metric.name.eq_ignore_ascii_case(name)
+        is_same(metric, read)
             && metric.dimensions.is_empty() == dimensions.is_empty()
             && metric.selects(value_of)
     };
@@ -122,24 +135,14 @@ fn file(
     }
     match columns.iter_mut().find(|column| column.readers == readers) {
         Some(column) => column.points.extend(points),
-        None => columns.push(Column { name: name.clone(), dimensions, points, readers }),
+        None => columns.push(Column {
+            name: name.clone(),
+            resource: resource.clone(),
+            dimensions,
+            points,
+            readers,
+        }),
     }
-}
-
-/// Tries a few times while the trouble is of a kind that passes.
-async fn patiently<T, F>(read: impl Fn() -> F) -> Result<T, Failure>
-where
-    F: Future<Output = Result<T, Failure>>,
-{
-    for streak in 1..4 {
-        match read().await {
-            Err(failure) if failure.kind.passes() => {
-                tokio::time::sleep(failure.backoff(streak, 0.0).unsigned_abs()).await;
-            }
-            outcome => return outcome,
-        }
-    }
-    read().await
 }
 
 #[cfg(test)]

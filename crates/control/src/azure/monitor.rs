@@ -19,11 +19,38 @@ const NAMES: usize = 20;
 
 /// One query for metrics of one resource.
 pub(super) struct Query<'a> {
-    pub(super) resource: &'a ResourceId,
-    pub(super) names: &'a [&'a str],
-    pub(super) dimensions: &'a [Dimension],
-    pub(super) step_secs: i64,
-    pub(super) seconds: Range<i64>,
+    resource: ResourceId,
+    namespace: Option<&'a str>,
+    names: Vec<&'a str>,
+    dimensions: &'a [Dimension],
+    step_secs: i64,
+    seconds: Range<i64>,
+}
+
+impl<'a> Query<'a> {
+    /// The minutes of some metrics of a whole resource.
+    pub(super) fn minutes(resource: &ResourceId, names: &[&'a str], seconds: Range<i64>) -> Self {
+        let (resource, names) = (resource.clone(), names.to_vec());
+        Self { resource, namespace: None, names, dimensions: &[], step_secs: 60, seconds }
+    }
+
+    /// What a rule for `target` reads, which may have dimensions or belong to another resource.
+    pub(super) fn of_rule(
+        target: &ResourceId,
+        metric: &'a Metric,
+        grain_secs: i64,
+        seconds: Range<i64>,
+    ) -> Self {
+        let other = metric.resource.as_ref().and_then(|other| other.parse().ok());
+        let resource = other.as_ref().unwrap_or(target);
+        Self {
+            namespace: metric.namespace.as_deref(),
+            dimensions: &metric.dimensions,
+            // Other services may not offer minutes, but the rule's own grain is one that they do.
+            step_secs: if resource.is_type(NAMESPACE_TYPE) { 60 } else { grain_secs },
+            ..Self::minutes(resource, &[&metric.name], seconds)
+        }
+    }
 }
 
 /// A series: the value of each dimension that was asked about, and its points.
@@ -55,24 +82,6 @@ impl Azure {
         Ok(self.series(query, sizes).await?.into_iter().map(|answer| answer.map(pool)).collect())
     }
 
-    /// The points of one rule's metric, which may have dimensions or belong to another resource.
-    pub(super) async fn rule_metric(
-        &self,
-        namespace: &ResourceId,
-        metric: &Metric,
-        grain_secs: i64,
-        seconds: Range<i64>,
-        sizes: &Sizes,
-    ) -> Result<Vec<Point>, Failure> {
-        let other = metric.resource.as_ref().and_then(|other| other.parse().ok());
-        let resource = other.as_ref().unwrap_or(namespace);
-        // Other services may not offer minutes, but the rule's own grain is one that they do.
-        let step_secs = if resource.is_type(NAMESPACE_TYPE) { 60 } else { grain_secs };
-        let (names, dimensions) = (&[metric.name.as_str()], &metric.dimensions);
-        let query = Query { resource, names, dimensions, step_secs, seconds };
-        self.metrics(query, sizes).await?.swap_remove(0)
-    }
-
     /// [`Self::metrics`], with the series that the dimensions select kept apart.
     pub(super) async fn series(
         &self,
@@ -91,16 +100,16 @@ impl Azure {
                 ("interval", &interval),
                 ("timespan", &timespan),
             ];
-            if query.resource.is_type(NAMESPACE_TYPE) {
-                parameters.push(("metricnamespace", "microsoft.servicebus/namespaces"));
-            }
+            let own =
+                query.resource.is_type(NAMESPACE_TYPE).then_some("microsoft.servicebus/namespaces");
+            parameters.extend(query.namespace.or(own).map(|it| ("metricnamespace", it)));
             if !filter.is_empty() {
                 // With a filter, `top` defaults to 10 and drops the other series silently.
                 parameters.extend([("$filter", filter.as_str()), ("top", "16000")]);
             }
             let under = "providers/Microsoft.Insights/metrics";
             let read =
-                Read { id: query.resource, under, api_version: "2023-10-01", query: &parameters };
+                Read { id: &query.resource, under, api_version: "2023-10-01", query: &parameters };
             let reply: Reply = self.get(read).await?;
             answers.extend(names.iter().map(|name| {
                 let values =

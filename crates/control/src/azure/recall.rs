@@ -9,7 +9,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::client::Azure;
-use super::monitor::{fill_idle, slices};
+use super::monitor::{Query, fill_idle, slices};
 use crate::failure::Failure;
 use crate::metrics::pool;
 use crate::pilot::Sizes;
@@ -56,8 +56,8 @@ impl Azure {
         cpu.iter().for_each(|minute| sizes.push(minute.second, minute.units));
         let mut points = Vec::new();
         for slice in slices(start..last.second + 60) {
-            let read = self.rule_metric(namespace, metric, grain_secs, slice, &sizes).await?;
-            points.extend(pool(read, 0, 60));
+            let query = Query::of_rule(namespace, metric, grain_secs, slice);
+            points.extend(pool(self.metrics(query, &sizes).await?.remove(0)?, 0, 60));
         }
         fill_idle(metric, &mut points, cpu);
 

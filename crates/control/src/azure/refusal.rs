@@ -25,6 +25,9 @@ pub(super) fn classify(
 
     let said = format!("{code} {message}").to_lowercase();
     let says = |words: &[&str]| words.iter().any(|word| said.contains(word));
+    // `unavailable` is not `available`, and a namespace may be called `capacity-test`.
+    let words = || said.split_whitespace().map(|word| word.trim_matches(['.', ',', ':']));
+    let has = |wanted: &[&str]| words().any(|word| wanted.contains(&word));
     let kind = match status.as_u16() {
         // A message names the namespace, and a name may hold any of the words below.
         403 if says(&["authorizationfailed"]) => FailureKind::Forbidden,
@@ -34,12 +37,14 @@ pub(super) fn classify(
             FailureKind::Secondary
         }
         _ if says(&["scopelocked"]) => FailureKind::Locked,
+        _ if says(&["disabledsubscription", "disallowedbypolicy"]) => FailureKind::Rejected,
         401 => FailureKind::SignIn,
         403 => FailureKind::Forbidden,
         404 => FailureKind::Gone,
         // Azure does not document how it says this, so the wording is a guess.
-        _ if says(&["capacity", "messaging unit", "messagingunit", "allocation"])
-            && says(&["available", "insufficient", "not enough", "allocationfailed"]) =>
+        _ if says(&["allocationfailed", "insufficientcapacity"]) => FailureKind::NoCapacity,
+        _ if (has(&["capacity"]) || says(&["messaging unit", "messagingunit"]))
+            && (has(&["available", "unavailable", "insufficient"]) || says(&["not enough"])) =>
         {
             FailureKind::NoCapacity
         }
@@ -82,6 +87,9 @@ mod tests {
             (400, "BadRequest", "Capacity 3 is not valid", FailureKind::Rejected),
             (404, "ResourceNotFound", "", FailureKind::Gone),
             (503, "ServiceUnavailable", "", FailureKind::Transient),
+            (503, "ServiceUnavailable", "capacity-test is unavailable", FailureKind::Transient),
+            (409, "ReadOnlyDisabledSubscription", "", FailureKind::Rejected),
+            (403, "RequestDisallowedByPolicy", "", FailureKind::Rejected),
         ];
         for (status, code, message, kind) in cases {
             let body = serde_json::json!({"error": {"code": code, "message": message}}).to_string();

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::client::{Azure, Read};
 use crate::failure::{Failure, FailureKind};
-use crate::pilot::{Activity, Observation};
+use crate::pilot::{Activity, Observation, Receipt};
 
 /// The first version with `premiumMessagingPartitions`.
 const SERVICE_BUS: &str = "2024-01-01";
@@ -130,25 +130,24 @@ impl Azure {
         location: &str,
         units: Units,
         allowed: impl Fn() -> bool,
-    ) -> Result<(), Failure> {
+    ) -> Result<Receipt, Failure> {
         let sku = json!({"name": "Premium", "tier": "Premium", "capacity": units});
-        self.await_write_turn(id).await?;
-        self.patch(id, SERVICE_BUS, &json!({"location": location, "sku": sku}), allowed).await
+        let body = json!({"location": location, "sku": sku});
+        // A 200 comes with the namespace, and a 202 with nothing.
+        let reply = self.patch(id, SERVICE_BUS, &body, allowed).await?;
+        Ok(if reply.is_empty() { Receipt::Queued } else { Receipt::Begun })
     }
 
     /// How many queues and topics a namespace has.
-    pub(super) async fn entities(&self, id: &ResourceId) -> Result<usize, Failure> {
+    pub(crate) async fn entities(&self, id: &ResourceId) -> Result<usize, Failure> {
         let mut count = 0;
         for under in ["queues", "topics"] {
             let read = Read { id, under, api_version: SERVICE_BUS, query: &[] };
             count += match self.list::<IgnoredAny>(read).await {
-                // The namespace was just seen, so it is the kind of entity that is not there.
-                Err(failure)
-                    if matches!(failure.kind, FailureKind::Gone | FailureKind::Rejected) =>
-                {
-                    0
-                }
-                listed => listed?.len(),
+                Ok(listed) => listed.len(),
+                // The namespace was just seen, so it is topics that this cloud does not have.
+                Err(failure) if under == "topics" && failure.kind.is_absence() => 0,
+                Err(failure) => return Err(failure.during(&format!("cannot count its {under}"))),
             };
         }
         Ok(count)
@@ -178,6 +177,7 @@ impl Azure {
         id: &ResourceId,
     ) -> Result<Vec<T>, Failure> {
         let under = "providers/Microsoft.Insights/autoscalesettings";
-        self.list(Read { id, under, api_version: AUTOSCALE, query: &[] }).await
+        let listed = self.list(Read { id, under, api_version: AUTOSCALE, query: &[] }).await;
+        listed.map_err(|failure| failure.during("cannot list Azure's autoscale settings"))
     }
 }

@@ -25,33 +25,40 @@ pub(super) struct SignIn {
     http: reqwest::Client,
     scope: String,
     managed_identity: bool,
-    latest: Mutex<Option<Result<AccessToken, (Failure, Instant)>>>,
+    latest: Mutex<Latest>,
+}
+
+#[derive(Default)]
+struct Latest {
+    token: Option<AccessToken>,
+    failure: Option<(Failure, Instant)>,
 }
 
 impl SignIn {
     pub(super) fn new(http: reqwest::Client, endpoint: &Url, managed_identity: bool) -> Self {
         let scope = format!("{}/.default", endpoint.origin().ascii_serialization());
-        Self { http, scope, managed_identity, latest: Mutex::new(None) }
+        Self { http, scope, managed_identity, latest: Mutex::default() }
     }
 
-    /// A token that is not about to expire, and is not the one that Azure just `refused`.
+    /// A token that is not the one that Azure just `refused`, nor about to expire if that can be helped.
     pub(super) async fn token(&self, refused: Option<&Secret>) -> Result<Secret, Failure> {
         let mut latest = self.latest.lock().await;
-        match &*latest {
-            Some(Ok(held))
-                if held.expires_on > OffsetDateTime::now_utc() + MARGIN
-                    && Some(&held.token) != refused =>
-            {
-                return Ok(held.token.clone());
-            }
-            Some(Err((failure, at))) if at.elapsed() < FAILURE_STANDS => {
-                return Err(failure.clone());
-            }
-            _ => {}
+        latest.token.take_if(|held| Some(&held.token) == refused);
+        let lasting = |latest: &Latest, margin| {
+            let held = latest.token.as_ref()?;
+            (held.expires_on > OffsetDateTime::now_utc() + margin).then(|| held.token.clone())
+        };
+        if let Some(token) = lasting(&latest, MARGIN) {
+            return Ok(token);
         }
-        let fresh = self.fetch().await;
-        *latest = Some(fresh.clone().map_err(|failure| (failure, Instant::now())));
-        fresh.map(|fresh| fresh.token)
+        let failure = match &latest.failure {
+            Some((failure, at)) if at.elapsed() < FAILURE_STANDS => failure.clone(),
+            _ => match self.fetch().await {
+                Ok(fresh) => return Ok(latest.token.insert(fresh).token.clone()),
+                Err(failure) => latest.failure.insert((failure, Instant::now())).0.clone(),
+            },
+        };
+        lasting(&latest, Duration::ZERO).ok_or(failure)
     }
 
     async fn fetch(&self) -> Result<AccessToken, Failure> {
@@ -104,16 +111,18 @@ impl SignIn {
     }
 }
 
-/// A network that fails is no fault of the credentials, and should wake nobody at once.
+/// A network or a service that fails is no fault of the credentials, and should wake nobody at once.
 fn failure(error: &azure_core::Error) -> Failure {
     const DOING: &str = "cannot sign in to Azure";
-    let mut causes = std::iter::successors(error.source(), |&cause| cause.source());
-    match causes.find(|cause| cause.is::<reqwest::Error>()) {
-        Some(network) => Failure::caused_by(FailureKind::Transient, DOING, network),
-        None => {
-            let cause = error.to_string();
-            let cause = cause.lines().next().unwrap_or_default();
-            Failure::new(FailureKind::SignIn, format!("{DOING}: {cause}"))
-        }
+    let causes = || std::iter::successors(Some(error as &dyn Error), |&cause| cause.source());
+    if let Some(network) = causes().find(|cause| cause.is::<reqwest::Error>()) {
+        return Failure::caused_by(FailureKind::Transient, DOING, network);
     }
+    let status =
+        causes().find_map(|cause| cause.downcast_ref::<azure_core::Error>()?.http_status());
+    let kind = match status.map(u16::from) {
+        Some(429 | 500..) => FailureKind::Transient,
+        _ => FailureKind::SignIn,
+    };
+    Failure::new(kind, error.to_string().lines().next().unwrap_or_default()).during(DOING)
 }

@@ -15,7 +15,9 @@ use super::monitor::{Query, fill_idle};
 use crate::Control;
 use crate::failure::Failure;
 use crate::metrics::{Recorder, pool};
-use crate::pilot::{Load, Namespace, Observation, Readings, Request, State, Wanted, floor_for};
+use crate::pilot::{
+    Load, Namespace, Observation, Readings, Receipt, Request, State, Wanted, floor_for,
+};
 use crate::store::Uid;
 
 /// Every query goes back at least this far, so that minutes which come late are still kept.
@@ -88,9 +90,7 @@ impl AzureNamespace {
                 names.push(&metric.name);
             }
         }
-        let seconds = end - window..end;
-        let query =
-            Query { resource: &self.id, names: &names, dimensions: &[], step_secs: 60, seconds };
+        let query = Query::minutes(&self.id, &names, end - window..end);
         let answers = self.azure.metrics(query, request.sizes).await?;
 
         for Wanted { metric, .. } in wanted {
@@ -160,12 +160,11 @@ impl Namespace for AzureNamespace {
             wanted.metric.resource.is_none() && wanted.metric.dimensions.is_empty()
         });
         if let Err(failure) = self.measure_whole(&whole, &request, &mut readings).await {
-            readings.failure = Some(failure);
+            (readings.failure, readings.load) = (Some(failure), Some(Load::default()));
         }
         for Wanted { metric, window_secs, grain_secs } in apart {
-            let seconds = end - window_secs..end;
-            match self.azure.rule_metric(&self.id, metric, grain_secs, seconds, request.sizes).await
-            {
+            let query = Query::of_rule(&self.id, metric, grain_secs, end - window_secs..end);
+            match self.azure.metrics(query, request.sizes).await.and_then(|mut one| one.remove(0)) {
                 Ok(points) => _ = readings.points.insert(metric.clone(), points),
                 Err(failure) => readings.failure = Some(failure),
             }
@@ -186,7 +185,11 @@ impl Namespace for AzureNamespace {
         readings
     }
 
-    async fn resize(&mut self, units: Units) -> Result<(), Failure> {
+    async fn await_turn(&mut self) -> Result<(), Failure> {
+        self.azure.await_write_turn(&self.id).await
+    }
+
+    async fn resize(&mut self, units: Units) -> Result<Receipt, Failure> {
         let location = self.seen.as_ref().map_or("", |seen| &seen.region);
         self.azure.set_capacity(&self.id, location, units, || self.control.lease.is_held()).await
     }

@@ -4,7 +4,7 @@ use autobus_arm::ResourceId;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::resources::Written;
+use crate::resources::{Written, hide_webhooks};
 
 /// What happens to one resource.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,12 +56,22 @@ pub struct Difference {
 
 impl ResourceChange {
     pub(super) fn of(Written { before, resource, .. }: Written) -> Self {
-        let (before, after) = (before.unwrap_or_default(), resource.body);
+        let (mut before, mut after) = (before.unwrap_or_default(), resource.body);
         let change_type = ChangeType::between(&before, &after);
         let mut delta = Vec::new();
         if change_type == ChangeType::Modify {
             compare("", &before, &after, &mut delta);
             delta.retain(|difference| difference.path != "properties.updatedAt");
+        }
+        // This ends up in build logs, and a URL that is being replaced may still be good.
+        [&mut before, &mut after].into_iter().for_each(hide_webhooks);
+        for Difference { path, before, after, .. } in &mut delta {
+            for value in [before, after].into_iter().filter(|value| !value.is_null()) {
+                match path.contains(".webhooks") {
+                    true => *value = "***".into(),
+                    false => hide_webhooks(value),
+                }
+            }
         }
         Self { resource_id: resource.id, change_type, before, after, delta }
     }

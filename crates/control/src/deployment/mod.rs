@@ -14,14 +14,11 @@ use serde_json::Value;
 pub use self::change::{ChangeType, Difference, ResourceChange};
 use self::plan::Plan;
 use crate::resources::{self, Kind};
-use crate::store::Edit;
+use crate::store::{Edit, Target};
 use crate::{Control, Error, Result};
 
 /// The [code](Error::code) for a document that is not even JSON.
 pub const UNREADABLE: &str = "InvalidTemplateSyntax";
-
-/// What stands in for a secure parameter's value.
-const HIDDEN: &str = "***";
 
 /// A template, or an autoscale setting alone, to deploy.
 #[derive(Clone, Default)]
@@ -117,7 +114,7 @@ impl Control {
                 && edit.resource(&plan.record).await?.is_some()
             {
                 deployed.record["properties"]["outputs"] = outputs.into();
-                plan.hide(&mut deployed.record["properties"]["outputs"]);
+                plan.secrets.hide(&mut deployed.record["properties"]["outputs"]);
                 record::store(&mut edit, &plan.record, &deployed.record).await?;
                 edit.commit().await?;
             }
@@ -151,23 +148,20 @@ impl Control {
         for step in &plan.steps {
             let written = resources::put(self, edit, &step.id, step.body.clone()).await;
             let written = written.map_err(|error| plan.blame(deployment, step, error))?;
+            let on_azure = match written.resource.target().filter(|target| !self.hosts(target)) {
+                Some(target) if written.changed() => edit.target(&target).await?,
+                _ => None,
+            };
+            let own = written.notes.iter().cloned().chain(on_azure.as_ref().map(tell_of_azure));
             let (noun, name) = (step.kind.noun(), step.id.name());
-            notes.extend(
-                written.notes.iter().map(|note| plan.hidden(&format!("{noun} `{name}`: {note}"))),
-            );
-            if let Some(target) = written.resource.target().filter(|target| !self.hosts(target))
-                && written.before.is_none()
-            {
-                notes.push(plan.hidden(&format!(
-                    "{noun} `{name}`: `{}` is on Azure, and is only watched; to rehearse the \
-                     setting on a local namespace, deploy it with --namespace",
-                    target.name(),
-                )));
-            }
+            notes.extend(own.map(|note| plan.secrets.hidden(&format!("{noun} `{name}`: {note}"))));
             changes.push(ResourceChange::of(written));
         }
         changes.extend(plan.skipped.iter().cloned().map(ResourceChange::ignored));
-        changes.iter_mut().flat_map(ResourceChange::values_mut).for_each(|value| plan.hide(value));
+        changes
+            .iter_mut()
+            .flat_map(ResourceChange::values_mut)
+            .for_each(|value| plan.secrets.hide(value));
 
         let mut record = record::describe(&plan, deployment, &changes, started);
         match record::outputs(self, edit, &plan, deployment).await? {
@@ -180,8 +174,23 @@ impl Control {
             Err(error) => return Err(deployment.invalid(error)),
         }
         for shown in ["parameters", "outputs"] {
-            record["properties"].get_mut(shown).into_iter().for_each(|value| plan.hide(value));
+            record["properties"]
+                .get_mut(shown)
+                .into_iter()
+                .for_each(|value| plan.secrets.hide(value));
         }
         Ok((Deployed { changes, notes, record }, plan))
+    }
+}
+
+/// What a new or changed setting means for a namespace on Azure.
+fn tell_of_azure(target: &Target) -> String {
+    let name = target.id.name();
+    match target.orders.apply {
+        Some(_) => format!("`{name}` is on Azure, and autobus scales it by this setting"),
+        None => format!(
+            "`{name}` is on Azure, and is only watched; to rehearse the setting on a local \
+             namespace, deploy it with --namespace"
+        ),
     }
 }

@@ -3,11 +3,11 @@
 use autobus_arm::ResourceId;
 use autobus_arm::autoscale::{self, Found};
 use autobus_arm::json::{self, Lookup};
-use autobus_arm::template::{self, Scope, Template};
+use autobus_arm::template::{self, Scope, Secrets, Template};
 use autobus_engine::Ladder;
 use serde_json::Value;
 
-use super::{Deployment, HIDDEN};
+use super::Deployment;
 use crate::resources::{self, Kind};
 use crate::store::Edit;
 use crate::{Error, ErrorKind, Result};
@@ -22,8 +22,7 @@ pub(super) struct Plan {
     pub(super) steps: Vec<Step>,
     pub(super) skipped: Vec<ResourceId>,
     pub(super) notes: Vec<String>,
-    /// The values of secure parameters.
-    secrets: Vec<String>,
+    pub(super) secrets: Secrets,
 }
 
 /// One resource to write.
@@ -55,7 +54,7 @@ impl Plan {
             steps: Vec::new(),
             skipped: Vec::new(),
             notes: Vec::new(),
-            secrets: Vec::new(),
+            secrets: Secrets::default(),
             scope,
         };
         if root.member("resources").is_none() {
@@ -68,10 +67,10 @@ impl Plan {
             plan.take_settings(edit, deployment, &group).await?;
             plan.notes.push("only the template's autoscale setting was taken".to_owned());
         } else {
-            plan.take_resources(
-                deployment,
-                template.expand(&deployment.arguments, &plan.scope).map_err(invalid)?,
-            )?;
+            let resources = template.expand(&deployment.arguments, &plan.scope).map_err(invalid);
+            resources
+                .and_then(|resources| plan.take_resources(deployment, resources))
+                .map_err(|error| plan.hiding(error))?;
             plan.template = Some(template);
         }
         Ok(plan)
@@ -216,23 +215,7 @@ impl Plan {
     }
 
     fn hiding(&self, error: Error) -> Error {
-        Error { message: self.hidden(&error.message), ..error }
-    }
-
-    /// The text without the values of secure parameters.
-    pub(super) fn hidden(&self, text: &str) -> String {
-        let secrets = self.secrets.iter().filter(|secret| !secret.is_empty());
-        secrets.fold(text.to_owned(), |text, secret| text.replace(secret, HIDDEN))
-    }
-
-    pub(super) fn hide(&self, value: &mut Value) {
-        match value {
-            _ if self.secrets.is_empty() => {}
-            Value::String(text) => *text = self.hidden(text),
-            Value::Array(elements) => elements.iter_mut().for_each(|element| self.hide(element)),
-            Value::Object(members) => members.values_mut().for_each(|member| self.hide(member)),
-            _ => {}
-        }
+        Error { message: self.secrets.hidden(&error.message), ..error }
     }
 }
 
@@ -245,9 +228,19 @@ async fn home(
     own: Option<ResourceId>,
 ) -> Result<ResourceId> {
     if let Some(target) = target
-        && let Some(current) = edit.target(target).await?.and_then(|target| target.setting)
+        && let Some(held) = edit.target(target).await?
+        && let Some(current) = &held.setting
     {
-        return Ok(current);
+        // A forgotten `--namespace` must not change what runs in production.
+        if held.orders.attached {
+            let message = format!(
+                "`{}` is an attached namespace on Azure. To rehearse this setting, deploy it with \
+                 --namespace; to run it there, give it to `autobus azure attach --setting`",
+                target.name()
+            );
+            return Err(Error::conflict("SettingAlreadyExists", message));
+        }
+        return Ok(current.clone());
     }
     // Braces stand for parameters that were given no value.
     if let Some(own) = own.filter(|own| !own.name().contains('{'))
@@ -257,7 +250,7 @@ async fn home(
     }
     let name = target
         .map_or_else(|| "autoscale".to_owned(), |target| format!("{}-autoscale", target.name()));
-    Ok(Kind::Setting.id(group, &name))
+    resources::free_setting_id(edit, group, &name).await
 }
 
 /// Aims a setting at a local namespace, and with it the rules that read the former target.

@@ -70,6 +70,10 @@ impl Audience {
         audience
     }
 
+    pub(crate) fn has_addresses(&self) -> bool {
+        !self.addresses.is_empty()
+    }
+
     pub(crate) fn scaled(&self, subject: &Subject, change: &Change, now: Timestamp) -> Vec<Letter> {
         let Change { from, to, cause } = change;
         let (operation, way) = match to.cmp(from) {
@@ -99,6 +103,7 @@ impl Audience {
         let (status, operation, title) = match what {
             Happening::Failed(..) => ("Activated", "Scale Failed", "cannot be scaled"),
             Happening::Recovered => ("Resolved", "Scale Recovered", "can be scaled again"),
+            Happening::Lapsed => ("Resolved", "Scale Recovered", "no longer needs a resize"),
             Happening::MetricsMissing(_) => ("Activated", "Metric Failure", "has no metrics"),
             Happening::MetricsBack => ("Resolved", "Metric Recovery", "has metrics again"),
             Happening::Yielded(_) => ("Activated", "Watching", "is back with Azure's autoscale"),

@@ -21,7 +21,7 @@ use crate::telemetry::Telemetry;
 /// is tried every quarter of an hour, for a day.
 const FIRST_WAITS_SECS: [i64; 5] = [5, 20, 5, 40, 5];
 const LATER_WAIT_SECS: i64 = 15 * 60;
-const ATTEMPTS: u32 = FIRST_WAITS_SECS.len() as u32 + 96;
+const GIVE_UP_AFTER: SignedDuration = SignedDuration::from_hours(24);
 const IN_FLIGHT: usize = 64;
 /// How soon a retry, or a letter that another replica wrote, is noticed.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
@@ -42,11 +42,13 @@ impl Courier {
         self.posted.notify_one();
     }
 
-    /// Makes one attempt and writes its outcome into `delivery`. Returns the wait before the next.
+    /// Makes one attempt and writes its outcome into `delivery`. Returns the wait before the next,
+    /// unless this `is_last`.
     pub(crate) async fn attempt(
         &self,
         letter: &Letter,
         delivery: &mut Delivery,
+        is_last: bool,
     ) -> Option<SignedDuration> {
         let outcome = match letter {
             Letter::Webhook { url, body } => self.webhooks.post(url, body).await,
@@ -56,7 +58,7 @@ impl Courier {
         delivery.attempts += 1;
         (delivery.status, delivery.problem) = match outcome {
             Ok(()) => (DeliveryStatus::Delivered, None),
-            Err(Undelivered::ForNow(problem)) if delivery.attempts < ATTEMPTS => {
+            Err(Undelivered::ForNow(problem)) if !is_last => {
                 (DeliveryStatus::Pending, Some(problem))
             }
             Err(Undelivered::ForNow(problem) | Undelivered::ForGood(problem)) => {
@@ -106,7 +108,9 @@ impl Courier {
         store: Store,
         telemetry: Arc<Telemetry>,
     ) -> (i64, i64, i64) {
-        let wait = self.attempt(&posted.letter, &mut posted.delivery).await;
+        let (_, written, _) = posted.key;
+        let age = SignedDuration::from_micros(Timestamp::now().as_microsecond() - written);
+        let wait = self.attempt(&posted.letter, &mut posted.delivery, age > GIVE_UP_AFTER).await;
         let Delivery { to, status, problem, .. } = &posted.delivery;
         telemetry.count_delivery(*status);
         if let Some(problem) = problem {

@@ -44,7 +44,7 @@ impl Mailer {
         let transport = transport.ok_or_else(|| for_good(&"no SMTP server is set; see --smtp"))?;
         let message = Message::builder()
             .from(self.from.clone())
-            .to(to.trim().parse().map_err(|_| for_good(&"this is not an e-mail address"))?)
+            .to(mailbox(to).ok_or_else(|| for_good(&"this is not an e-mail address"))?)
             .subject(subject.replace(char::is_control, " "))
             .message_id(None)
             .header(ContentType::TEXT_PLAIN)
@@ -57,6 +57,10 @@ impl Mailer {
             Err(_) => Err(Undelivered::ForNow("the SMTP server does not answer".to_owned())),
         }
     }
+}
+
+pub(super) fn mailbox(address: &str) -> Option<Mailbox> {
+    address.trim().parse().ok()
 }
 
 fn transport(url: &str) -> crate::Result<AsyncSmtpTransport<Tokio1Executor>> {

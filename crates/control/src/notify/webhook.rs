@@ -48,10 +48,14 @@ impl Webhooks {
 #[error("link-local and cloud metadata addresses are refused")]
 struct LinkLocal;
 
+pub(super) fn address(url: &str) -> Option<Url> {
+    Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+}
+
 /// Checks what can be checked without a look-up. Names are checked as they are resolved.
 fn admit(url: &str) -> Result<Url, Undelivered> {
-    let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url.ok_or_else(|| Undelivered::ForGood("this is not an HTTP(S) URL".to_owned()))?;
+    let url = address(url)
+        .ok_or_else(|| Undelivered::ForGood("this is not an HTTP(S) URL".to_owned()))?;
     let refused = match url.host() {
         Some(Host::Ipv4(address)) => is_refused(address.into()),
         Some(Host::Ipv6(address)) => is_refused(address.into()),

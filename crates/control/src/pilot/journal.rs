@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::state::Trouble;
 use super::{Entry, Ledger, Pilot};
-use crate::event::Happening;
+use crate::event::{Change, Happening};
 use crate::failure::{Failure, FailureKind};
 use crate::notify::{Letter, Subject};
 
@@ -111,11 +111,25 @@ impl Pilot {
         }
     }
 
+    /// When the back-off from a failed resize ends, if it stands in the way of this one. That a
+    /// scale-in was refused must never keep a namespace from growing.
+    pub(super) fn held_back_until(&self, change: &Change, now: Timestamp) -> Option<Timestamp> {
+        let trouble = self.state.resize_trouble.as_ref().filter(|it| it.retry_at > now)?;
+        let is_alike = (trouble.wanted? < change.from) == (change.to < change.from);
+        let is_limit =
+            matches!(trouble.latest.kind, FailureKind::RateLimited | FailureKind::Throttled);
+        (is_alike || is_limit).then_some(trouble.retry_at)
+    }
+
+    /// Lets go of a failed resize that is no longer wanted, and closes the alert for it.
     pub(super) fn forget_old_trouble(&mut self, now: Timestamp) {
-        self.state.resize_trouble.take_if(|trouble| {
+        let old = self.state.resize_trouble.take_if(|trouble| {
             let quiet_for = now.duration_since(trouble.retry_at);
             quiet_for > if trouble.announced { FORGET_AFTER } else { SignedDuration::ZERO }
         });
+        if old.is_some_and(|trouble| trouble.announced) {
+            self.alert(Happening::Lapsed, now);
+        }
     }
 
     fn trouble(&mut self, doing: Doing) -> &mut Option<Trouble> {

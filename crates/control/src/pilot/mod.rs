@@ -15,7 +15,8 @@ mod world;
 use std::sync::Arc;
 
 use autobus_engine::{
-    self as engine, DemandHistory, Metric, Metrics, Point, Policy, Reason, Record, Units,
+    self as engine, DemandHistory, Fallback, Limit, Metric, Metrics, Point, Policy, Reason, Record,
+    Units,
 };
 use jiff::{SignedDuration, Timestamp};
 
@@ -23,7 +24,7 @@ pub(crate) use self::brief::Brief;
 use self::journal::Doing;
 pub(crate) use self::state::{Load, Sizes, State};
 pub(crate) use self::world::{
-    Activity, Entry, Ledger, Namespace, Observation, Readings, Request, Wanted, floor_for,
+    Activity, Entry, Ledger, Namespace, Observation, Readings, Receipt, Request, Wanted, floor_for,
 };
 use crate::event::{Cause, Change, Happening};
 use crate::failure::{Failure, FailureKind};
@@ -32,6 +33,8 @@ use crate::orders::Manual;
 
 /// A `Retry-After` up to this long is waited out before metrics count as missing.
 const SHORT_WAIT: SignedDuration = SignedDuration::from_secs(30);
+/// So many tries are made after a server error, which takes about a quarter of a minute.
+const METRIC_RETRIES: u32 = 3;
 /// Minutes this recent are fed to the forecast again, since they may have come late or changed.
 const UNSETTLED_SECS: i64 = 10 * 60;
 const SAVE_AGAIN: SignedDuration = SignedDuration::from_secs(2);
@@ -74,6 +77,11 @@ impl Pilot {
 
     /// Takes new orders. Whoever gave them may have mended something, so no back-off stands.
     pub(crate) fn rebrief(&mut self, brief: Arc<Brief>) {
+        if brief.may_act(&self.state) && !self.brief.may_act(&self.state) {
+            // A watcher tells nobody, so what is still wrong is news to them.
+            self.state.metrics_missing = false;
+            self.state.read_trouble = None;
+        }
         self.brief = brief;
         self.newly_briefed = true;
         if let Some(trouble) = &mut self.state.resize_trouble {
@@ -105,7 +113,7 @@ impl Pilot {
         let saved = self.unsaved.is_empty() && !self.state_unsaved || self.save(ledger, None).await;
 
         let now = ledger.now();
-        let pin_ends = self.brief.target.orders.pin.map(|pin| pin.until).filter(|&end| end > now);
+        let pin_ends = self.brief.target.orders.pin_at(now).map(|pin| pin.until);
         [wake, pin_ends, self.brief.setting.next_switch(now), (!saved).then(|| now + SAVE_AGAIN)]
             .into_iter()
             .flatten()
@@ -119,51 +127,83 @@ impl Pilot {
     ) -> Result<Wake, Failure> {
         self.prepare(ledger.now());
         let fresh = self.newly_briefed || self.state.operation.is_some();
-        let mut seen = self.look(namespace, ledger, fresh).await?;
+        let seen = self.look(namespace, ledger, fresh).await?;
         if let Some(poll) = self.poll_at(&seen, ledger.now())? {
             return Ok(Some(poll));
         }
 
         let readings = self.measure(namespace, ledger.now()).await;
-        let mut retry_metrics = None;
-        if let Some(failure) = &readings.failure {
-            let wait = failure.backoff(4, self.jitter);
-            retry_metrics = Some(ledger.now() + wait);
-            if failure.kind == FailureKind::RateLimited && wait <= SHORT_WAIT {
-                return Err(failure.clone());
-            }
-        }
-
         let mut record = self.decide(&seen, &readings, None, ledger.now());
-        let held_back_until = self.state.resize_trouble.as_ref().map(|trouble| trouble.retry_at);
-        let held_back_until = held_back_until.filter(|&until| until > ledger.now());
-        if let Some(wanted) = self.wanted(&record) {
-            // What was read above may be a minute old, and ARM has no way to write conditionally.
-            let writing = self.brief.may_act(&self.state) && held_back_until.is_none();
-            if writing {
-                seen = self.look(namespace, ledger, true).await?;
-                if let Some(poll) = self.poll_at(&seen, ledger.now())? {
-                    return Ok(Some(poll));
-                }
-            }
-            let floor = match wanted.to < seen.units {
-                true => Some(namespace.floor(writing).await?),
-                false => None,
-            };
-            record = self.decide(&seen, &readings, floor, ledger.now());
+        if let Some(failure) = readings.failure.as_ref().filter(|it| self.is_blip(it, &record)) {
+            return Err(failure.clone());
         }
 
+        // `None` unless a write is to be tried now.
+        let mut readiness = None;
+        if let Some(wanted) = self.wanted(&record) {
+            let writing = self.brief.may_act(&self.state)
+                && self.held_back_until(&wanted, ledger.now()).is_none();
+            let floor = self.get_ready(namespace, &wanted, writing).await;
+            record = self.decide(&seen, &readings, floor.clone().unwrap_or(None), ledger.now());
+            readiness = (writing && self.wanted(&record).is_some()).then_some(floor);
+        }
+        if let Some(Ok(_)) = readiness {
+            // What was read above may be a minute old, and ARM has no way to write conditionally.
+            let latest = self.look(namespace, ledger, true).await?;
+            let poll = self.poll_at(&latest, ledger.now())?;
+            if poll.is_some() || latest.units != seen.units {
+                return Ok(poll.or(Some(ledger.now())));
+            }
+        }
+
+        let now = ledger.now();
         let wanted = self.wanted(&record).filter(|_| self.brief.may_act(&self.state));
         let cooled = match record.decision.reason {
             Reason::CoolingDown { until, .. } => Some(until),
             _ => None,
         };
+        let retry_metrics = readings.failure.as_ref().map(|it| now + it.backoff(4, self.jitter));
         self.keep(record, readings.failure, wanted.is_some());
-        match wanted {
-            Some(_) if held_back_until.is_some() => Ok(held_back_until),
-            Some(change) => self.resize(change, namespace, ledger).await,
-            None => Ok(cooled.into_iter().chain(retry_metrics).min()),
+        Ok(match (wanted, readiness) {
+            (Some(change), Some(Ok(_))) => self.resize(change, namespace, ledger).await?,
+            (Some(change), Some(Err(failure))) => {
+                Some(self.suffer(Doing::Resizing(change.to), failure, now))
+            }
+            (Some(change), None) => self.held_back_until(&change, now).or(Some(now)),
+            (None, _) => cooled.into_iter().chain(retry_metrics).min(),
+        })
+    }
+
+    /// Whether a failed query for metrics is worth another try before they count as missing, which
+    /// would raise the size to the default and tell people.
+    fn is_blip(&self, failure: &Failure, record: &Record) -> bool {
+        let streak = self.state.read_trouble.as_ref().map_or(0, |trouble| trouble.streak) + 1;
+        let is_needed = matches!(record.decision.reason, Reason::MetricsMissing { .. });
+        (is_needed && self.manual().is_none() && !self.state.metrics_missing)
+            && failure.kind.passes()
+            && failure.backoff(streak, self.jitter) <= SHORT_WAIT
+            && (streak <= METRIC_RETRIES || failure.kind == FailureKind::RateLimited)
+    }
+
+    /// Does all that may be slow about a resize, so that the last look at the namespace can be the
+    /// last thing before it. For a scale-in, returns the least size that the quota allows.
+    async fn get_ready(
+        &self,
+        namespace: &mut impl Namespace,
+        change: &Change,
+        writing: bool,
+    ) -> Result<Option<Units>, Failure> {
+        let mut floor = None;
+        if change.to < change.from {
+            // A namespace that its quota holds would list thousands of queues every minute.
+            let last_limit = self.state.latest.as_ref().and_then(|latest| latest.decision.limit);
+            let is_held = matches!(last_limit, Some(Limit::Floor { .. })) && !self.newly_briefed;
+            floor = Some(namespace.floor(writing && !is_held).await?);
         }
+        if writing && floor.is_none_or(|floor| floor < change.from) {
+            namespace.await_turn().await?;
+        }
+        Ok(floor)
     }
 
     /// Mends what a new setting, or a clock that jumped back, has made untrue.
@@ -180,6 +220,9 @@ impl Pilot {
         if let Some(trouble) = &mut self.state.resize_trouble {
             trouble.retry_at = trouble.retry_at.min(now + SignedDuration::from_hours(1));
         }
+        if !self.brief.may_act(&self.state) {
+            self.state.resize_trouble = None;
+        }
         self.state.sizes.trim(now.as_second());
     }
 
@@ -194,10 +237,17 @@ impl Pilot {
         if let Some(permission) = self.brief.target.orders.apply
             && self.brief.may_act(&self.state)
             && self.state.operation.is_none()
-            && let Some(rival) = namespace.rival(fresh).await?
         {
-            self.state.yielded = Some((permission, rival.clone()));
-            self.alert(Happening::Yielded(rival), ledger.now());
+            match namespace.rival(fresh).await {
+                Ok(None) => {}
+                Ok(Some(rival)) => {
+                    self.state.yielded = Some((permission, rival.clone()));
+                    self.alert(Happening::Yielded(rival), ledger.now());
+                }
+                // An outage of Azure Monitor is just when a person needs their order carried out.
+                Err(failure) if failure.kind.passes() && self.is_ordered(ledger.now()) => {}
+                Err(failure) => return Err(failure),
+            }
         }
         let seen = namespace.observe(fresh).await?;
         self.reconcile(&seen, ledger.now());
@@ -239,7 +289,7 @@ impl Pilot {
             last_change: self.state.last_change,
             floor,
             pause: target.orders.pause,
-            pinned: target.orders.pin.filter(|pin| now < pin.until).map(|pin| pin.units),
+            pinned: target.orders.pin_at(now).map(|pin| pin.units),
             ..engine::State::new(seen.units, seen.ladder)
         };
         let mut options = engine::Options::new(*policy, readings.sampling);
@@ -258,6 +308,11 @@ impl Pilot {
             .filter(|order| Some(order.ordered) != self.state.manual_done)
     }
 
+    /// Whether a person, and not the setting, says what the size is to be.
+    fn is_ordered(&self, now: Timestamp) -> bool {
+        self.manual().is_some() || self.brief.target.orders.pin_at(now).is_some()
+    }
+
     /// The change to make: one ordered by hand, or else the one decided.
     fn wanted(&self, record: &Record) -> Option<Change> {
         let from = record.decision.from;
@@ -272,10 +327,13 @@ impl Pilot {
     fn keep(&mut self, record: Record, failure: Option<Failure>, will_resize: bool) {
         let decision = &record.decision;
         let now = decision.time;
-        if !decision.readings.is_empty() && decision.metrics_missing() != self.state.metrics_missing
+        let forecasts = decision.policy == Policy::Predictive && decision.capacity.is_some();
+        let is_missing = decision.metrics_missing()
+            || forecasts && decision.fallback == Some(Fallback::MetricsMissing);
+        if (forecasts || !decision.readings.is_empty()) && is_missing != self.state.metrics_missing
         {
-            self.state.metrics_missing = decision.metrics_missing();
-            match self.state.metrics_missing {
+            self.state.metrics_missing = is_missing;
+            match is_missing {
                 true => self.alert(Happening::MetricsMissing(failure), now),
                 false => self.alert(Happening::MetricsBack, now),
             }

@@ -4,17 +4,30 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::journal::Doing;
 use super::state::Operation;
-use super::{Activity, Ledger, Namespace, Observation, Pilot, SAVE_AGAIN, Wake};
+use super::{Activity, Ledger, Namespace, Observation, Pilot, Receipt, SAVE_AGAIN, Wake};
 use crate::event::{Cause, Change, Happening};
 use crate::failure::{Failure, FailureKind};
 
-/// A request with no answer has been lost if the namespace shows no sign of it for this long.
-const LOST_AFTER: SignedDuration = SignedDuration::from_secs(5);
-/// An accepted request may take this long to show before it counts as having done nothing.
-const IGNORED_AFTER: SignedDuration = SignedDuration::from_secs(60);
 const GIVE_UP_AFTER: SignedDuration = SignedDuration::from_mins(30);
 const FIRST_POLL: SignedDuration = SignedDuration::from_secs(1);
 const SLOWEST_POLL: SignedDuration = SignedDuration::from_secs(10);
+
+impl Operation {
+    fn is_accepted(&self) -> bool {
+        matches!(self.receipt, Some(Receipt::Begun | Receipt::Queued))
+    }
+
+    /// How long the namespace may show no sign of it before it counts as having done nothing.
+    fn patience(&self) -> SignedDuration {
+        SignedDuration::from_secs(match self.receipt {
+            Some(Receipt::Unclear) => 5,
+            // As long as the request could have been waited for.
+            None => 20,
+            Some(Receipt::Begun) => 60,
+            Some(Receipt::Queued) => 300,
+        })
+    }
+}
 
 impl Pilot {
     /// Saves the intent, and only then sends it: a crash can neither repeat nor forget a resize.
@@ -29,7 +42,7 @@ impl Pilot {
             change,
             sent: ledger.now(),
             ordered: self.manual().map(|order| order.ordered),
-            accepted: false,
+            receipt: None,
             seen_busy: false,
             announced: false,
         });
@@ -40,21 +53,20 @@ impl Pilot {
 
         let answer = namespace.resize(units).await;
         self.state_unsaved = true;
-        match (answer, &mut self.state.operation) {
-            (Ok(()), Some(operation)) => {
-                (operation.accepted, operation.sent) = (true, ledger.now());
-                // A 200 may mean still updating, so only the namespace itself can say.
-                let seen = namespace.observe(true).await?;
-                self.reconcile(&seen, ledger.now());
-                self.poll_at(&seen, ledger.now())
-            }
-            (Err(failure), operation) => {
-                // With no clear answer it may have happened all the same; the next look will tell.
-                operation.take_if(|_| failure.kind != FailureKind::Transient);
-                Ok(Some(self.suffer(Doing::Resizing(units), failure, ledger.now())))
-            }
-            (Ok(()), None) => unreachable!("the operation was set above"),
+        let receipt = match &answer {
+            Ok(receipt) => Some(*receipt),
+            Err(failure) => (failure.kind == FailureKind::Transient).then_some(Receipt::Unclear),
+        };
+        let answered = |operation| Operation { receipt, sent: ledger.now(), ..operation };
+        self.state.operation =
+            self.state.operation.take().filter(|_| receipt.is_some()).map(answered);
+        if let Err(failure) = answer {
+            return Ok(Some(self.suffer(Doing::Resizing(units), failure, ledger.now())));
         }
+        // A 200 may mean still updating, so only the namespace itself can say.
+        let seen = namespace.observe(true).await?;
+        self.reconcile(&seen, ledger.now());
+        self.poll_at(&seen, ledger.now())
     }
 
     /// Brings the state in line with what was seen.
@@ -69,10 +81,18 @@ impl Pilot {
         match self.state.sizes.now() {
             None => self.state.sizes.push(now.as_second(), seen.units),
             Some(from) if from != seen.units && self.is_settled(seen) => {
-                let since = seen.updated.map_or(now, |updated| updated.min(now));
-                self.state.sizes.push(since.as_second(), seen.units);
-                let change = Change { from, to: seen.units, cause: Cause::Outside };
-                self.note(Happening::Changed(change), now);
+                let is_late = |ours: &Operation| {
+                    (ours.change.from, ours.change.to) == (from, seen.units)
+                        && now.duration_since(ours.sent) <= GIVE_UP_AFTER
+                };
+                if let Some(operation) = self.state.written_off.take().filter(is_late) {
+                    self.finish(operation, now);
+                } else {
+                    let since = seen.updated.map_or(now, |updated| updated.min(now));
+                    self.state.sizes.push(since.as_second(), seen.units);
+                    let change = Change { from, to: seen.units, cause: Cause::Outside };
+                    self.note(Happening::Changed(change), now);
+                }
             }
             Some(_) => {}
         }
@@ -106,38 +126,43 @@ impl Pilot {
         now: Timestamp,
     ) -> Option<Operation> {
         let age = now.duration_since(operation.sent);
-        let units = operation.change.to;
+        let Change { from, to, .. } = operation.change;
+        let (is_accepted, is_overdue) = (operation.is_accepted(), age >= operation.patience());
         let problem = match seen.activity {
-            Activity::Updating if age > GIVE_UP_AFTER => "the resize has run for over 30 minutes",
-            Activity::AtRest | Activity::Failed if seen.units == units => {
+            Activity::Updating if age > GIVE_UP_AFTER => {
+                Some("the resize has run for over 30 minutes")
+            }
+            Activity::AtRest | Activity::Failed if seen.units == to => {
                 self.finish(operation, now);
                 return None;
             }
+            // Someone else has written since, and nothing tells how ours went.
+            Activity::AtRest | Activity::Failed if seen.units != from => return None,
             // Whatever kept the namespace busy, it was not this request: decide afresh.
-            Activity::AtRest | Activity::Failed if !operation.accepted && age >= LOST_AFTER => {
-                return None;
-            }
-            Activity::Failed if operation.accepted => "Azure reports that the resize failed",
-            Activity::AtRest
-                if operation.accepted && (operation.seen_busy || age > IGNORED_AFTER) =>
-            {
-                "the resize was accepted, but the capacity did not change"
+            Activity::AtRest | Activity::Failed if !is_accepted && is_overdue => None,
+            Activity::Failed if is_accepted => Some("Azure reports that the resize failed"),
+            Activity::AtRest if is_accepted && (operation.seen_busy || is_overdue) => {
+                Some("the resize was accepted, but the capacity did not change")
             }
             activity => {
                 operation.seen_busy |= activity == Activity::Updating;
-                if operation.accepted && !std::mem::replace(&mut operation.announced, true) {
+                if is_accepted && !std::mem::replace(&mut operation.announced, true) {
                     self.announce(Happening::Started(operation.change.clone()), now);
                 }
                 return Some(operation);
             }
         };
-        self.suffer(Doing::Resizing(units), Failure::new(FailureKind::Ineffective, problem), now);
+        if let Some(problem) = problem {
+            self.suffer(Doing::Resizing(to), Failure::new(FailureKind::Ineffective, problem), now);
+        }
+        self.state.written_off = Some(Operation { sent: now, ..operation });
         None
     }
 
     fn finish(&mut self, operation: Operation, now: Timestamp) {
         let Operation { change, ordered, announced, .. } = operation;
         let units = change.to;
+        self.state.written_off = None;
         self.state.sizes.push(now.as_second(), units);
         match ordered {
             Some(_) => (self.state.manual_done, self.state.latest) = (ordered, None),

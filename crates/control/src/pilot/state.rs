@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
+use super::Receipt;
 use crate::Failure;
 use crate::event::{Change, Happening};
 
@@ -22,6 +23,8 @@ pub(crate) struct State {
     pub(crate) setting_revision: i64,
     /// The resize in flight. It is saved before it is sent.
     pub(crate) operation: Option<Operation>,
+    /// The last resize that seemed to have come to nothing. It is ours if it lands after all.
+    pub(crate) written_off: Option<Operation>,
     pub(crate) latest: Option<Record>,
     pub(crate) read_trouble: Option<Trouble>,
     pub(crate) resize_trouble: Option<Trouble>,
@@ -70,11 +73,12 @@ impl Load {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Operation {
     pub(crate) change: Change,
+    /// When it was sent, or when its answer came.
     pub(crate) sent: Timestamp,
     /// For a manual scale, when it was ordered.
     pub(crate) ordered: Option<Timestamp>,
-    /// Whether the target said yes. If not, the request or its reply may have been lost.
-    pub(crate) accepted: bool,
+    /// `None` until an answer has come, and for good after a crash.
+    pub(crate) receipt: Option<Receipt>,
     /// Whether the target has been seen at work since.
     pub(crate) seen_busy: bool,
     /// Whether the setting's notifications have been written.

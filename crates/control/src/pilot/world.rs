@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use autobus_arm::ResourceId;
 use autobus_engine::{Ladder, Metric, Point, Rule, Sampling, Units};
 use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
 
 use super::{Load, Sizes, State};
 use crate::event::{Event, Happening};
@@ -26,8 +27,25 @@ pub(crate) trait Namespace {
 
     async fn measure(&mut self, request: Request<'_>) -> Readings;
 
-    /// Asks for an absolute size, so that asking twice is harmless. `Ok` means accepted, not done.
-    async fn resize(&mut self, units: Units) -> Result<(), Failure>;
+    /// Waits until a resize could leave at once.
+    async fn await_turn(&mut self) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// Asks for an absolute size, so that asking twice is harmless.
+    async fn resize(&mut self, units: Units) -> Result<Receipt, Failure>;
+}
+
+/// What came back for a resize that was not refused. None of these means that it is done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Receipt {
+    /// It has begun.
+    Begun,
+    /// It will begin: ARM's 202.
+    Queued,
+    /// A server error or a time-out, so it may have begun all the same.
+    Unclear,
 }
 
 /// The least size for so many entities: "Service Bus quotas" gives each unit 1,000.

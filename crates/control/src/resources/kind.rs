@@ -137,13 +137,15 @@ impl Kind {
 
     /// The error for a resource of this kind that does not exist.
     pub(crate) fn missing(self, id: &ResourceId) -> Error {
-        let (code, place) = match (self, id.resource_group()) {
-            (Self::Group, _) | (_, None) => ("ResourceGroupNotFound", String::new()),
-            (Self::Deployment, Some(group)) => {
-                ("DeploymentNotFound", format!(" in resource group `{group}`"))
-            }
-            (_, Some(group)) => ("ResourceNotFound", format!(" in resource group `{group}`")),
+        let code = match self {
+            Self::Group => "ResourceGroupNotFound",
+            Self::Deployment => "DeploymentNotFound",
+            _ => "ResourceNotFound",
         };
+        let holder = |parent: ResourceId| {
+            Some(format!(" in {} `{}`", Self::of(&parent).ok()?.noun(), parent.name()))
+        };
+        let place = id.parent().and_then(holder).unwrap_or_default();
         Error::not_found(code, format!("there is no {} `{}`{place}", self.noun(), id.name()))
     }
 }

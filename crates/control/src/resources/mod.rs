@@ -19,8 +19,8 @@ pub use self::kind::Kind;
 use self::members::Members;
 pub(crate) use self::namespace::{Hosting, hosting, named as namespace_named, set_units, sizes};
 pub use self::operations::{Listing, Page, Resource};
-pub(crate) use self::setting::retarget;
-pub(crate) use self::setting::target_of;
+pub use self::setting::hide_webhooks;
+pub(crate) use self::setting::{check_bounds, free_id as free_setting_id, retarget, target_of};
 use crate::store::{Edit, Filter, Stored, Target};
 use crate::{Control, Error, Result};
 
@@ -209,6 +209,12 @@ pub(crate) async fn delete(control: &Control, edit: &mut Edit, id: &ResourceId) 
                     edit.remove(&setting).await?;
                 }
                 edit.put_target(&Target { deleted: true, ..target }).await?;
+            }
+            Kind::Queue if stored.id == *id => {
+                let Some(namespace) = id.parent() else { continue };
+                let Some(mut target) = edit.target(&namespace).await? else { continue };
+                target.orders.note_deleted_queue(queue::config(stored)?.id);
+                edit.put_target(&target).await?;
             }
             _ if stored.id == *id => touch(control, edit, id).await?,
             _ => {}

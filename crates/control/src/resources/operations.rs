@@ -58,7 +58,14 @@ impl Control {
     pub async fn get(&self, id: &ResourceId) -> Result<Resource> {
         let kind = Kind::of(id)?;
         self.check_subscription(id)?;
-        self.store.resource(id).await?.map(Resource::from).ok_or_else(|| kind.missing(id))
+        if let Some(stored) = self.store.resource(id).await? {
+            return Ok(stored.into());
+        }
+        let group = ResourceId::group(id.subscription(), id.resource_group().unwrap_or_default());
+        Err(match self.store.resource(&group).await? {
+            Some(_) => kind.missing(id),
+            None => Kind::Group.missing(&group),
+        })
     }
 
     /// Lists resources.

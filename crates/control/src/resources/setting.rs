@@ -4,12 +4,12 @@ use autobus_arm::autoscale::{self, Parsed};
 use autobus_arm::json::Node;
 use autobus_arm::{ResourceId, metrics};
 use autobus_engine::{Ladder, Trigger};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Draft, Kind, namespace};
 use crate::orders::Orders;
 use crate::store::{Edit, Target};
-use crate::{Control, Error, Result};
+use crate::{Control, Error, Result, notify};
 
 const TARGET: &str = "properties.targetResourceUri";
 
@@ -35,7 +35,7 @@ pub(super) async fn draft(control: &Control, edit: &mut Edit, draft: &mut Draft)
     let enabled = properties.flag("enabled", false)?;
     let name = properties.text("name")?;
     properties.set("name", name.unwrap_or_else(|| draft.id.name().to_owned()));
-    let parsed = autoscale::parse(&serde_json::json!({"properties": properties}))
+    let parsed = autoscale::parse(&json!({"properties": properties}))
         .map_err(|error| Error::invalid("BadRequest", &error).at(error.path))?;
 
     let Some(target) = &parsed.target else {
@@ -58,6 +58,12 @@ pub(super) async fn draft(control: &Control, edit: &mut Edit, draft: &mut Draft)
             rival.name(),
         );
         return Err(Error::conflict("SettingAlreadyExists", message).at(TARGET));
+    }
+
+    for (index, notification) in parsed.notifications.iter().enumerate() {
+        notify::check_recipients(notification).map_err(|(member, problem)| {
+            properties.wrong(&format!("notifications[{index}].{member}"), problem)
+        })?;
     }
 
     let local = control.hosts(target);
@@ -113,7 +119,8 @@ fn check_trigger(path: &str, trigger: &Trigger, local: bool) -> Result<Option<St
     }))
 }
 
-fn check_bounds(parsed: &Parsed, ladder: Ladder) -> Result<()> {
+/// Refuses bounds that hold none of a namespace's sizes.
+pub(crate) fn check_bounds(parsed: &Parsed, ladder: Ladder) -> Result<()> {
     for (index, profile) in parsed.setting.profiles.iter().enumerate() {
         let (least, most) = (profile.capacity.minimum, profile.capacity.maximum);
         if !(least..=most).contains(&ladder.round_up(least)) {
@@ -126,6 +133,37 @@ fn check_bounds(parsed: &Parsed, ladder: Ladder) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Blanks the webhooks in a setting, or in a part of one. A webhook's URL, and the properties sent to
+/// it, are what its receiver knows us by.
+pub fn hide_webhooks(value: &mut Value) {
+    match value {
+        Value::Array(elements) => elements.iter_mut().for_each(hide_webhooks),
+        Value::Object(members) => {
+            for (key, member) in members {
+                match member.as_array_mut().filter(|_| key.eq_ignore_ascii_case("webhooks")) {
+                    Some(webhooks) => {
+                        webhooks.fill(json!({"serviceUri": "https://hidden.invalid/"}))
+                    }
+                    None => hide_webhooks(member),
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// An id in `group` that no setting has: that of `name`, or else of `name` with a number.
+pub(crate) async fn free_id(edit: &mut Edit, group: &ResourceId, name: &str) -> Result<ResourceId> {
+    let mut id = Kind::Setting.id(group, name);
+    for number in 2.. {
+        if edit.resource(&id).await?.is_none() {
+            break;
+        }
+        id = Kind::Setting.id(group, &format!("{name}-{number}"));
+    }
+    Ok(id)
 }
 
 /// The namespace that a stored setting is aimed at.
@@ -159,9 +197,10 @@ pub(super) async fn aim(
     after: Option<&Value>,
 ) -> Result<()> {
     let enabled = |setting: &Value| setting["properties"]["enabled"] == true;
-    let switched = match (before.map(enabled), after.map(enabled)) {
+    let news = match (before.map(enabled), after.map(enabled)) {
         (Some(false), Some(true)) => Some("Autoscale was switched on."),
         (Some(true), Some(false)) => Some("Autoscale was switched off."),
+        (Some(_), Some(_)) => Some("The setting was changed."),
         _ => None,
     };
     let (before, after) = (before.and_then(target_of), after.and_then(target_of));
@@ -177,7 +216,7 @@ pub(super) async fn aim(
     }
     if let Some(aimed) = after {
         let target = edit.target(&aimed).await?.unwrap_or_else(|| Target::new(aimed, None));
-        if let Some(note) = switched {
+        if let Some(note) = news {
             edit.note(target.uid, note.to_owned()).await?;
         }
         edit.put_target(&Target { setting: Some(id.clone()), ..target }).await?;

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use jiff::Timestamp;
+use ring::digest::{SHA256, digest};
 use sqlx::{AnyConnection, Row};
 
 use super::{ANSWER_WITHIN, Result, Store, Uid, from_json, json_column, to_json, within};
@@ -19,10 +20,15 @@ pub(crate) struct Posted {
 }
 
 impl Store {
-    /// The letters that have waited longest, up to `limit`.
+    /// The letters that have waited longest, up to `limit`. A recipient gets those about one target
+    /// in order: an alert that came after its own end would stay open for good.
     pub(crate) async fn due_letters(&self, now: Timestamp, limit: usize) -> Result<Vec<Posted>> {
-        let query =
-            sqlx::query("SELECT * FROM outbox WHERE due <= $1 ORDER BY due, event LIMIT $2");
+        let query = sqlx::query(
+            "SELECT * FROM outbox own WHERE due <= $1 AND NOT EXISTS (
+                 SELECT 1 FROM outbox WHERE due IS NOT NULL
+                 AND target = own.target AND recipient = own.recipient AND event < own.event
+             ) ORDER BY due, event LIMIT $2",
+        );
         let query = query.bind(now.as_millisecond()).bind(limit as i64);
         let rows = within(ANSWER_WITHIN, query.fetch_all(&self.readers)).await?;
         rows.iter()
@@ -73,13 +79,23 @@ impl Store {
 
 pub(super) async fn post(connection: &mut AnyConnection, uid: Uid, entry: &Entry) -> Result<()> {
     for (position, letter) in (0_i64..).zip(&entry.letters) {
+        let recipient = digest(&SHA256, letter.recipient().as_bytes()).as_ref().to_vec();
+        // Those ahead in the line are tried at once, so that their back-off does not delay this one.
         sqlx::query(
-            "INSERT INTO outbox (target, event, position, letter, due, delivery)
-             VALUES ($1, $2, $3, $4, 0, $5) ON CONFLICT DO NOTHING",
+            "UPDATE outbox SET due = 0 WHERE target = $1 AND recipient = $2 AND due IS NOT NULL",
+        )
+        .bind(uid.0)
+        .bind(recipient.clone())
+        .execute(&mut *connection)
+        .await?;
+        sqlx::query(
+            "INSERT INTO outbox (target, event, position, recipient, letter, due, delivery)
+             VALUES ($1, $2, $3, $4, $5, 0, $6) ON CONFLICT DO NOTHING",
         )
         .bind(uid.0)
         .bind(entry.event.id)
         .bind(position)
+        .bind(recipient)
         .bind(to_json(letter))
         .bind(to_json(&letter.pending()))
         .execute(&mut *connection)

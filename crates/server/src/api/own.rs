@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::error::{Error, Result};
 use super::request::{Address, Payload};
-use super::wire::{Attach, Entry, History, Namespace, Namespaces, Scale};
+use super::wire::{Attach, Attached, Entry, History, Namespace, Namespaces, Scale};
 use crate::Shared;
 use crate::access::{Credentials, Role};
 
@@ -112,10 +112,10 @@ async fn notify(State(shared): App, Named(namespace): Named) -> Result<Json<Valu
     Ok(Json(json!({"deliveries": shared.control.test_notification(&namespace.id).await?})))
 }
 
-async fn attach(State(shared): App, Payload(order): Payload<Attach>) -> Result<Json<Namespace>> {
+async fn attach(State(shared): App, Payload(order): Payload<Attach>) -> Result<Json<Attached>> {
     let Attach { id, setting, policy, apply } = order;
-    shared.control.attach(&id, Attachment { setting, policy, apply }).await?;
-    afterwards(&shared, &id).await
+    let notes = shared.control.attach(&id, Attachment { setting, policy, apply }).await?;
+    Ok(Json(Attached { namespace: afterwards(&shared, &id).await?.0, notes }))
 }
 
 async fn detach(State(shared): App, Named(namespace): Named) -> Result<Json<Namespace>> {

@@ -109,7 +109,8 @@ pub struct Entry {
 /// An order to scale by hand.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Scale {
-    /// The size, or `None` to hand back to autoscale.
+    /// The size, or `None` to hand back to autoscale. A slip in its name must not do that.
+    #[serde(deserialize_with = "Option::deserialize")]
     pub units: Option<Units>,
 }
 
@@ -125,4 +126,14 @@ pub struct Attach {
     /// Whether to change the namespace, and not only watch.
     #[serde(default)]
     pub apply: bool,
+}
+
+/// The answer to an [`Attach`].
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Attached {
+    /// The namespace.
+    #[serde(flatten)]
+    pub namespace: Namespace,
+    /// Which setting it runs, and anything else worth knowing.
+    pub notes: Vec<String>,
 }

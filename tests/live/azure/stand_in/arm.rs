@@ -28,7 +28,14 @@ pub(super) async fn answer(
     body: String,
 ) -> Response {
     let path = uri.path().to_lowercase();
-    let answer = world.lock().unwrap().route(&method, &path, &query, &headers, &body);
+    let address = uri.to_string().to_lowercase();
+    let answer = {
+        let mut world = world.lock().unwrap();
+        match world.faults.iter().position(|(text, _)| address.contains(text)) {
+            Some(index) => Err(world.faults.remove(index).1),
+            None => world.route(&method, &path, &query, &headers, &body),
+        }
+    };
     let (status, body, retry_after) = match answer {
         Ok(Some(body)) => (200, body, None),
         Ok(None) => std::future::pending().await,
@@ -113,7 +120,8 @@ impl World {
             }
             _ => {
                 let (id, kind) = path.rsplit_once('/').ok_or(NOT_FOUND)?;
-                let namespace = self.namespaces.get(id).ok_or(NOT_FOUND)?;
+                let namespace = self.namespaces.get_mut(id).ok_or(NOT_FOUND)?;
+                namespace.units = namespace.overtaken.take().unwrap_or(namespace.units);
                 let count = if kind == "queues" { namespace.queues } else { 0 };
                 self.list(path, query, 0..count, |name| Some(json!({"name": name.to_string()})))
             }

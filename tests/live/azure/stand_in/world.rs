@@ -15,6 +15,8 @@ pub(crate) struct World {
     pub(crate) token: u32,
     /// The form of each request for a token.
     pub(crate) sign_ins: Vec<String>,
+    /// Each refuses one request: the next whose address, in lower case, holds the text.
+    pub(crate) faults: Vec<(&'static str, Fault)>,
     /// How many items a page of a list has.
     pub(crate) page: usize,
     /// The origin that `nextLink` names.
@@ -73,6 +75,8 @@ pub(crate) struct Namespace {
     pub(crate) observed: bool,
     /// How the next PATCHes are refused.
     pub(crate) faults: VecDeque<Fault>,
+    /// A size that someone else writes while its queues are being listed.
+    pub(crate) overtaken: Option<u32>,
     pub(crate) resize: Resize,
     /// The size that is on its way.
     pub(crate) updating: Option<u32>,
@@ -125,6 +129,7 @@ impl Namespace {
             scaled: None,
             observed: true,
             faults: VecDeque::new(),
+            overtaken: None,
             resize: Resize::Works,
             updating: None,
             hangs: false,

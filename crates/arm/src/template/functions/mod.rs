@@ -136,7 +136,11 @@ pub(super) fn call(
     };
     match (unknown, needs) {
         (None, Needs::Glance) => work(&call),
-        (None, _) => Ok(frame.budget().admit(work(&call)?)?),
+        (None, _) => {
+            let result = frame.budget().admit(work(&call)?)?;
+            frame.follow_secrets(&call.values, &result)?;
+            Ok(result)
+        }
         (Some(gap), Needs::Sketch) => Ok(frame.budget().admit(call.sketch(*work, gap)?)?),
         (Some(gap), _) => Ok(opaque(name, &call.values, gap)),
     }

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 
 use super::brief;
 use crate::pilot::{Activity, Brief, Entry, Ledger, Namespace, Observation, Pilot};
-use crate::pilot::{Readings, Request, State};
+use crate::pilot::{Readings, Receipt, Request, State};
 use crate::{Failure, StoreError};
 
 const START: i64 = 1_800_000_000;
@@ -119,11 +119,11 @@ impl Namespace for &RefCell<Replayed> {
         readings
     }
 
-    async fn resize(&mut self, units: Units) -> Result<(), Failure> {
+    async fn resize(&mut self, units: Units) -> Result<Receipt, Failure> {
         let world = &mut *self.borrow_mut();
         world.pending =
             Some((units, world.served.len() + world.conditions.delay.as_mins() as usize));
-        Ok(())
+        Ok(Receipt::Begun)
     }
 }
 

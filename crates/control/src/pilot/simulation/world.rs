@@ -11,7 +11,9 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::StoreError;
 use crate::failure::{Failure, FailureKind};
-use crate::pilot::{Activity, Entry, Ledger, Namespace, Observation, Readings, Request, State};
+use crate::pilot::{
+    Activity, Entry, Ledger, Namespace, Observation, Readings, Receipt, Request, State,
+};
 
 pub(super) const COOLDOWN_SECS: i64 = 300;
 const LAG: SignedDuration = SignedDuration::from_mins(3);
@@ -192,7 +194,7 @@ impl Namespace for &RefCell<World> {
         readings
     }
 
-    async fn resize(&mut self, to: Units) -> Result<(), Failure> {
+    async fn resize(&mut self, to: Units) -> Result<Receipt, Failure> {
         self.borrow().check_write(to);
         maybe_die(self).await;
         let reply_lost = {
@@ -214,7 +216,7 @@ impl Namespace for &RefCell<World> {
         if reply_lost {
             Err(Failure::new(FailureKind::Transient, "the reply was lost"))
         } else {
-            Ok(())
+            Ok(Receipt::Begun)
         }
     }
 }

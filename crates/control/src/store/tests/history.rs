@@ -101,7 +101,7 @@ async fn history_is_stored_once_and_can_be_narrowed(url: &str) {
         assert_eq!(store.seconds_of_events(target.uid, query).await, seconds, "{query:?}");
     }
     assert_eq!(store.events(target.uid, all).await.unwrap()[1], entries[1].event);
-    assert_eq!(store.due_letters(at(START), 9).await.unwrap().len(), 2);
+    assert_eq!(store.number("SELECT COUNT(*) FROM outbox").await, 2);
 }
 
 async fn a_letter_waits_until_it_is_settled(url: &str) {
@@ -112,8 +112,8 @@ async fn a_letter_waits_until_it_is_settled(url: &str) {
     let mut first = due(START).await.remove(0);
     first.delivery.attempts = 1;
     store.attempted(&first, Some(at(START + 5))).await.unwrap();
-    assert_eq!(due(START + 4).await.len(), 1);
-    let retry = due(START + 5).await.remove(1);
+    assert_eq!(due(START + 4).await.len(), 0, "the second is for the same recipient");
+    let retry = due(START + 5).await.remove(0);
     assert!(retry.key == first.key && retry.letter == first.letter && retry.delivery.attempts == 1);
 
     first.delivery.status = DeliveryStatus::Delivered;
@@ -201,7 +201,7 @@ async fn a_year_leaves_no_more_than_four_months_do(url: &str) {
             store.save_samples(target.uid, step, &cpu("", &points)).await.unwrap();
         }
         store.enter(target.uid, &[change(now), change(now + 1)]).await;
-        for posted in store.due_letters(at(now), 9).await.unwrap() {
+        while let Some(posted) = store.due_letters(at(now), 9).await.unwrap().pop() {
             store.attempted(&posted, None).await.unwrap();
         }
         store.prune(at(now)).await.unwrap();

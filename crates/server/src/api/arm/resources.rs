@@ -1,7 +1,7 @@
 //! Reading, listing and writing stored resources.
 
 use autobus_arm::ResourceId;
-use autobus_control::{Kind, Listing, Page, Resource};
+use autobus_control::{Kind, Listing, Page, Resource, hide_webhooks};
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
@@ -40,24 +40,6 @@ async fn show(call: &Call<'_>, kind: Kind, mut resources: Vec<Resource>) -> Resu
         }
     }
     Ok(bodies)
-}
-
-/// A webhook's URL, and the properties sent to it, are what its receiver knows us by.
-fn hide_webhooks(value: &mut Value) {
-    match value {
-        Value::Array(elements) => elements.iter_mut().for_each(hide_webhooks),
-        Value::Object(members) => {
-            for (key, member) in members {
-                match member.as_array_mut().filter(|_| key.eq_ignore_ascii_case("webhooks")) {
-                    Some(webhooks) => {
-                        webhooks.fill(json!({"serviceUri": "https://hidden.invalid/"}))
-                    }
-                    None => hide_webhooks(member),
-                }
-            }
-        }
-        _ => {}
-    }
 }
 
 pub(super) async fn put(

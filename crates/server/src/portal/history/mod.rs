@@ -132,7 +132,9 @@ fn entry(Event { id, time, what, deliveries }: &Event, zone: &Zone) -> Markup {
         Happening::Failed(..) => ("error", "Failed".to_owned()),
         Happening::MetricsMissing(_) => ("warning", "No metrics".to_owned()),
         Happening::Yielded(_) => ("warning", "Watching".to_owned()),
-        Happening::Recovered | Happening::MetricsBack => ("good", "Recovered".to_owned()),
+        Happening::Recovered | Happening::Lapsed | Happening::MetricsBack => {
+            ("good", "Recovered".to_owned())
+        }
         Happening::Noted(_) => ("", "Note".to_owned()),
     };
     html! {

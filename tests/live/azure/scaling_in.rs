@@ -1,0 +1,56 @@
+//! What must be so before units are taken away.
+
+use super::stand_in::{Fault, Namespace, StandIn};
+use super::{asked, assert_says};
+
+#[test]
+fn it_goes_no_further_than_the_queues_allow() {
+    let azure = StandIn::start();
+    let id = azure.add(Namespace { queues: 1_001, ..Namespace::idle(2) });
+    let serve = azure.serve().started();
+    serve.apply(&id);
+    assert_says(&serve.await_event("orders", "held")["reason"], "too many entities");
+    assert_says(serve.run(&["scale", "orders", "1"]).failed(1), "1001 queues and topics");
+    assert_eq!(azure.world().writes, []);
+
+    azure.edit(&id, |orders| orders.queues = 1_000);
+    serve.evaluate("orders");
+    serve.await_units("orders", 1);
+}
+
+#[test]
+fn a_list_of_queues_that_breaks_off_is_not_a_short_one() {
+    let azure = StandIn::start();
+    let id = azure.add(Namespace { queues: 1_500, ..Namespace::idle(2) });
+    azure.world().faults = vec![("skip=1100", Fault(400, "BadRequest", "Too far.", None)); 9];
+    let serve = azure.serve().started();
+    serve.apply(&id);
+    assert_says(&serve.await_event("orders", "failed")["reason"], "cannot count its queues");
+    assert_eq!(azure.world().writes, []);
+}
+
+#[test]
+fn a_size_that_someone_wrote_while_the_queues_were_counted_is_seen() {
+    let azure = StandIn::start();
+    let id = azure.add(Namespace { overtaken: Some(16), ..Namespace::idle(4) });
+    let serve = azure.serve().started();
+    serve.apply(&id);
+    serve.await_units("orders", 8);
+    assert_eq!(serve.changes("orders"), [(4, 16), (16, 8)]);
+}
+
+#[test]
+fn one_that_was_refused_does_not_hold_back_a_scale_out() {
+    let azure = StandIn::start();
+    let faults = [Fault(400, "BadRequest", "Not now.", None)].into();
+    let id = azure.add(Namespace { faults, ..Namespace::idle(4) });
+    let mut serve = azure.serve().started();
+    serve.apply(&id);
+    serve.await_event("orders", "failed");
+
+    // A start evaluates at once, and unlike an order it leaves the back-off standing.
+    azure.edit(&id, |orders| orders.cpu = |_| Some(100.0));
+    serve.restart();
+    serve.await_units("orders", 8);
+    assert_eq!(asked(&azure, &id), [2, 8]);
+}
