@@ -11,7 +11,7 @@ use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::form::{self, Field, Notice, Posted, button};
+use super::form::{Field, Form, Notice, Posted, button};
 use super::layout::{self, prose};
 use super::{App, Result};
 
@@ -23,6 +23,9 @@ struct Upload {
     group: String,
     /// What was typed for each parameter. The rest keep their defaults.
     values: BTreeMap<String, String>,
+    /// The same for secure parameters. The browser sends them each time, and never gets them back.
+    #[serde(skip)]
+    secrets: BTreeMap<String, String>,
     /// The local namespace to aim the setting at, if not its own.
     namespace: String,
     skip_unsupported: bool,
@@ -45,10 +48,12 @@ pub(super) async fn update(State(shared): App, Json(posted): Json<Posted>) -> Re
     for (name, value) in posted.edits {
         match name.split_once('/').unwrap_or((&name, "")) {
             ("file", file) => {
-                (upload.file, upload.text, upload.values) =
-                    (file.to_owned(), value, BTreeMap::new())
+                (upload.file, upload.text) = (file.to_owned(), value);
+                upload.values.clear();
+                upload.secrets.clear();
             }
             ("parameter", name) => drop(upload.values.insert(name.to_owned(), value)),
+            ("secret", name) => drop(upload.secrets.insert(name.to_owned(), value)),
             ("group", _) => upload.group = value,
             ("namespace", _) => upload.namespace = value,
             ("skip", _) => upload.skip_unsupported = value == "true",
@@ -69,7 +74,9 @@ pub(super) async fn update(State(shared): App, Json(posted): Json<Posted>) -> Re
 impl Upload {
     fn deployment(&self) -> Deployment {
         let mut arguments = Arguments::default();
-        for (name, value) in self.values.iter().filter(|(_, value)| !value.is_empty()) {
+        for (name, value) in
+            self.values.iter().chain(&self.secrets).filter(|(_, value)| !value.is_empty())
+        {
             arguments.set_text(name, value);
         }
         Deployment {
@@ -89,6 +96,7 @@ impl Upload {
     fn view(&self, outcome: Option<Outcome>) -> Markup {
         // A setting alone has no parameters, and what is wrong with any file is told on deploying.
         let parameters = Template::parse(&self.text).map(|it| it.parameters()).unwrap_or_default();
+        let focus = matches!(outcome, Some(Ok(_))).then_some("outcome");
         let content = html! {
             div.stack.narrow {
                 section.card {
@@ -99,7 +107,10 @@ impl Upload {
                             strong { (self.file) }
                         }
                     }
-                    p.hint { "Namespaces, queues and autoscale settings are deployed on this machine, not on Azure." }
+                    p.hint {
+                        "Namespaces and queues are made on this machine, not on Azure. A setting that is aimed at a "
+                        "namespace on Azure scales the real one, if that is attached with " code { "--apply" } "."
+                    }
                 }
                 @if !parameters.is_empty() {
                     section.card #parameters {
@@ -129,7 +140,7 @@ impl Upload {
                 }
             }
         };
-        form::form("/deploy", self, false, content)
+        Form { action: "/deploy", state: self, is_dirty: false, focus }.around(content)
     }
 
     fn parameter(&self, parameter: &Parameter) -> Markup {
@@ -143,8 +154,10 @@ impl Upload {
             _ => allowed.iter().map(plain).collect(),
         };
         html! {
-            @if choices.is_empty() {
-                (field.input(if kind.is_secure() { "password" } else { "text" }, value))
+            @if kind.is_secure() {
+                (Field::new(format!("secret/{name}"), name).input("password", ""))
+            } @else if choices.is_empty() {
+                (field.input("text", value))
             } @else {
                 (field.select(value, [""].into_iter().chain(choices.iter().map(String::as_str)).map(|it| (it, it))))
             }
@@ -159,7 +172,7 @@ impl Upload {
 
 fn report(deployed: &Deployed, made: bool) -> Markup {
     html! {
-        section.card #outcome tabindex="-1" data-focus {
+        section.card #outcome tabindex="-1" {
             h2 { @if made { "Deployed" } @else { "What would change" } }
             ul.changes {
                 @for change in &deployed.changes {

@@ -27,12 +27,24 @@ impl Posted {
     }
 }
 
-/// A form that posts to `action`. One that is `dirty` makes the browser ask before leaving it.
-pub(super) fn form(action: &str, state: &impl Serialize, dirty: bool, content: Markup) -> Markup {
-    let state = serde_json::to_string(state).expect("a state has only text for keys");
-    html! {
-        form #form action=(action) data-state=(state) data-dirty[dirty] novalidate
-            autocomplete="off" tabindex="-1" { (content) }
+/// A form that the browser keeps in step with the server.
+pub(super) struct Form<'a, S> {
+    /// Where it posts to.
+    pub(super) action: &'a str,
+    pub(super) state: &'a S,
+    /// Whether the browser should ask before leaving it.
+    pub(super) is_dirty: bool,
+    /// The id of the element to which the last button sends the keyboard.
+    pub(super) focus: Option<&'a str>,
+}
+
+impl<S: Serialize> Form<'_, S> {
+    pub(super) fn around(self, content: Markup) -> Markup {
+        let state = serde_json::to_string(self.state).expect("a state has only text for keys");
+        html! {
+            form #form action=(self.action) data-state=(state) data-dirty[self.is_dirty]
+                data-focus=[self.focus] novalidate autocomplete="off" tabindex="-1" { (content) }
+        }
     }
 }
 
@@ -65,8 +77,10 @@ impl<'a> Field<'a> {
     /// An `<input>` of the given `type`.
     pub(super) fn input(&self, kind: &str, value: &str) -> Markup {
         let step = (kind == "number").then_some("any");
+        // Otherwise a year takes six digits, and swallows the hour that is typed after it.
+        let max = (kind == "datetime-local").then_some("9999-12-31T23:59");
         self.labelled(html! {
-            input id=(self.name) name=(self.name) type=(kind) value=(value) step=[step];
+            input id=(self.name) name=(self.name) type=(kind) value=(value) step=[step] max=[max];
         })
     }
 
@@ -129,5 +143,5 @@ impl<'a> Field<'a> {
 
 /// A button that makes the edit `name`.
 pub(super) fn button(name: impl Display, class: &str, label: &str) -> Markup {
-    html! { button type="button" name=(name) class=(class) { (label) } }
+    html! { button type="button" id=(name) name=(name) class=(class) { (label) } }
 }

@@ -3,7 +3,7 @@
 import { ask } from "./server.js";
 
 /**
- * @typedef {{ layout: { font: object }, config: object }} Figure
+ * @typedef {{ layout: { font: object, colorway: string[] }, config: object }} Figure
  * @typedef {{ on(event: string, listener: (change: Record<string, string>) => void): void }} Plot
  * @typedef {{ react(element: Element, figure: Figure): Promise<Plot> }} Plotly
  * @typedef {{ source: string, zoom: string, request: number, isHeard: boolean }} View
@@ -59,6 +59,8 @@ async function draw(element, view) {
   const figure = JSON.parse(json);
   const { color, fontFamily } = getComputedStyle(element);
   figure.layout.font = { color, family: fontFamily, size: 12 };
+  // A line with no colour of its own takes that of the text, which suits either theme.
+  figure.layout.colorway = [color];
   // Plotly's own reset goes back to a range that is no longer now. This one asks the server.
   const modeBarButtons = [["zoomIn2d", "zoomOut2d", "autoScale2d", "toImage"]];
   Object.assign(figure.config, { doubleClick: "autosize", modeBarButtons });

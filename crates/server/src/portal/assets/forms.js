@@ -24,7 +24,8 @@ export function connect(form, onUpdate) {
     if (isSending || edits.length === 0) return;
     const sent = edits;
     [edits, isSending] = [[], true];
-    const html = await ask(form.getAttribute("action") ?? "", { state: form.dataset.state, edits: sent });
+    const body = { state: form.dataset.state, edits: [...secrets(form), ...sent] };
+    const html = await ask(form.getAttribute("action") ?? "", body);
     isSending = false;
     const wanted = html && parse(html).querySelector("form");
     if (!wanted) {
@@ -47,7 +48,7 @@ export function connect(form, onUpdate) {
   function show(wanted) {
     const hadFocus = form.contains(document.activeElement);
     morph(form, wanted);
-    if (pressed) /** @type {HTMLElement | null} */ (form.querySelector("[data-focus]"))?.focus();
+    if (form.dataset.focus) document.getElementById(form.dataset.focus)?.focus();
     if (hadFocus && !form.contains(document.activeElement)) form.focus({ preventScroll: true });
     settle();
     onUpdate();
@@ -94,6 +95,16 @@ export function connect(form, onUpdate) {
   window.addEventListener("beforeunload", (event) => {
     if (form.hasAttribute("data-dirty")) event.preventDefault();
   });
+}
+
+/**
+ * A secret never comes back from the server, not even in the form's state, so it goes with each post.
+ * @param {HTMLFormElement} form
+ * @returns {[name: string, value: string][]}
+ */
+function secrets(form) {
+  const inputs = [...form.querySelectorAll("input")];
+  return inputs.filter(({ type }) => type === "password").map(({ name, value }) => [name, value]);
 }
 
 /**

@@ -13,6 +13,8 @@ export function morph(shown, wanted) {
   }
   for (const { name, value } of wanted.attributes) {
     const isOurs = !isFilled || name.startsWith("data-");
+    // Even the attribute makes Chromium forget the digits that it has of a date or a time.
+    if (name === "value" && shown === document.activeElement) continue;
     if (isOurs && shown.getAttribute(name) !== value) shown.setAttribute(name, value);
   }
   if (!isFilled) morphChildren(shown, wanted);
@@ -52,11 +54,12 @@ function key(node) {
 }
 
 /**
- * Makes a control show what its attributes say, unless someone is typing in it.
+ * Makes a control show what its attributes say, unless someone is typing in it or it holds a secret.
  * @param {Element} control
  * @returns {void}
  */
 function showValue(control) {
+  if (control.matches("[type=password]")) return;
   if (control instanceof HTMLOptionElement) control.selected = control.defaultSelected;
   if (control instanceof HTMLInputElement) control.checked = control.defaultChecked;
   const isText = control instanceof HTMLInputElement || control instanceof HTMLTextAreaElement;

@@ -3,16 +3,21 @@
 import { morph, morphChildren } from "./morph.js";
 import { ask, parse } from "./server.js";
 
+let refreshes = 0;
+
 /**
  * Brings each `data-live` element up to date from a new copy of the page.
  * @returns {Promise<void>}
  */
 export async function refreshLive() {
   if (!document.querySelector("[data-live]")) return;
+  const refresh = ++refreshes;
   const html = await ask(location.href);
+  // A copy that was asked for before an edit would undo it on the screen.
+  if (refresh !== refreshes) return;
   for (const wanted of parse(html ?? "").querySelectorAll("[data-live]")) {
     const shown = document.getElementById(wanted.id);
-    if (shown) morph(shown, wanted);
+    if (shown && !shown.closest("form[aria-busy]")) morph(shown, wanted);
   }
 }
 

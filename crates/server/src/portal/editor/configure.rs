@@ -10,8 +10,9 @@ use serde_json::Value;
 
 use super::conditions::{self, Condition, DAYS};
 use super::document::{list, text};
-use super::draft::{LIMITS, PROFILES, SCALE_MODE, is_fixed};
+use super::draft::{PROFILES, SCALE_MODE};
 use super::findings::Findings;
+use super::scaling::{LIMITS, is_fixed};
 use super::{Editor, calendar, rule};
 use crate::portal::form::{Field, button};
 
@@ -38,7 +39,7 @@ pub(super) fn view(editor: &Editor) -> Markup {
 }
 
 fn manual(editor: &Editor) -> Markup {
-    let units = editor.draft.units.or(editor.namespace.units());
+    let units = editor.draft.units.or(editor.coming_units());
     let hourly = editor.namespace.conditions.price;
     let current = units.map(|units| units.to_string()).unwrap_or_default();
     html! {
@@ -60,7 +61,7 @@ fn manual(editor: &Editor) -> Markup {
 }
 
 fn custom(editor: &Editor) -> Markup {
-    let setting = &editor.draft.setting;
+    let setting = &editor.draft.setting();
     let conditions = conditions::read(editor.draft.profiles());
     let mut findings = Findings::of(setting, &editor.namespace);
     let mode = Some(text(setting, SCALE_MODE)).filter(|mode| !mode.is_empty());
@@ -157,7 +158,7 @@ fn card(
             }
             (findings.at(&format!("{path}.capacity")))
             @if condition.is_default {
-                p.hint { "This condition runs when none of the others does." }
+                p.hint { "This condition runs when none of the others does. Checks, reasons and the JSON call a condition a profile." }
             } @else {
                 div.schedule { (schedule(editor.draft.profiles(), condition, position)) }
             }

@@ -38,6 +38,21 @@ pub(super) fn list_mut<'a>(value: &'a mut Value, path: &str) -> &'a mut Vec<Valu
     slot.as_array_mut().expect("it was just made an array")
 }
 
+/// The elements at `path`, to change. Unlike [`list_mut`], this adds nothing.
+pub(super) fn each_mut<'a>(
+    value: &'a mut Value,
+    path: &str,
+) -> impl Iterator<Item = &'a mut Value> {
+    existing(value, path).into_iter().flatten()
+}
+
+/// Takes out the elements at `path` that are not to be kept.
+pub(super) fn retain(value: &mut Value, path: &str, keep: fn(&Value) -> bool) {
+    if let Some(elements) = existing(value, path) {
+        elements.retain(keep);
+    }
+}
+
 /// Sets the value at `path`. Null removes it.
 pub(super) fn put(value: &mut Value, path: &str, new: impl Into<Value>) {
     let (parent, key) = match path.rsplit_once('.') {
@@ -63,6 +78,10 @@ pub(super) fn rewrite(value: &mut Value, change: &impl Fn(&str) -> Option<String
         Value::Object(members) => members.values_mut().for_each(|each| rewrite(each, change)),
         _ => {}
     }
+}
+
+fn existing<'a>(value: &'a mut Value, path: &str) -> Option<&'a mut Vec<Value>> {
+    path.split('.').try_fold(value, |value, key| value.get_mut(key))?.as_array_mut()
 }
 
 fn slot<'a>(value: &'a mut Value, path: &str) -> &'a mut Value {

@@ -1,93 +1,70 @@
 //! A setting that is being edited, and what each field of the form does to it.
 
-use autobus_arm::{NAMESPACE_TYPE, duration, metrics};
-use autobus_engine::{CPU, Ladder, Units};
+use autobus_engine::Units;
 use jiff::civil::Time;
-use jiff::{SignedDuration, Timestamp, ToSpan};
+use jiff::{Timestamp, ToSpan};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::conditions::{self, Condition, DAYS};
-use super::document::{get, list, list_mut, put, remove, text};
+use super::document::{each_mut, get, list, list_mut, put, remove, retain, text};
+use super::scaling::{self, Basis};
 
 pub(super) const PROFILES: &str = "properties.profiles";
+pub(super) const NOTIFICATIONS: &str = "properties.notifications";
 pub(super) const ENABLED: &str = "properties.enabled";
 pub(super) const SCALE_MODE: &str = "properties.predictiveAutoscalePolicy.scaleMode";
-pub(super) const LIMITS: [&str; 3] = ["minimum", "maximum", "default"];
+
+/// The member of a profile that holds its scale mode, and what it had under the mode and the kind of
+/// schedule that are not chosen. There it follows the profile through every move and new name.
+pub(super) const ASIDE: &str = "(aside)";
+/// The values of a dimension, or the address of a webhook, whose field is empty.
+pub(super) const BLANK: &str = "";
 
 const OFFICE_HOURS: [Time; 2] = [Time::constant(9, 0, 0, 0), Time::constant(17, 0, 0, 0)];
 
 /// The state of the form.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Draft {
-    /// The setting as a resource.
-    pub(super) setting: Value,
+    /// The setting as a resource, with what only the form needs: see [`ASIDE`] and [`BLANK`].
+    pub(super) document: Value,
     /// The revision that it was opened at, or 0 if it is new.
     pub(super) revision: i64,
-    /// The size chosen under manual scale.
+    /// The newer revision for which Save was refused, and which alone may be overwritten.
+    pub(super) refused: Option<i64>,
+    /// Whether anything has been changed since it was opened.
+    pub(super) is_edited: bool,
+    /// The size that manual scale shows.
     pub(super) units: Option<Units>,
     /// The positions of the condition and the rule whose editor is open.
     pub(super) open_rule: Option<(usize, usize)>,
     /// The JSON as it was typed, which is ahead of `setting` while it cannot be read.
     pub(super) typed: Option<String>,
-}
-
-/// What new parts of a setting are made from.
-pub(super) struct Basis<'a> {
-    /// The namespace's id.
-    pub(super) target: &'a str,
-    pub(super) ladder: Ladder,
-    /// The namespace's size now.
-    pub(super) units: Units,
-    /// The profiles as they are saved.
-    pub(super) saved: &'a [Value],
-}
-
-impl Basis<'_> {
-    /// A default condition, with room to scale and no rules yet.
-    pub(super) fn blank_profile(&self) -> Value {
-        json!({"name": "Default", "capacity": self.range(), "rules": []})
-    }
-
-    fn range(&self) -> Value {
-        let (ladder, default) = (self.ladder, self.ladder.round_up(self.units));
-        let minimum = ladder.round_up(Units(1));
-        capacity([minimum, default.max(Units(4 * minimum.0)), default])
-    }
-
-    /// The two rules of Microsoft's guide: out above 75% CPU, and in below 25%.
-    fn rule(&self, out: bool) -> Value {
-        let (operator, threshold, direction) =
-            if out { ("GreaterThan", 75, "Increase") } else { ("LessThan", 25, "Decrease") };
-        json!({
-            "metricTrigger": {
-                "metricName": CPU,
-                "metricNamespace": NAMESPACE_TYPE.to_lowercase(),
-                "metricResourceUri": self.target,
-                "timeGrain": "PT1M",
-                "statistic": "Average",
-                "timeWindow": "PT10M",
-                "timeAggregation": "Average",
-                "operator": operator,
-                "threshold": threshold,
-            },
-            "scaleAction": {
-                "direction": direction,
-                "type": "ServiceAllowedNextValue",
-                "value": "1",
-                "cooldown": "PT5M",
-            },
-        })
-    }
+    /// The control to which the last edit sends the keyboard.
+    #[serde(skip)]
+    pub(super) focus: Option<String>,
 }
 
 impl Draft {
+    /// The setting as it would be saved.
+    pub(super) fn setting(&self) -> Value {
+        let mut setting = self.document.clone();
+        for profile in each_mut(&mut setting, PROFILES).filter(|it| it.is_object()) {
+            put(profile, ASIDE, Value::Null);
+            each_mut(profile, "rules").for_each(scaling::drop_blanks);
+        }
+        for entry in each_mut(&mut setting, NOTIFICATIONS) {
+            retain(entry, "webhooks", |webhook| webhook["serviceUri"] != BLANK);
+        }
+        setting
+    }
+
     pub(super) fn profiles(&self) -> &[Value] {
-        list(&self.setting, PROFILES)
+        list(&self.document, PROFILES)
     }
 
     pub(super) fn is_enabled(&self) -> bool {
-        get(&self.setting, ENABLED) == true
+        get(&self.document, ENABLED) == true
     }
 
     /// Makes the edit that a field of Configure stands for. `None` means that it did not apply.
@@ -96,10 +73,13 @@ impl Draft {
             return None;
         }
         match name.split('/').collect::<Vec<_>>()[..] {
-            ["enabled"] => put(&mut self.setting, ENABLED, value == "true"),
+            ["enabled"] => put(&mut self.document, ENABLED, value == "true"),
             ["units"] => self.units = value.parse().ok(),
-            ["predictive"] => put(&mut self.setting, SCALE_MODE, value),
-            ["add-default"] => self.restructure().insert(0, basis.blank_profile()),
+            ["predictive"] => put(&mut self.document, SCALE_MODE, value),
+            ["add-default"] => {
+                self.restructure().insert(0, basis.blank_profile());
+                self.focus = Some("condition/0/name".to_owned());
+            }
             ["add-condition"] => self.add_condition(basis),
             // An end time moves profiles about as it is typed, but leaves each condition in its place.
             ["condition", position, ref field @ ..] => {
@@ -120,19 +100,21 @@ impl Draft {
         let all = conditions::read(self.profiles());
         let condition = all.get(position)?;
         let index = condition.index();
-        let profiles = list_mut(&mut self.setting, PROFILES);
+        let profiles = list_mut(&mut self.document, PROFILES);
         match *field {
             ["name"] => conditions::rename(profiles, condition, value),
             ["remove"] if !condition.is_default => {
                 let profiles = self.restructure();
                 let index = without_ending(profiles, condition);
                 remove(profiles, index)?;
+                self.focus = Some("add-condition".to_owned());
             }
             ["schedule"] if !condition.is_default => {
-                let zone = self.zone();
-                let profiles = self.restructure();
-                let index = without_ending(profiles, condition);
-                schedule(profiles, index, value == "weekly", &zone, basis);
+                let weekly = value == "weekly";
+                if weekly != conditions::is_weekly(&profiles[index]) {
+                    let zone = self.zone();
+                    switch_schedule(self.restructure(), condition, weekly, &zone, basis);
+                }
             }
             ["weekly", "end"] if value.is_empty() || condition.ending.is_none() => {
                 let profiles = self.restructure();
@@ -151,14 +133,19 @@ impl Draft {
             }
             _ => {
                 for &each in &condition.profiles {
-                    edit_scaling(&mut profiles[each], field, value, basis)?;
+                    scaling::edit(&mut profiles[each], field, value, basis)?;
                 }
                 match *field {
                     ["add-rule"] => {
-                        self.open_rule =
-                            Some((position, list(&profiles[index], "rules").len() - 1));
+                        let rule = list(&profiles[index], "rules").len() - 1;
+                        self.open_rule = Some((position, rule));
+                        self.focus = Some(format!("condition/{position}/rule/{rule}/toggle"));
                     }
-                    ["mode"] | ["rule", _, "remove"] => self.open_rule = None,
+                    ["rule", _, "remove"] => {
+                        self.open_rule = None;
+                        self.focus = Some(format!("condition/{position}/add-rule"));
+                    }
+                    ["mode"] => self.open_rule = None,
                     _ => {}
                 }
             }
@@ -170,19 +157,25 @@ impl Draft {
         let zone = self.zone();
         let profiles = self.restructure();
         let taken: Vec<_> = profiles.iter().map(conditions::name).collect();
-        let name = (1..).map(|n| format!("Condition {n}")).find(|name| !taken.contains(name));
-        let size = capacity([basis.ladder.above(basis.units); 3]);
-        // Of two profiles that start at once the first runs, and that should not be an ending.
+        let mut names = (1..).map(|n| format!("Condition {n}"));
+        let name = names.find(|name| !taken.contains(name)).unwrap_or_default();
         let all = conditions::read(profiles);
+        let default = all.first().filter(|it| it.is_default).map(|it| &profiles[it.index()]);
+        let profile = basis.fixed_profile(&name, default);
+        // Of two profiles that start at once the first runs, and that should not be an ending.
         let index = all.iter().filter_map(|it| it.ending).min().unwrap_or(profiles.len());
-        profiles.insert(index, json!({"name": name, "capacity": size, "rules": []}));
+        profiles.insert(index, profile);
         schedule(profiles, index, true, &zone, basis);
+
+        let is_new = |it: &Condition| profiles[it.index()]["name"] == name;
+        let position = conditions::read(profiles).iter().position(is_new);
+        self.focus = position.map(|position| format!("condition/{position}/name"));
     }
 
     /// The profiles, for a change that moves them about.
     fn restructure(&mut self) -> &mut Vec<Value> {
         self.open_rule = None;
-        list_mut(&mut self.setting, PROFILES)
+        list_mut(&mut self.document, PROFILES)
     }
 
     /// The zone that the setting's schedules use so far.
@@ -193,14 +186,17 @@ impl Draft {
     }
 }
 
-/// Whether a profile scales to a specific number of units, and not on a metric.
-pub(super) fn is_fixed(profile: &Value) -> bool {
-    list(profile, "rules").is_empty()
-        && get(profile, "capacity.minimum") == get(profile, "capacity.maximum")
-}
-
-fn capacity(limits: [Units; 3]) -> Value {
-    LIMITS.into_iter().zip(limits).map(|(key, units)| (key, units.to_string())).collect()
+/// Sets a profile's members `keys` aside, and brings back those that were, if any.
+pub(super) fn swap_aside(profile: &mut Value, keys: &[&str]) -> bool {
+    let mut had_any = false;
+    for key in keys {
+        let path = format!("{ASIDE}.{key}");
+        let (shown, aside) = (profile[key].clone(), get(profile, &path).clone());
+        had_any |= !aside.is_null();
+        put(profile, &path, shown);
+        put(profile, key, aside);
+    }
+    had_any
 }
 
 /// Takes away a condition's ending, and says where the condition's own profile then is.
@@ -211,18 +207,36 @@ fn without_ending(profiles: &mut Vec<Value>, condition: &Condition) -> usize {
     index - usize::from(ending < index && profiles.len() < count)
 }
 
+/// Changes a condition to the other kind of schedule, as it was when that was last chosen.
+fn switch_schedule(
+    profiles: &mut Vec<Value>,
+    condition: &Condition,
+    weekly: bool,
+    zone: &str,
+    basis: &Basis<'_>,
+) {
+    let end = condition.ending.and_then(|ending| conditions::start(&profiles[ending]));
+    let index = without_ending(profiles, condition);
+    let (profile, path) = (&mut profiles[index], format!("{ASIDE}.end"));
+    let former_end = text(profile, &path).parse();
+    put(profile, &path, end.map(|end| end.to_string()));
+    if !swap_aside(profile, &["recurrence", "fixedDate"]) {
+        schedule(profiles, index, weekly, zone, basis);
+    } else if let Ok(end) = former_end {
+        conditions::add_ending(profiles, index, end, basis.blank_profile());
+    }
+}
+
 /// Gives a profile a schedule to start from: office hours, or all of tomorrow.
 fn schedule(profiles: &mut Vec<Value>, index: usize, weekly: bool, zone: &str, basis: &Basis<'_>) {
     let profile = &mut profiles[index];
     if weekly {
         let [start, end] = OFFICE_HOURS;
-        put(profile, "fixedDate", Value::Null);
         put(profile, "recurrence", conditions::recurrence(zone, &DAYS[..5], start));
         conditions::add_ending(profiles, index, end, basis.blank_profile());
     } else {
         let day = (Timestamp::now() + 24.hours()).strftime("%Y-%m-%d").to_string();
         let (start, end) = (format!("{day}T00:00:00"), format!("{day}T23:59:00"));
-        put(profile, "recurrence", Value::Null);
         put(profile, "fixedDate", json!({"timeZone": zone, "start": start, "end": end}));
     }
 }
@@ -258,111 +272,4 @@ fn edit_weekly(
         conditions::align(profiles, condition.index(), ending, end);
     }
     Some(())
-}
-
-/// Edits a profile's bounds or rules.
-fn edit_scaling(profile: &mut Value, field: &[&str], value: &str, basis: &Basis<'_>) -> Option<()> {
-    match *field {
-        ["mode"] if value == "fixed" => {
-            put(
-                profile,
-                "capacity",
-                capacity([text(profile, "capacity.default").parse().ok()?; 3]),
-            );
-            list_mut(profile, "rules").clear();
-        }
-        ["mode"] => {
-            // Someone who only looked at the other mode gets the saved rules back.
-            let is_same = |it: &&Value| conditions::name(it) == conditions::name(profile);
-            match basis.saved.iter().find(is_same).filter(|saved| !is_fixed(saved)) {
-                Some(saved) => {
-                    put(profile, "capacity", saved["capacity"].clone());
-                    put(profile, "rules", list(saved, "rules"));
-                }
-                None => put(profile, "capacity", basis.range()),
-            }
-        }
-        ["units"] => put(profile, "capacity", capacity([value.parse().ok()?; 3])),
-        ["capacity", limit] => put(profile, &format!("capacity.{limit}"), value),
-        ["add-rule"] => {
-            let rules = list_mut(profile, "rules");
-            let going =
-                |way| rules.iter().filter(|it| get(it, "scaleAction.direction") == way).count();
-            let rule = basis.rule(going("Increase") <= going("Decrease"));
-            rules.push(rule);
-        }
-        ["rule", rule, "remove"] => drop(remove(list_mut(profile, "rules"), rule.parse().ok()?)),
-        ["rule", rule, ref field @ ..] => {
-            edit_rule(
-                list_mut(profile, "rules").get_mut(rule.parse::<usize>().ok()?)?,
-                field,
-                value,
-            )?;
-        }
-        _ => return None,
-    }
-    Some(())
-}
-
-fn edit_rule(rule: &mut Value, field: &[&str], value: &str) -> Option<()> {
-    const DIMENSIONS: &str = "metricTrigger.dimensions";
-    match *field {
-        [path @ "metricTrigger.metricName"] => {
-            let known = metrics::find(value).map_or(&[][..], |metric| metric.dimensions);
-            list_mut(rule, DIMENSIONS).retain(|it| known.contains(&&*text(it, "DimensionName")));
-            put(rule, path, value);
-        }
-        [path @ "metricTrigger.threshold"] => {
-            let number =
-                value.parse().ok().or_else(|| serde_json::Number::from_f64(value.parse().ok()?));
-            put(rule, path, number.map_or_else(|| value.into(), Value::Number));
-        }
-        [path @ "metricTrigger.dividePerInstance"] => put(rule, path, value == "true"),
-        [
-            path
-            @ ("metricTrigger.timeWindow" | "metricTrigger.timeGrain" | "scaleAction.cooldown"),
-        ] => {
-            put(
-                rule,
-                path,
-                typed_duration(value).map_or_else(|| value.to_owned(), duration::format),
-            );
-        }
-        ["operation"] => {
-            let (direction, kind) = value.split_once(' ')?;
-            put(rule, "scaleAction.direction", direction);
-            put(rule, "scaleAction.type", kind);
-        }
-        ["dimension", name, key] => {
-            let dimensions = list_mut(rule, DIMENSIONS);
-            let found = dimensions
-                .iter()
-                .position(|it| text(it, "DimensionName").eq_ignore_ascii_case(name));
-            let index = found.unwrap_or_else(|| {
-                dimensions.push(json!({"DimensionName": name, "Operator": "Equals", "Values": []}));
-                dimensions.len() - 1
-            });
-            match key {
-                "Operator" => put(&mut dimensions[index], key, value),
-                _ => put(&mut dimensions[index], "Values", Value::from_iter(items(value))),
-            }
-            dimensions.retain(|it| !list(it, "Values").is_empty());
-        }
-        [path] if path.matches('.').count() == 1 => put(rule, path, value),
-        _ => return None,
-    }
-    Some(())
-}
-
-/// The items of a list as people type one.
-pub(super) fn items(typed: &str) -> impl Iterator<Item = &str> {
-    typed.split([',', ';']).map(str::trim).filter(|item| !item.is_empty())
-}
-
-/// A bare number is minutes, as on Azure's page; `30s`, `2 hours` and `PT5M` are read too.
-fn typed_duration(typed: &str) -> Option<SignedDuration> {
-    match typed.trim().parse::<f64>() {
-        Ok(minutes) => SignedDuration::try_from_secs_f64((minutes * 60.0).round()).ok(),
-        Err(_) => typed.trim().parse().ok(),
-    }
 }

@@ -1,6 +1,7 @@
 //! A setting as it goes into a template, for autobus or for Azure.
 
 use autobus_advisor::lint;
+use autobus_arm::json::Lookup;
 use autobus_arm::{NAMESPACE_TYPE, ResourceId, SETTING_TYPE};
 use serde_json::{Value, json};
 
@@ -45,6 +46,32 @@ pub(super) fn template(resource: Value) -> Value {
         "contentVersion": "1.0.0.0",
         "resources": [resource],
     })
+}
+
+/// Undoes [`template`]. A document that is no template is taken to be the setting itself.
+pub(super) fn out_of_template(document: &Value) -> Result<&Value, String> {
+    let Some(resources) = document.member("resources") else { return Ok(document) };
+    let is_setting = |resource: &Value| {
+        resource.member("type").is_some_and(|it| shown(it).eq_ignore_ascii_case(SETTING_TYPE))
+    };
+    let problem = match resources.as_array().map(Vec::as_slice) {
+        Some([only]) if is_setting(only) => match expression(only) {
+            Some(expression) => format!("the expression `{expression}`"),
+            None => return Ok(only),
+        },
+        _ => "other resources than one autoscale setting".to_owned(),
+    };
+    Err(format!("this template has {problem}, so it needs the Deploy page."))
+}
+
+/// The first string in `value` that a template would evaluate.
+fn expression(value: &Value) -> Option<&str> {
+    match value {
+        Value::String(text) => (is_bracketed(text) && !text.starts_with("[[")).then_some(text),
+        Value::Array(elements) => elements.iter().find_map(expression),
+        Value::Object(members) => members.values().find_map(expression),
+        _ => None,
+    }
 }
 
 /// A [`resource`] that Azure takes.

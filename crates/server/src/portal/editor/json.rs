@@ -1,6 +1,6 @@
 //! The JSON tab: the setting as a resource, to copy, download or edit.
 
-use autobus_arm::json::parse_value;
+use autobus_arm::json::{Lookup, parse_value};
 use autobus_arm::{ResourceId, autoscale};
 use axum::extract::Query;
 use axum::http::{StatusCode, header};
@@ -21,8 +21,8 @@ const TARGET: &str = "properties.targetResourceUri";
 
 pub(super) fn view(editor: &Editor) -> Markup {
     let Editor { namespace, draft, .. } = editor;
-    let shown =
-        draft.typed.clone().unwrap_or_else(|| format!("{:#}", export::resource(&draft.setting)));
+    let setting = draft.setting();
+    let shown = draft.typed.clone().unwrap_or_else(|| format!("{:#}", export::resource(&setting)));
     let actions = |source: &str, query: &str| {
         html! {
             button.plain type="button" data-copy=(source) { "Copy" }
@@ -43,8 +43,8 @@ pub(super) fn view(editor: &Editor) -> Markup {
                 @if let Some(problem) = problem(draft) { p.finding.error { strong { "Error" } " " (prose(&problem)) } }
             }
             aside.stack aria-label="About this setting" {
-                (Findings::of(&draft.setting, namespace).summary())
-                @if let Some(azure) = export::for_azure(&draft.setting, local(namespace)) {
+                (Findings::of(&setting, namespace).summary())
+                @if let Some(azure) = export::for_azure(&setting, local(namespace)) {
                     section.card #for-azure {
                         h2 { label for="azure" { "Version for Azure" } }
                         ul { @for change in &azure.changes { li { (prose(change)) } } }
@@ -59,35 +59,46 @@ pub(super) fn view(editor: &Editor) -> Markup {
 
 /// Takes typed JSON as the draft's setting, as soon as it can be read.
 pub(super) fn edit(draft: &mut Draft, typed: &str) {
-    if let Ok(read) = read(typed, &draft.setting) {
-        for key in ["location", "tags", "properties"] {
-            // Bare properties say nothing of the rest.
-            if key == "properties" || !read["location"].is_null() {
-                put(&mut draft.setting, key, read[key].clone());
-            }
-        }
+    if let Ok(document) = read(typed, &draft.document) {
+        draft.document = document;
     }
     draft.typed = Some(typed.to_owned());
 }
 
 /// Why what was typed cannot take the setting's place.
 pub(super) fn problem(draft: &Draft) -> Option<String> {
-    read(draft.typed.as_ref()?, &draft.setting).err()
+    read(draft.typed.as_ref()?, &draft.document).err()
 }
 
+/// What `current` becomes with the text of a resource, of bare properties, or of a template.
 fn read(typed: &str, current: &Value) -> Result<Value, String> {
-    let mut read = autoscale::normalize(&parse_value(typed).map_err(|error| format!("{error}."))?);
+    let typed = parse_value(typed).map_err(|error| format!("{error}."))?;
+    let typed = export::out_of_template(&typed)?;
+    let mut read = autoscale::normalize(typed);
     export::unquote(&mut read);
-    let target = text(current, TARGET);
-    match text(&read, TARGET) {
-        _ if !read["properties"].is_object() => {
-            return Err("a setting is a JSON object.".to_owned());
-        }
-        typed if typed.is_empty() => put(&mut read, TARGET, target),
-        typed if typed.eq_ignore_ascii_case(&target) => {}
-        _ => return Err(format!("`targetResourceUri` must be this namespace, `{target}`.")),
+    if !typed.is_object() || !read["properties"].is_object() {
+        return Err("a setting is a JSON object.".to_owned());
     }
-    Ok(read)
+    for (path, key, problem) in [
+        ("name", "name", "a setting cannot be renamed"),
+        (TARGET, "targetResourceUri", "a setting cannot be aimed elsewhere from here"),
+    ] {
+        let (given, own) = (text(&read, path), text(current, path));
+        if given.is_empty() {
+            put(&mut read, path, own);
+        } else if !given.eq_ignore_ascii_case(&own) {
+            return Err(format!("{problem}, so `{key}` must be `{own}`."));
+        }
+    }
+    // Bare properties say nothing of the tags, but a resource without any has none.
+    let is_bare = typed.member("properties").is_none();
+    let mut document = current.clone();
+    for key in ["location", "tags", "properties"] {
+        if !read[key].is_null() || key == "tags" && !is_bare {
+            put(&mut document, key, read[key].clone());
+        }
+    }
+    Ok(document)
 }
 
 #[derive(Deserialize)]

@@ -11,21 +11,24 @@ mod json;
 mod notify;
 mod replay;
 mod rule;
+mod scaling;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
 use autobus_arm::{ResourceId, SETTING_TYPE};
-use autobus_control::{Control, ErrorKind};
+use autobus_control::{Control, ErrorKind, Mode};
+use autobus_engine::Units;
 use axum::extract::State;
 use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router};
 use maud::{Markup, html};
 use serde_json::{Value, json};
 
-use self::draft::{Basis, Draft, PROFILES};
-use super::form::{self, Notice, Posted, button};
+use self::draft::Draft;
+use self::scaling::Basis;
+use super::form::{Form, Notice, Posted, button};
 use super::namespace::{Namespace, Tab};
 use super::{App, Result};
 use crate::Shared;
@@ -43,12 +46,13 @@ pub(super) fn router() -> Router<Arc<Shared>> {
 /// A tab's page, and the edits that it posts.
 fn tab(tab: Tab, view: fn(&Editor) -> Markup) -> MethodRouter<Arc<Shared>> {
     let page = async move |State(shared): App, namespace: Namespace| {
-        let editor = Editor::open(shared.control.clone(), namespace);
-        editor.namespace.page(tab, editor.form(tab, view))
+        let mut editor = Editor::open(shared.control.clone(), namespace).await?;
+        let form = editor.form(tab, view);
+        Result::<_>::Ok(editor.namespace.page(tab, form))
     };
     let update =
         async move |State(shared): App, namespace: Namespace, Json(posted): Json<Posted>| {
-            let mut editor = Editor::open(shared.control.clone(), namespace);
+            let mut editor = Editor::open(shared.control.clone(), namespace).await?;
             editor.draft = posted.state()?;
             for (name, value) in &posted.edits {
                 editor.edit(name, value).await?;
@@ -62,6 +66,8 @@ fn tab(tab: Tab, view: fn(&Editor) -> Markup) -> MethodRouter<Arc<Shared>> {
 struct Editor {
     control: Control,
     namespace: Namespace,
+    /// Where the setting is stored, or else where a new one would be.
+    id: ResourceId,
     /// The setting as it is stored, or else as a new one starts.
     saved: Draft,
     draft: Draft,
@@ -70,29 +76,53 @@ struct Editor {
 }
 
 impl Editor {
-    fn open(control: Control, namespace: Namespace) -> Self {
-        let (setting, revision) = match &namespace.resource {
-            Some(resource) => (resource.body.clone(), resource.revision),
-            None => (new_setting(&namespace), 0),
+    async fn open(control: Control, namespace: Namespace) -> Result<Self> {
+        let (id, document, revision) = match &namespace.resource {
+            Some(resource) => (resource.id.clone(), resource.body.clone(), resource.revision),
+            None => {
+                let id = free_id(&control, namespace.id()).await?;
+                let document = new_setting(id.name(), &namespace);
+                (id, document, 0)
+            }
         };
-        let saved = Draft { setting, revision, ..Draft::default() };
-        Self { control, namespace, draft: saved.clone(), saved, notices: Vec::new() }
+        let saved = Draft { document, revision, ..Draft::default() };
+        Ok(Self { control, namespace, id, draft: saved.clone(), saved, notices: Vec::new() })
     }
 
     async fn edit(&mut self, name: &str, value: &str) -> Result<()> {
+        self.draft.focus = None;
         match name {
             "discard" => self.draft = self.saved.clone(),
+            "save" if self.is_behind() && !self.is_dirty() => {
+                self.draft = self.saved.clone();
+                let text = "Someone else has changed this setting, and you had nothing to save. \
+                            The form now shows their change.";
+                self.notices = vec![Notice::Done(text.to_owned())];
+            }
             "save" => self.save(self.draft.revision).await?,
-            "overwrite" => self.save(self.saved.revision).await?,
-            "tune" => self.notices = vec![replay::tune(self).await?],
+            "overwrite" => {
+                self.save(self.draft.refused.unwrap_or(self.draft.revision)).await?;
+                self.draft.focus = Some("save".to_owned());
+            }
             "test" => self.notices = notify::test(self).await,
-            "json" => json::edit(&mut self.draft, value),
             _ => {
-                let basis = basis(&self.namespace, document::list(&self.saved.setting, PROFILES));
-                // An edit that does not apply leaves the draft, and so the field, as it was.
+                let before = (self.draft.setting(), self.draft.units);
+                self.change(name, value).await?;
+                self.draft.is_edited |= (self.draft.setting(), self.draft.units) != before;
+            }
+        }
+        Ok(())
+    }
+
+    async fn change(&mut self, name: &str, value: &str) -> Result<()> {
+        match name {
+            "tune" => self.notices = vec![replay::tune(self).await?],
+            "json" => json::edit(&mut self.draft, value),
+            // An edit that does not apply leaves the draft, and so the field, as it was.
+            _ => {
                 _ = match name.strip_prefix("notify/") {
-                    Some(field) => notify::edit(&mut self.draft.setting, field, value),
-                    None => self.draft.edit(name, value, &basis),
+                    Some(field) => notify::edit(&mut self.draft, field, value),
+                    None => self.draft.edit(name, value, &basis(&self.namespace)),
                 };
             }
         }
@@ -101,68 +131,90 @@ impl Editor {
 
     /// Saves, unless the stored setting has moved on from `revision`.
     async fn save(&mut self, revision: i64) -> Result<()> {
-        match self.store(revision).await {
-            Ok(notes) => {
-                let namespace = self.namespace.reload(&self.control).await?;
-                *self = Self::open(self.control.clone(), namespace);
-                self.notices = notes.into_iter().map(Notice::Done).collect();
-            }
-            Err(refusal) => self.notices = vec![Notice::Refused(format!("Not saved: {refusal}"))],
-        }
+        let refusal = match json::problem(&self.draft) {
+            Some(problem) => problem,
+            None => match self.store(revision).await {
+                Ok(said) => return self.reopen(said).await,
+                Err(error) => self.explain(&error),
+            },
+        };
+        self.notices = vec![Notice::Refused(format!("Not saved: {refusal}"))];
         Ok(())
     }
 
-    /// Stores the draft and says what was done, or else why nothing was.
-    async fn store(&self, revision: i64) -> Result<Vec<String>, String> {
-        let explain = |error: autobus_control::Error| match error.kind {
-            ErrorKind::Stale => format!("{error}. Your edits are still here."),
-            // The finding beside the field says where better than a path does.
-            _ => {
-                let path =
-                    error.target.as_ref().map(|path| format!("{path}: ")).unwrap_or_default();
-                format!("{}.", error.message.trim_start_matches(&path))
-            }
-        };
-        if let Some(problem) = json::problem(&self.draft) {
-            return Err(problem);
-        }
-        let mut said = vec!["Saved.".to_owned()];
-        if self.draft.setting != self.saved.setting {
-            let (id, setting) = (self.setting_id(), self.draft.setting.clone());
-            let written = self.control.put(&id, setting, Some(revision)).await.map_err(explain)?;
+    /// Stores the draft and says what was done.
+    async fn store(&self, revision: i64) -> autobus_control::Result<Vec<String>> {
+        let (mut said, setting) = (vec!["Saved.".to_owned()], self.draft.setting());
+        if setting != self.saved.setting() {
+            let written = self.control.put(&self.id, setting, Some(revision)).await?;
             let notes = written.notes.iter().filter(|_| self.draft.is_enabled());
             said.extend(notes.map(|note| format!("Note: {note}.")));
         }
-        if let Some(units) = self.manual_units() {
-            self.control.scale(self.namespace.id(), units).await.map_err(explain)?;
-            said[0] = format!("Saved. Scaling to {units:#}.");
+        let moves = self.moves_by_hand();
+        if let Some(units) = self.manual_units().filter(|_| moves || self.draft.is_edited) {
+            self.control.scale(self.namespace.id(), units).await?;
+            said[0] =
+                format!("Saved. {} {units:#}.", if moves { "Scaling to" } else { "Staying at" });
         }
         Ok(said)
     }
 
-    /// The size that saving would scale to by hand.
-    fn manual_units(&self) -> Option<autobus_engine::Units> {
+    /// Starts afresh from what was just saved.
+    async fn reopen(&mut self, said: Vec<String>) -> Result<()> {
+        let (namespace, units) = (self.namespace.reload(&self.control).await?, self.draft.units);
+        *self = Self::open(self.control.clone(), namespace).await?;
+        // The namespace may not be on its way to that size yet.
+        self.draft.units = units;
+        self.notices = said.into_iter().map(Notice::Done).collect();
+        Ok(())
+    }
+
+    /// Says why nothing was saved. If that is someone else's change, it may now be overwritten.
+    fn explain(&mut self, error: &autobus_control::Error) -> String {
+        if error.kind == ErrorKind::Stale {
+            let before = self.draft.refused.replace(self.saved.revision);
+            let again = before.is_some_and(|before| before != self.saved.revision);
+            let again = if again { ", once more" } else { "" };
+            return format!("{error}{again}. Your edits are still here.");
+        }
+        // The finding beside the field says where better than a path does.
+        let path = error.target.as_ref().map(|path| format!("{path}: ")).unwrap_or_default();
+        format!("{}.", error.message.trim_start_matches(&path))
+    }
+
+    /// The size that saving would keep by hand.
+    fn manual_units(&self) -> Option<Units> {
         self.draft.units.filter(|_| !self.draft.is_enabled())
     }
 
-    /// A new setting goes beside its namespace, which is local: one on Azure always has a setting.
-    fn setting_id(&self) -> ResourceId {
-        let id = self.namespace.id();
-        self.namespace.overview.setting.clone().unwrap_or_else(|| {
-            let group = id.resource_group().unwrap_or_default();
-            ResourceId::resource(id.subscription(), group, SETTING_TYPE, &new_name(&self.namespace))
-        })
+    fn moves_by_hand(&self) -> bool {
+        self.manual_units().is_some_and(|units| Some(units) != self.coming_units())
+    }
+
+    /// The size that the namespace has, or is on its way to.
+    fn coming_units(&self) -> Option<Units> {
+        self.namespace.overview.resizing_to.or(self.namespace.units())
+    }
+
+    /// Whether someone else has changed the setting since the draft was opened.
+    fn is_behind(&self) -> bool {
+        self.draft.revision != self.saved.revision
     }
 
     fn is_dirty(&self) -> bool {
-        self.draft.setting != self.saved.setting
-            || self.manual_units().is_some()
-            || json::problem(&self.draft).is_some()
+        let differs = self.draft.setting() != self.saved.setting() || self.moves_by_hand();
+        self.draft.is_edited && differs || json::problem(&self.draft).is_some()
     }
 
-    fn form(&self, tab: Tab, view: fn(&Self) -> Markup) -> Markup {
-        let dirty = self.is_dirty();
-        let is_stale = dirty && self.draft.revision != self.saved.revision;
+    fn form(&mut self, tab: Tab, view: fn(&Self) -> Markup) -> Markup {
+        // The size that is shown is the one that Save keeps, however the namespace moves meanwhile.
+        let shows_sizes = tab == Tab::Configure
+            && !self.draft.is_enabled()
+            && self.namespace.overview.mode != Mode::Watching;
+        self.draft.units = self.draft.units.or(self.coming_units()).filter(|_| shows_sizes);
+
+        let is_dirty = self.is_dirty();
+        let may_overwrite = is_dirty && self.draft.refused.is_some();
         let content = html! {
             (view(self))
             div.savebar {
@@ -170,40 +222,53 @@ impl Editor {
                     @for notice in &self.notices { (notice) }
                     @if self.notices.is_empty() {
                         p.hint {
-                            @if is_stale { "Someone else has changed this setting since you opened it." }
-                            @else if dirty { "You have unsaved changes." }
+                            @if self.is_behind() { "Someone else has changed this setting since you opened it." }
+                            @else if is_dirty { "You have unsaved changes." }
                             @else { "No unsaved changes." }
                         }
                     }
                 }
                 div.row {
-                    @if is_stale { (button("overwrite", "danger", "Overwrite their change")) }
+                    @if may_overwrite { (button("overwrite", "danger", "Overwrite their change")) }
                     (button("discard", "plain", "Discard"))
                     (button("save", "primary", "Save"))
                 }
             }
         };
-        form::form(&self.namespace.url(tab.path()), &self.draft, dirty, content)
+        let (action, focus) = (&self.namespace.url(tab.path()), self.draft.focus.as_deref());
+        Form { action, state: &self.draft, is_dirty, focus }.around(content)
     }
 }
 
-fn basis<'a>(namespace: &'a Namespace, saved: &'a [Value]) -> Basis<'a> {
+fn basis(namespace: &Namespace) -> Basis<'_> {
     let (target, ladder) = (namespace.id().as_str(), namespace.ladder());
-    Basis { target, ladder, units: namespace.units().unwrap_or_default(), saved }
+    Basis { target, ladder, units: namespace.units().unwrap_or_default() }
 }
 
-fn new_name(namespace: &Namespace) -> String {
-    format!("{}-autoscale", namespace.name())
+/// A new setting goes beside its namespace, which is local: one on Azure always has a setting.
+async fn free_id(control: &Control, namespace: &ResourceId) -> Result<ResourceId> {
+    let (subscription, group) = (namespace.subscription(), namespace.resource_group());
+    let first = format!("{}-autoscale", namespace.name());
+    let (mut name, mut number) = (first.clone(), 1);
+    loop {
+        let id = ResourceId::resource(subscription, group.unwrap_or_default(), SETTING_TYPE, &name);
+        match control.get(&id).await {
+            Ok(_) => number += 1,
+            Err(error) if error.kind == ErrorKind::NotFound => return Ok(id),
+            Err(error) => return Err(error.into()),
+        }
+        name = format!("{first}-{number}");
+    }
 }
 
-fn new_setting(namespace: &Namespace) -> Value {
+fn new_setting(name: &str, namespace: &Namespace) -> Value {
     json!({
-        "name": new_name(namespace),
+        "name": name,
         "location": namespace.location,
         "properties": {
             "enabled": false,
             "targetResourceUri": namespace.id().as_str(),
-            "profiles": [basis(namespace, &[]).blank_profile()],
+            "profiles": [basis(namespace).blank_profile()],
         },
     })
 }

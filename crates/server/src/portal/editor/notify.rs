@@ -6,20 +6,19 @@ use serde_json::{Value, json};
 
 use super::Editor;
 use super::document::{get, list, list_mut, put, remove, shown, text};
-use super::draft::items;
+use super::draft::{BLANK, Draft, NOTIFICATIONS};
 use super::findings::Findings;
 use crate::portal::form::{Field, Notice, button};
 
-const NOTIFICATIONS: &str = "properties.notifications";
 const ADMINISTRATORS: [(&str, &str); 2] = [
     ("email.sendToSubscriptionAdministrator", "Email administrators"),
     ("email.sendToSubscriptionCoAdministrators", "Email co-administrators"),
 ];
 
 pub(super) fn view(editor: &Editor) -> Markup {
-    let mut findings = Findings::of(&editor.draft.setting, &editor.namespace);
+    let mut findings = Findings::of(&editor.draft.setting(), &editor.namespace);
     // Nearly every setting has one entry or none, but a template may have written more.
-    let entries = match list(&editor.draft.setting, NOTIFICATIONS) {
+    let entries = match list(&editor.draft.document, NOTIFICATIONS) {
         [] => &[Value::Null],
         entries => entries,
     };
@@ -35,7 +34,7 @@ pub(super) fn view(editor: &Editor) -> Markup {
                     }
                     (field("addresses", "Additional email addresses").input("text", &addresses.join("; ")))
                     p.hint {
-                        "Separate addresses with semicolons. The mail server, and who the administrators are, "
+                        "Separate addresses with semicolons, commas or spaces. The mail server, and who the administrators are, "
                         "are options of " code { "autobus serve" } "."
                     }
                     (findings.at(&format!("{NOTIFICATIONS}[{index}].email")))
@@ -51,7 +50,7 @@ pub(super) fn view(editor: &Editor) -> Markup {
                                 "Delete" span.unseen { " webhook " (position + 1) }
                             }
                         }
-                        @if !is_web_address(&text(webhook, "serviceUri")) {
+                        @if webhook["serviceUri"] != BLANK && !is_web_address(&text(webhook, "serviceUri")) {
                             p.hint { "This needs a whole address, starting with " code { "https://" } " or " code { "http://" } "." }
                         }
                     }
@@ -69,17 +68,27 @@ fn is_web_address(text: &str) -> bool {
 }
 
 /// Makes the edit that a field stands for. `None` means that it did not apply.
-pub(super) fn edit(setting: &mut Value, field: &str, value: &str) -> Option<()> {
-    let entries = list_mut(setting, NOTIFICATIONS);
+pub(super) fn edit(draft: &mut Draft, field: &str, value: &str) -> Option<()> {
+    let entries = list_mut(&mut draft.document, NOTIFICATIONS);
     if entries.is_empty() {
         entries.push(json!({"operation": "Scale"}));
     }
     let (index, field) = field.split_once('/')?;
     let entry = entries.get_mut(index.parse::<usize>().ok()?)?;
     match field.split_once('/').unwrap_or((field, "")) {
-        ("addresses", _) => put(entry, "email.customEmails", Value::from_iter(items(value))),
-        ("add", _) => list_mut(entry, "webhooks").push(json!({"serviceUri": ""})),
-        ("remove", position) => drop(remove(list_mut(entry, "webhooks"), position.parse().ok()?)),
+        ("addresses", _) => {
+            let addresses = value.split([',', ';']).flat_map(str::split_whitespace);
+            put(entry, "email.customEmails", Value::from_iter(addresses));
+        }
+        ("add", _) => {
+            let webhooks = list_mut(entry, "webhooks");
+            draft.focus = Some(format!("notify/{index}/webhook/{}", webhooks.len()));
+            webhooks.push(json!({"serviceUri": BLANK}));
+        }
+        ("remove", position) => {
+            remove(list_mut(entry, "webhooks"), position.parse().ok()?)?;
+            draft.focus = Some(format!("notify/{index}/add"));
+        }
         ("webhook", position) => {
             let webhook = list_mut(entry, "webhooks").get_mut(position.parse::<usize>().ok()?)?;
             put(webhook, "serviceUri", value.trim());

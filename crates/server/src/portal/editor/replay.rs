@@ -35,7 +35,7 @@ pub(super) async fn backtest(
 ) -> Result<Markup> {
     let hint = |text: &str| html! { p.hint { (prose(text)) } };
     let Ok(autoscale::Parsed { setting: draft, .. }) =
-        autoscale::parse(&posted.state::<Draft>()?.setting)
+        autoscale::parse(&posted.state::<Draft>()?.setting())
     else {
         return Ok(hint("The backtest is back once the errors are mended."));
     };
@@ -113,7 +113,7 @@ fn difference(new: &Figures, old: &Figures, conditions: &Conditions) -> String {
 
 /// Puts better rules into the draft, if a search finds any.
 pub(super) async fn tune(editor: &mut Editor) -> Result<Notice> {
-    let Ok(autoscale::Parsed { setting, .. }) = autoscale::parse(&editor.draft.setting) else {
+    let Ok(autoscale::Parsed { setting, .. }) = autoscale::parse(&editor.draft.setting()) else {
         return Ok(Notice::Refused("Mend the errors before tuning.".to_owned()));
     };
     let namespace = &editor.namespace;
@@ -127,7 +127,7 @@ pub(super) async fn tune(editor: &mut Editor) -> Result<Notice> {
     Ok(match aside(search).await? {
         Ok((verdict, Some(tuned))) => {
             let mut written = autoscale::write(&tuned, namespace.id().as_str());
-            put(&mut editor.draft.setting, PROFILES, written["profiles"].take());
+            put(&mut editor.draft.document, PROFILES, written["profiles"].take());
             editor.draft.open_rule = None;
             Notice::Done(format!("{verdict} The new rules are in the form: save them, or discard."))
         }

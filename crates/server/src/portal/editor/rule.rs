@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::Editor;
 use super::document::{get, list, shown, text};
+use super::scaling::{self, DIMENSIONS};
 use crate::portal::form::Field;
 use crate::portal::namespace::Namespace;
 use crate::portal::plot::{self, BLUE, RED};
@@ -48,6 +49,7 @@ pub(super) fn view(
 ) -> Markup {
     let (condition, position) = place;
     let prefix = format!("condition/{condition}/rule/{position}");
+    let toggle = format!("{prefix}/toggle");
     let understood = understand(rule, editor.namespace.id().as_str());
     let open = editor.draft.open_rule == Some(place);
     let number = position + 1;
@@ -63,7 +65,7 @@ pub(super) fn view(
                     }
                 }
                 div.row {
-                    button.link type="button" name={ (prefix) "/toggle" } aria-expanded=(open) data-focus[open] {
+                    button.link type="button" id=(toggle) name=(toggle) aria-expanded=(open) {
                         @if open { "Done" } @else { "Edit" } span.unseen { " rule " (number) }
                     }
                     button.link type="button" name={ (prefix) "/remove" } {
@@ -89,6 +91,8 @@ pub(super) fn view(
 
 /// The rule in the engine's terms, whatever is wrong with the rest of the setting.
 fn understand(rule: &Value, target: &str) -> Option<Rule> {
+    let mut rule = rule.clone();
+    scaling::drop_blanks(&mut rule);
     let alone = json!({"targetResourceUri": target, "profiles": [{"rules": [rule]}]});
     autoscale::Draft::read(&Node::from(&alone)).profiles.first()?.rules.first()?.complete()
 }
@@ -117,7 +121,7 @@ fn fields(prefix: &str, rule: &Value) -> Markup {
             (field("operation", "Operation").select(&operation, OPERATIONS))
             @if kind != "ServiceAllowedNextValue" { (input("scaleAction.value", "Amount")) }
         }
-        details open[!list(rule, "metricTrigger.dimensions").is_empty()] {
+        details open[!list(rule, DIMENSIONS).is_empty()] {
             summary { "Dimensions and time grain" }
             div.fields {
                 @for name in metrics::find(&metric).map_or(&[][..], |metric| metric.dimensions) {
@@ -134,7 +138,7 @@ fn fields(prefix: &str, rule: &Value) -> Markup {
 
 fn dimension(prefix: &str, rule: &Value, name: &str) -> Markup {
     let is_named = |it: &&Value| text(it, "DimensionName").eq_ignore_ascii_case(name);
-    let dimension = list(rule, "metricTrigger.dimensions").iter().find(is_named);
+    let dimension = list(rule, DIMENSIONS).iter().find(is_named);
     let values = dimension.map_or(&[][..], |it| list(it, "Values"));
     let values = values.iter().map(shown).collect::<Vec<_>>().join(", ");
     let edit = |key| format!("{prefix}/dimension/{name}/{key}");

@@ -78,7 +78,7 @@ pub(super) async fn figure(
             |it| it.units.into(),
             json!({"line": {"color": BLUE, "width": 2, "shape": "hv"}}),
         ),
-        line("Demand", &cpu, demand, json!({"line": {"color": "#8a94a3", "width": 1}})),
+        line("Demand", &cpu, demand, json!({"line": {"width": 1.5}})),
         line("CPU", &cpu, Point::mean, lower(AMBER, 1.5, 1.0)),
         line("Memory", &memory, |it| it.max, lower(VIOLET, 1.5, 1.0)),
     ];

@@ -92,7 +92,7 @@ async fn page(
                     data-chart=(namespace.url(&format!("/chart?minutes={minutes}"))) {}
                 p.hint { "Drag to zoom, and double-click to go back. Times are in " (zone) "." }
             }
-            (orders::view(&namespace, None))
+            (orders::view(&namespace))
             section.card #events data-live {
                 div.heading {
                     h2 { "Events" }

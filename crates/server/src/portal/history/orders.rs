@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
-use crate::portal::form::{self, Field, Notice, Posted, button};
+use crate::portal::form::{Field, Form, Notice, Posted, button};
 use crate::portal::namespace::Namespace;
 use crate::portal::{App, Error, Result};
 
@@ -19,7 +19,7 @@ const HOURS: [(u16, &str); 5] =
 
 /// The state of the form: the pin that the button would set.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Choice {
+struct Choice {
     units: Units,
     hours: u16,
 }
@@ -57,36 +57,50 @@ pub(super) async fn update(
         refusal = done.err().map(|error| Notice::Refused(error.message)).or(refusal);
         namespace = namespace.reload(control).await?;
     }
-    Ok(view(&namespace, Some((choice, refusal))))
+    // That button is gone once it has done its work.
+    let has_unpinned = posted.edits.last().is_some_and(|(name, _)| name == "unpin");
+    Ok(form(&namespace, choice, refusal, has_unpinned.then_some("pin")))
 }
 
-/// The form, at first or after an edit.
-pub(super) fn view(namespace: &Namespace, edited: Option<(Choice, Option<Notice>)>) -> Markup {
-    let first = Choice {
+/// The form as a page starts with it.
+pub(super) fn view(namespace: &Namespace) -> Markup {
+    let choice = Choice {
         units: namespace.units().unwrap_or(namespace.ladder().round_up(Units(1))),
         hours: 4,
     };
-    let (choice, refusal) = edited.unwrap_or((first, None));
+    form(namespace, choice, None, None)
+}
+
+/// What is in force is live, since orders also come from elsewhere and a pin runs out.
+fn form(
+    namespace: &Namespace,
+    choice: Choice,
+    refusal: Option<Notice>,
+    focus: Option<&str>,
+) -> Markup {
     let (pause, sizes) =
         (namespace.overview.pause, namespace.ladder().sizes().into_iter().flatten());
+    let zone = namespace.zone();
     let content = html! {
         section.card.orders aria-label="Pause and pin" {
-            div.row {
+            div.row #paused data-live {
                 (Field::new("pause-out", "Pause scale-out").checkbox(pause.scale_out))
                 (Field::new("pause-in", "Pause scale-in").checkbox(pause.scale_in))
             }
             div.row {
+                (Field::new("units", "Pin at").select(&choice.units.to_string(), sizes.map(|it| (it, format!("{it:#}")))))
+                (Field::new("hours", "for").select(&choice.hours.to_string(), HOURS))
+                (button("pin", "plain", "Pin"))
+            }
+            div.row #pinned data-live {
                 @if let Some(Pin { units, until }) = namespace.overview.pin {
-                    p { "Pinned at " (format!("{units:#}")) " until " (namespace.zone().local(until).strftime("%a %H:%M")) "." }
+                    p { "Pinned at " (format!("{units:#}")) " until " (zone.local(until).strftime("%a %-d %b %H:%M")) " (" (zone) ")." }
                     (button("unpin", "plain", "Unpin"))
-                } @else {
-                    (Field::new("units", "Pin at").select(&choice.units.to_string(), sizes.map(|it| (it, format!("{it:#}")))))
-                    (Field::new("hours", "for").select(&choice.hours.to_string(), HOURS))
-                    (button("pin", "plain", "Pin"))
                 }
             }
             @if let Some(refusal) = refusal { (refusal) }
         }
     };
-    form::form(&namespace.url("/orders"), &choice, false, content)
+    Form { action: &namespace.url("/orders"), state: &choice, is_dirty: false, focus }
+        .around(content)
 }
