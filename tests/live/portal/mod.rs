@@ -155,6 +155,12 @@ fn a_user_configures_scaling_by_clicking() {
 }
 
 #[test]
+#[ignore = "second tier: needs Chromium"]
+fn forms_save_what_they_show() {
+    in_chromium("forms.test.cjs");
+}
+
+#[test]
 #[ignore = "second tier: needs Chromium and ../shared"]
 fn pages_advise_draw_and_are_accessible() {
     in_chromium("pages.test.cjs");

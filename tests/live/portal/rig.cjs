@@ -85,6 +85,14 @@ class Rig {
     await this.page.goto(`/namespaces/${name}`);
   }
 
+  /** A new namespace, with custom autoscale chosen and a default of a specific size. */
+  async fixedDefault(name, units) {
+    await this.namespace(name);
+    await this.page.getByLabel("Custom autoscale").check();
+    await this.page.getByLabel("Scale to specific messaging units").check();
+    await this.page.getByLabel("Messaging units", { exact: true }).selectOption(units);
+  }
+
   /** Attaches the stand-in's namespace, `checkout`, and waits for its past to be loaded. */
   async attach() {
     await this.run("azure", "attach", azure.ID);

@@ -22,14 +22,6 @@ after(() => rig.stop());
 const field = (label, within = page) => within.getByLabel(label, { exact: true });
 const condition = (name) => page.getByRole("group", { name, exact: true });
 
-/** A new namespace, with custom autoscale chosen and a default of a specific size. */
-async function fixedDefault(name, units) {
-  await rig.namespace(name);
-  await page.getByLabel("Custom autoscale").check();
-  await field("Scale to specific messaging units").check();
-  await field("Messaging units").selectOption(units);
-}
-
 async function addCondition(name, units) {
   await rig.press("Add a scale condition");
   await field("Scale condition").fill(name);
@@ -85,7 +77,7 @@ test("CPU above 75 scales out, and below 25 scales in", async () => {
 });
 
 test("a fixed default, then a pin", async () => {
-  await fixedDefault("fixed", "2");
+  await rig.fixedDefault("fixed", "2");
   await rig.save();
   await rig.awaitUnits("fixed", 2);
   await page.getByRole("link", { name: "Run history" }).click();
@@ -98,7 +90,7 @@ test("a fixed default, then a pin", async () => {
 });
 
 test("office hours on weekdays", async () => {
-  await fixedDefault("office", "1");
+  await rig.fixedDefault("office", "1");
   const office = await addCondition("Office hours", "4");
   await rig.save();
   const written = (await rig.setting("office")).properties.profiles;
@@ -121,7 +113,7 @@ test("office hours on weekdays", async () => {
 
 test("a fixed date, whose name stays text everywhere", async () => {
   const name = '=1+1<a href="/x">sale</a>';
-  await fixedDefault("sale", "1");
+  await rig.fixedDefault("sale", "1");
   await field("Specify start/end dates", await addCondition(name, "8")).check();
   await field("Start date").fill(new Date(Date.now() - 3_600_000).toISOString().slice(0, 16));
   await rig.save();
@@ -141,11 +133,11 @@ test("a webhook is tested, and then told of a change", async () => {
     reply.end();
   });
   await once(receiver.listen(0, "127.0.0.1").unref(), "listening");
-  await fixedDefault("hooked", "1");
+  await rig.fixedDefault("hooked", "1");
   await rig.save();
   await page.getByRole("link", { name: "Notify" }).click();
   await rig.press("Add a webhook");
-  await field("Webhook 1").fill(`http://127.0.0.1:${receiver.address().port}/scaled`);
+  await page.keyboard.type(`http://127.0.0.1:${receiver.address().port}/scaled`);
   await rig.save();
   await rig.press("Send a test notification");
   assert.match(await page.locator(".notices").innerText(), /^Delivered to/);
@@ -159,7 +151,7 @@ test("a webhook is tested, and then told of a change", async () => {
 });
 
 test("exported JSON deploys again to the same setting, and can be edited", async () => {
-  await fixedDefault("export", "2");
+  await rig.fixedDefault("export", "2");
   await addCondition("[eu]", "2");
   await rig.save();
   const saved = await rig.setting("export");
@@ -178,19 +170,6 @@ test("exported JSON deploys again to the same setting, and can be edited", async
   await rig.run("deploy", await download.path());
   assert.deepEqual(await rig.setting("export"), saved);
   await rig.awaitUnits("export", 2);
-});
-
-test("saving over a newer change is refused, with the edits kept", async () => {
-  await fixedDefault("shared", "1");
-  await rig.save();
-  await field("Messaging units").selectOption("8");
-  await rig.run("scale", "shared", "2");
-  await rig.press("Save");
-  assert.match(await page.locator(".notices").innerText(), /changed by someone else/);
-  assert.equal(await field("Messaging units").inputValue(), "8");
-  assert.equal((await rig.setting("shared")).properties.enabled, false);
-  await rig.press("Overwrite their change");
-  await rig.awaitUnits("shared", 8);
 });
 
 test("every Service Bus setting of the shared folder survives open, edit and save", async (context) => {
