@@ -32,6 +32,14 @@ test("findings and the backtest follow the edits", async () => {
   assert.equal(await page.locator(".rule .finding.warning").count(), 0);
 });
 
+test("a threshold above all readings has its label inside the chart", async () => {
+  await page.goto("/namespaces/checkout");
+  await rig.press("Edit rule 1");
+  await page.getByLabel("Threshold", { exact: true }).fill("200");
+  await page.locator(".chart").getByText("above 200%").waitFor();
+  assert.ok((await page.locator(".chart").evaluate((chart) => chart.layout.yaxis.range[1])) > 220);
+});
+
 test("Tune puts cheaper rules into the form", async () => {
   await page.goto("/namespaces/checkout");
   await page.getByLabel("Minimum").selectOption("8");

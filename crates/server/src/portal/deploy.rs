@@ -115,14 +115,14 @@ impl Upload {
                 @if !parameters.is_empty() {
                     section.card #parameters {
                         h2 { "Parameters" }
-                        @for parameter in &parameters { div { (self.parameter(parameter)) } }
+                        @for parameter in &parameters { div.explained { (self.parameter(parameter)) } }
                     }
                 }
                 @if !self.file.is_empty() {
                     section.card #destination {
                         h2 { "Destination" }
                         (Field::new("group", "Resource group").input("text", &self.group))
-                        div {
+                        div.explained {
                             (Field::new("namespace", "Rehearse on namespace").input("text", &self.namespace))
                             p.hint { "Optional. Takes only the file's setting, and aims it at this local namespace." }
                         }
@@ -192,7 +192,7 @@ fn report(deployed: &Deployed, made: bool) -> Markup {
                     }
                 }
             }
-            @for note in &deployed.notes { p.finding.note { strong { "Note" } " " (prose(note)) } }
+            @for note in &deployed.notes { p.finding.note { strong { "Note" } " " (prose(note)) "." } }
             @if made { div { a.primary href="/" { "Go to namespaces" } } }
         }
     }

@@ -193,7 +193,8 @@ pub(super) async fn chart(
         "margin": {"l": 8, "r": 8, "t": 16, "b": 8},
         "hovermode": "x unified",
         "xaxis": plot::axis(json!({"type": "date", "fixedrange": true, "tickformat": if step < 60 { "%X" } else { "%H:%M" }, "nticks": 5, "visible": !points.is_empty()})),
-        "yaxis": plot::axis(json!({"rangemode": "tozero", "fixedrange": true})),
+        // The threshold's label stands above it, and needs room there.
+        "yaxis": plot::axis(json!({"rangemode": "tozero", "fixedrange": true, "autorangeoptions": {"include": 1.12 * trigger.threshold}})),
         "annotations": plot::remark(points.is_empty().then_some("No recent data for this metric")),
         "shapes": [{
             "type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": trigger.threshold, "y1": trigger.threshold,
