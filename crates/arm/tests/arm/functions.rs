@@ -1,6 +1,9 @@
 //! What each function gives, mostly after the examples in "ARM template functions".
 
-use serde_json::Value;
+use autobus_arm::json::{Gap, Lookup};
+use autobus_arm::template::Arguments;
+use autobus_arm::{SETTING_TYPE, autoscale};
+use serde_json::{Value, json};
 
 use crate::{NAMESPACE, evaluate};
 
@@ -66,6 +69,9 @@ resourceId('g', 'A.B/c', 'x') => "/subscriptions/sub/resourceGroups/g/providers/
 subscriptionResourceId('A.B/c', 'x') => "/subscriptions/sub/providers/A.B/c/x"
 extensionResourceId(tenantResourceId('A.B/c', 'x'), 'D.E/f', 'y') => "/providers/A.B/c/x/providers/D.E/f/y"
 environment().suffixes.storage => "core.windows.net"
+environment().graph => "https://graph.windows.net/"
+format('{0:0.0} {1:#,##0} {0:G} {0:00} {2:F0} {3:N1}', 5, 1234, json('2.5'), -1234) => "5.0 1,234 5 05 3 -1,234.0"
+createArray(utcNow('g'), utcNow('HH\:mm "h" %s')) => ["01/31/2030 09:05", "09:05 h 0"]
 "#;
 
 pub(crate) fn examples() -> impl Iterator<Item = (&'static str, &'static str)> {
@@ -111,5 +117,25 @@ fn a_mistake_is_named() {
         ),
     ] {
         assert_eq!(evaluate(expression).unwrap_err().message, message, "{expression}");
+    }
+}
+
+#[test]
+fn what_only_azure_can_work_out_is_unknown() {
+    for expression in [
+        "format('{0:P0}', 1)",
+        "format('{0:0.##}', 1)",
+        "dateTimeAdd('2020-04-07T14:53:14Z', 'PT1H', 'U')",
+        "dateTimeAdd('2020-04-07T14:53:14Z', 'PT1H', 'ss.FFF')",
+        "dateTimeAdd('04/07/2020 14:53:14', 'PT1H', 'u')",
+        "resourceGroup().managedBy",
+        "tenant().countryCode",
+        "deployment().properties.templateHash",
+    ] {
+        let setting = json!({"type": SETTING_TYPE, "name": format!("[{expression}]")});
+        let template = json!({"resources": [setting]}).to_string();
+        let survey = autoscale::find(&template, &Arguments::default()).unwrap();
+        let name = survey.settings[0].draft.document.member("name").unwrap();
+        assert!(matches!(name.unknown().unwrap().gap, Gap::Runtime(_)), "{expression}");
     }
 }

@@ -13,13 +13,14 @@ const ISO: &str = "yyyy-MM-ddTHH:mm:ssZ";
 
 pub(super) const ALL: &[Function] = &[
     Function("utcNow", 0..=1, Needs::Shape, |call| match call.frame.place.now {
-        Some(now) => Ok(format(now, call.optional(0, Call::text)?.unwrap_or(COMPACT)).into()),
+        Some(now) => written(call, now, call.optional(0, Call::text)?.unwrap_or(COMPACT)),
         None => unanswered(call),
     }),
     Function("dateTimeAdd", 2..=3, Needs::Shape, |call| {
         let span: Span =
             call.text(1)?.parse().map_err(|_| call.wrong("needs an ISO 8601 duration"))?;
-        let sum = instant(call)?
+        let Some(time) = instant(call)? else { return unanswered(call) };
+        let sum = time
             .to_zoned_datetime(TimeZone::UTC)
             .checked_add(span)
             .map_err(|_| call.wrong("leaves the calendar"))?;
@@ -31,55 +32,78 @@ pub(super) const ALL: &[Function] = &[
         } else {
             COMPACT
         };
-        Ok(format(sum.timestamp(), call.optional(2, Call::text)?.unwrap_or(like_base)).into())
+        written(call, sum.timestamp(), call.optional(2, Call::text)?.unwrap_or(like_base))
     }),
-    Function("dateTimeToEpoch", 1..=1, Needs::Shape, |call| Ok(instant(call)?.as_second().into())),
+    Function("dateTimeToEpoch", 1..=1, Needs::Shape, |call| match instant(call)? {
+        Some(time) => Ok(time.as_second().into()),
+        None => unanswered(call),
+    }),
     Function("dateTimeFromEpoch", 1..=1, Needs::Shape, |call| {
         let time = Timestamp::from_second(call.integer(0)?)
             .map_err(|_| call.wrong("leaves the calendar"))?;
-        Ok(format(time, ISO).into())
+        written(call, time, ISO)
     }),
 ];
 
-fn instant(call: &Call<'_>) -> Outcome<Timestamp> {
+/// The first argument, if it is in ISO 8601. .NET reads many more forms, but none without a digit.
+fn instant(call: &Call<'_>) -> Outcome<Option<Timestamp>> {
     let text = call.text(0)?;
-    let time = text.parse().or_else(|_| Offset::UTC.to_timestamp(text.parse::<DateTime>()?));
-    time.map_err(|_| call.wrong("needs an ISO 8601 date and time"))
+    if !text.contains(|letter: char| letter.is_ascii_digit()) {
+        return Err(call.wrong("needs a date and time"));
+    }
+    Ok(text.parse().or_else(|_| Offset::UTC.to_timestamp(text.parse::<DateTime>()?)).ok())
 }
 
-/// Writes a time by a .NET format string, in the invariant culture.
-fn format(time: Timestamp, pattern: &str) -> String {
+fn written(call: &Call<'_>, time: Timestamp, pattern: &str) -> Outcome {
+    format(time, pattern).map_or_else(|| unanswered(call), |text| Ok(text.into()))
+}
+
+/// Writes a time by a .NET format string, in the invariant culture, if all its specifiers are known.
+fn format(time: Timestamp, pattern: &str) -> Option<String> {
     let mut rest = match pattern {
         "u" => "yyyy-MM-dd HH:mm:ssZ",
         "s" => "yyyy-MM-ddTHH:mm:ss",
         "o" | "O" => "yyyy-MM-ddTHH:mm:ss.fffffffZ",
         "d" => "MM/dd/yyyy",
+        "g" => "MM/dd/yyyy HH:mm",
+        "G" => "MM/dd/yyyy HH:mm:ss",
+        "t" => "HH:mm",
+        "T" => "HH:mm:ss",
         "r" | "R" => "ddd, dd MMM yyyy HH:mm:ss 'GMT'",
+        standard if standard.len() <= 1 => return None,
         custom => custom,
     };
     let mut text = String::new();
     while let Some(letter) = rest.chars().next() {
-        if let Some((quoted, after)) =
-            rest.strip_prefix('\'').and_then(|rest| rest.split_once('\''))
-        {
-            text.push_str(quoted);
-            rest = after;
-            continue;
-        }
-        let (run, after) = rest.split_at(rest.find(|other| other != letter).unwrap_or(rest.len()));
-        match (letter, conversion(run)) {
-            ('f', _) => text
-                .extend(format!("{:09}", time.subsec_nanosecond().abs()).chars().take(run.len())),
-            (_, Some(conversion)) => text.push_str(&time.strftime(conversion).to_string()),
-            (_, None) => text.push_str(run),
-        }
+        let (literal, after) = match letter {
+            '\'' | '"' => rest[1..].split_once(letter).filter(|(it, _)| !it.contains('\\'))?,
+            '\\' => rest[1..].split_at(rest[1..].chars().next()?.len_utf8()),
+            '%' => ("", &rest[1..]),
+            _ => {
+                let (run, after) =
+                    rest.split_at(rest.len() - rest.trim_start_matches(letter).len());
+                (&*specified(time, letter, run)?, after)
+            }
+        };
+        text.push_str(literal);
         rest = after;
     }
-    text
+    Some(text)
+}
+
+/// What a run of one letter stands for.
+fn specified(time: Timestamp, letter: char, run: &str) -> Option<String> {
+    match letter {
+        'f' => format!("{:09}", time.subsec_nanosecond().abs()).get(..run.len()).map(str::to_owned),
+        'd' | 'F' | 'g' | 'h' | 'H' | 'K' | 'm' | 'M' | 's' | 't' | 'y' | 'z' => {
+            Some(time.strftime(conversion(run)?).to_string())
+        }
+        _ => Some(run.to_owned()),
+    }
 }
 
 fn conversion(run: &str) -> Option<&'static str> {
-    const CONVERSIONS: [(&str, &str); 19] = [
+    const CONVERSIONS: [(&str, &str); 21] = [
         ("yyyy", "%Y"),
         ("yy", "%y"),
         ("MMMM", "%B"),
@@ -95,7 +119,9 @@ fn conversion(run: &str) -> Option<&'static str> {
         ("hh", "%I"),
         ("h", "%-I"),
         ("mm", "%M"),
+        ("m", "%-M"),
         ("ss", "%S"),
+        ("s", "%-S"),
         ("tt", "%p"),
         ("zzz", "%:z"),
         ("K", "Z"),

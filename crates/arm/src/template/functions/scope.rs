@@ -39,34 +39,48 @@ pub(super) const ALL: &[Function] = &[
     }),
     Function("resourceGroup", 0..=0, Needs::Shape, |call| {
         let place = &call.frame.place;
-        Ok(object([
+        let known = [
             ("id", place.group_id()?),
             ("name", place.group.clone()),
             ("type", "Microsoft.Resources/resourceGroups".into()),
             ("location", place.location.clone()),
             ("tags", if place.now.is_some() { object([]) } else { unanswered(call)? }),
             ("properties", object([("provisioningState", "Succeeded".into())])),
-        ]))
+        ];
+        partly_known(call, known, &["managedBy"])
     }),
     Function("subscription", 0..=0, Needs::Shape, |call| {
         let place = &call.frame.place;
-        Ok(object([
+        let known = [
             ("id", place.subscription_id()?),
             ("subscriptionId", place.subscription.clone()),
             ("tenantId", place.tenant.clone()),
             ("displayName", place.subscription.clone()),
-        ]))
+        ];
+        partly_known(
+            call,
+            known,
+            &["authorizationSource", "managedByTenants", "state", "subscriptionPolicies", "tags"],
+        )
     }),
     Function("tenant", 0..=0, Needs::Shape, |call| {
         let tenant = &call.frame.place.tenant;
         let id =
             sketched(std::slice::from_ref(tenant), |parts| Ok(format!("/tenants/{}", parts[0])))?;
-        Ok(object([("id", id), ("tenantId", tenant.clone()), ("displayName", tenant.clone())]))
+        let known = [("id", id), ("tenantId", tenant.clone()), ("displayName", tenant.clone())];
+        partly_known(
+            call,
+            known,
+            &["country", "countryCode", "defaultDomain", "domains", "tenantCategory", "tenantType"],
+        )
     }),
     Function("deployment", 0..=0, Needs::Shape, |call| {
-        let version = call.frame.template.member("contentVersion").cloned().unwrap_or_default();
-        let properties = [
-            ("template", object([("contentVersion", version)])),
+        let written = ["$schema", "contentVersion", "metadata"]
+            .map(|key| (key, call.frame.template.member(key).cloned().unwrap_or_default()));
+        let template =
+            partly_known(call, written, &["parameters", "variables", "resources", "outputs"])?;
+        let known = [
+            ("template", template),
             ("templateLink", unanswered(call)?),
             ("mode", "Incremental".into()),
         ];
@@ -74,17 +88,37 @@ pub(super) const ALL: &[Function] = &[
         Ok(object([
             ("name", place.deployment.clone()),
             ("location", place.location.clone()),
-            ("properties", object(properties)),
+            (
+                "properties",
+                partly_known(call, known, &["templateHash", "parameters", "provisioningState"])?,
+            ),
         ]))
     }),
+    // The public cloud, after "Deployment functions for ARM templates".
     Function("environment", 0..=0, Needs::Shape, |_| {
         Ok(Node::from(&json!({
             "name": "AzureCloud",
+            "gallery": "https://gallery.azure.com/",
+            "graph": "https://graph.windows.net/",
             "portal": "https://portal.azure.com",
+            "graphAudience": "https://graph.windows.net/",
+            "activeDirectoryDataLake": "https://datalake.azure.net/",
+            "batch": "https://batch.core.windows.net/",
+            "media": "https://rest.media.azure.net",
+            "sqlManagement": "https://management.core.windows.net:8443/",
+            "vmImageAliasDoc": "https://raw.githubusercontent.com/Azure/azure-rest-api-specs/master/arm-compute/quickstart-templates/aliases.json",
             "resourceManager": "https://management.azure.com/",
-            "authentication": {"loginEndpoint": "https://login.microsoftonline.com/"},
+            "authentication": {
+                "loginEndpoint": "https://login.microsoftonline.com/",
+                "audiences": ["https://management.core.windows.net/", "https://management.azure.com/"],
+                "tenant": "common",
+                "identityProvider": "AAD",
+            },
             "suffixes": {
                 "acrLoginServer": ".azurecr.io",
+                "azureDatalakeAnalyticsCatalogAndJob": "azuredatalakeanalytics.net",
+                "azureDatalakeStoreFileSystem": "azuredatalakestore.net",
+                "azureFrontDoorEndpointSuffix": "azurefd.net",
                 "keyvaultDns": ".vault.azure.net",
                 "sqlServerHostname": ".database.windows.net",
                 "storage": "core.windows.net",
@@ -229,6 +263,17 @@ pub(super) fn unanswered(call: &Call<'_>) -> Outcome {
         &call.values,
         mistake.unwrap_or_else(|| Gap::Runtime(call.name.to_owned())),
     ))
+}
+
+/// An object that on Azure may have `more` members. Those are unknown, and a deployment here has none.
+fn partly_known<'a>(
+    call: &Call<'_>,
+    known: impl IntoIterator<Item = (&'a str, Node)>,
+    more: &[&'a str],
+) -> Outcome {
+    let unknown = unanswered(call)?;
+    let more = more.iter().filter(|_| call.frame.place.now.is_none());
+    Ok(object(known.into_iter().chain(more.map(|&key| (key, unknown.clone())))))
 }
 
 /// The resource of this template that the first argument names.
