@@ -21,9 +21,9 @@ pub(crate) struct Args {
     #[command(flatten)]
     setting: SettingArgs,
 
-    /// Show the week that holds this date [default: this week]
-    #[arg(long, value_name = "DATE", value_parser = time, conflicts_with = "at")]
-    week: Option<Timestamp>,
+    /// Show the week that holds this date, in the setting's zone [default: this week]
+    #[arg(long, value_name = "DATE", value_parser = moment, conflicts_with = "at")]
+    week: Option<Moment>,
 
     /// Make one decision at this time: RFC 3339 (UTC if it has no offset), or `now`
     #[arg(long, value_name = "TIME", value_parser = time)]
@@ -42,13 +42,21 @@ pub(crate) struct Args {
     previous_units: Option<Units>,
 
     /// A metric: one value throughout, or one for each minute, oldest first and ending at --at.
-    /// A metric that is not given is missing
+    /// A metric that is not given is missing. NAME may have dimensions, written as the answer
+    /// shows them: "ActiveMessages (EntityName orders)"
     #[arg(long = "metric", value_name = "NAME=V[,V...]", value_parser = given, requires = "at")]
     metrics: Vec<Given>,
 
     /// azure, rules or predictive [default: the setting's own]
     #[arg(long, value_name = "POLICY")]
     policy: Option<Policy>,
+}
+
+/// A time from the command line, which may leave its zone open.
+#[derive(Clone, Copy)]
+enum Moment {
+    Instant(Timestamp),
+    Local(DateTime),
 }
 
 /// A metric from the command line. An empty place in its list is a gap.
@@ -89,8 +97,8 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
         let explanation = explain(&args, setting, loaded.found.ladder, at)?;
         format.print(&explanation, |it| it.reasons.join("\n  "))?;
     } else {
-        let periods = setting.week(args.week.unwrap_or_else(Timestamp::now));
         let zone = setting.zone().cloned().unwrap_or_else(Zone::utc);
+        let periods = setting.week(args.week.map_or_else(Timestamp::now, |it| it.in_zone(&zone)));
         let week = Week { zone, periods: periods.iter().map(|it| describe(setting, it)).collect() };
         format.print(&week, |week| week_text(setting, &periods, &week.zone))?;
     }
@@ -120,30 +128,34 @@ fn explain(
 
     let longest = setting.rules().map(|rule| rule.trigger.window.as_secs()).max().unwrap_or(0);
     let (step, end) = (sampling.resolution.as_secs(), sampling.horizon(at));
-    let metrics_read = || setting.rules().map(|rule| &rule.trigger.metric);
-    let mut metrics: HashMap<Metric, Vec<Point>> = HashMap::new();
-    for given in &args.metrics {
+    let points = |given: &Given| -> Vec<Point> {
         let point = |back: i64| {
             let second = end - back * step;
             let value = given.value((back - 1) * step / 60)?;
             Some(Point::single(second, value, units_at(second)))
         };
-        let points: Vec<_> = (1..=longest / step).rev().filter_map(point).collect();
-        // As in metric files, the portal's name for a metric will do.
-        let mut known = autobus_arm::metrics::ALL.iter();
-        let shown = known.find(|known| known.display_name.eq_ignore_ascii_case(&given.name));
-        let names = [Some(given.name.as_str()), shown.map(|known| known.name)];
-        let is_given = |name: &str| names.iter().flatten().any(|it| it.eq_ignore_ascii_case(name));
-        let mut readers = metrics_read().filter(|it| is_given(&it.name)).peekable();
-        if readers.peek().is_none() {
-            let hint = did_you_mean(&given.name, metrics_read().map(|metric| metric.name.as_str()));
-            eprintln!("note: no rule reads `{}`{hint}", given.name);
-        }
-        metrics.extend(readers.map(|metric| (metric.clone(), points.clone())));
+        (1..=longest / step).rev().filter_map(point).collect()
+    };
+    let metrics_read = || setting.rules().map(|rule| &rule.trigger.metric);
+    let series = |metric: &Metric| {
+        let given = args.metrics.iter().filter(|given| given.names(metric));
+        // A name with dimensions wins over the one without.
+        Some((metric.clone(), points(given.max_by_key(|given| given.name.contains('('))?)))
+    };
+    let metrics: HashMap<_, _> = metrics_read().filter_map(series).collect();
+    for given in args.metrics.iter().filter(|given| !metrics_read().any(|it| given.names(it))) {
+        let names: Vec<_> =
+            metrics_read().map(|it| format!("{}{}", it.name, words::dimensions(it))).collect();
+        let hint = did_you_mean(&given.name, names.iter().map(String::as_str));
+        eprintln!("note: no rule reads `{}`{hint}", given.name);
     }
 
     let record = Record::new(decide(setting, &state, &metrics, at, &options), setting, &options);
-    let (reasons, policy) = (record.reasons(), options.policy);
+    let (mut reasons, policy) = (record.reasons(), options.policy);
+    if let Some(zone) = setting.zone() {
+        let local = zone.local(at).strftime("%A %-d %B %Y, %H:%M");
+        reasons.insert(1, format!("On the schedule's clock it is {local} ({zone})."));
+    }
     Ok(Explanation {
         units: record.decision.to,
         profile: record.profile,
@@ -153,7 +165,28 @@ fn explain(
     })
 }
 
+impl Moment {
+    fn in_zone(self, zone: &Zone) -> Timestamp {
+        match self {
+            Self::Instant(time) => time,
+            Self::Local(local) => zone.instant(local),
+        }
+    }
+}
+
 impl Given {
+    /// Whether this is the metric's name in rules, in the portal or in our own sentences, with its
+    /// dimensions or without.
+    fn names(&self, metric: &Metric) -> bool {
+        let shown = autobus_arm::metrics::find(&metric.name).map(|known| known.display_name);
+        let dimensions = words::dimensions(metric);
+        let names = std::iter::once(metric.name.as_str()).chain(shown);
+        names
+            .flat_map(|name| [name.to_owned(), format!("{name}{dimensions}")])
+            .chain([words::metric(metric)])
+            .any(|name| name.eq_ignore_ascii_case(&self.name))
+    }
+
     /// The value in the minute that ended this many minutes before the decision.
     fn value(&self, minutes_back: i64) -> Option<f64> {
         match self.values[..] {
@@ -203,12 +236,16 @@ fn week_text(setting: &Setting, periods: &[Period], zone: &Zone) -> String {
     text
 }
 
-fn time(text: &str) -> anyhow::Result<Timestamp> {
+fn moment(text: &str) -> anyhow::Result<Moment> {
     if text.eq_ignore_ascii_case("now") {
-        return Ok(Timestamp::now());
+        return Ok(Moment::Instant(Timestamp::now()));
     }
-    let utc = |_| text.parse::<DateTime>().map(|local| Zone::utc().instant(local));
-    text.parse().or_else(utc).ok().context("write a time such as 2030-01-14T12:00:00Z")
+    let moment = text.parse().map(Moment::Instant).or_else(|_| text.parse().map(Moment::Local));
+    moment.ok().context("write a time such as 2030-01-14T12:00:00Z")
+}
+
+fn time(text: &str) -> anyhow::Result<Timestamp> {
+    Ok(moment(text)?.in_zone(&Zone::utc()))
 }
 
 fn given(text: &str) -> anyhow::Result<Given> {

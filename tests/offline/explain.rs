@@ -49,6 +49,50 @@ fn a_slip_is_pointed_out() {
     assert_eq!(decide(&["--last-scale", "2031-01-01"]).status, 2);
 }
 
+/// Explains a setting in New York with a rule for each of two queues.
+fn two_queues(more: &[&str]) -> crate::Run {
+    let rule = |queue: &str| {
+        json!({
+            "metricTrigger": {
+                "metricName": "ActiveMessages", "timeGrain": "PT1M", "timeWindow": "PT10M",
+                "operator": "GreaterThan", "threshold": 100,
+                "dimensions": [{"DimensionName": "EntityName", "Operator": "Equals", "Values": [queue]}],
+            },
+            "scaleAction": {"direction": "Increase", "type": "ExactCount", "value": "2", "cooldown": "PT5M"},
+        })
+    };
+    let schedule = json!({"timeZone": "Eastern Standard Time", "days": ["Monday"], "hours": [9], "minutes": [0]});
+    let profile = json!({
+        "capacity": {"minimum": 1, "maximum": 8, "default": 1},
+        "rules": [rule("a"), rule("b")],
+        "recurrence": {"frequency": "Week", "schedule": schedule},
+    });
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, json!([profile]).to_string()).unwrap();
+    autobus(&[&["explain", file.path().to_str().unwrap()], more].concat())
+}
+
+#[test]
+fn times_are_told_in_the_zone_of_the_schedule() {
+    let week = two_queues(&["--week", "2030-01-14"]).stdout;
+    assert!(week.starts_with("The week of 14 January 2030"), "{week}");
+    let decision = two_queues(&["--at", "2030-01-14T03:00Z"]).stdout;
+    assert!(decision.contains("Sunday 13 January 2030, 22:00"), "{decision}");
+}
+
+#[test]
+fn each_queue_can_have_its_own_value() {
+    let metrics = ["--metric=ActiveMessages (EntityName a)=500", "--metric=ActiveMessages=7"];
+    let run = two_queues(&[&["--at=now", "--units=4"][..], &metrics].concat());
+    for words in [
+        "(EntityName a) over 10 minutes is 500, above 100, but the rule's exact count of 2 is not above 4",
+        "(EntityName b) over 10 minutes is 7,",
+    ] {
+        assert!(run.stdout.contains(words), "{}", run.stdout);
+    }
+    assert!(!run.stderr.contains("no rule reads"), "{}", run.stderr);
+}
+
 #[test]
 #[ignore = "second tier: needs ../shared"]
 fn azures_documented_decisions_are_reproduced() {

@@ -125,8 +125,11 @@ impl Record {
             Reason::AtMinimum { .. } if capacity.is_some_and(|bounds| bounds.minimum == from) => {
                 format!("{finding}, but {from} is the minimum")
             }
-            Reason::AtMaximum { .. } | Reason::AtMinimum { .. } => {
-                format!("{finding}, but the rule's exact count is already reached")
+            Reason::AtMaximum { rule } => {
+                format!("{finding}, but {} is not above {from}", self.exact_count(rule))
+            }
+            Reason::AtMinimum { rule } => {
+                format!("{finding}, but {} is not below {from}", self.exact_count(rule))
             }
             Reason::CoolingDown { until, .. } => {
                 format!("{finding}, but the cooldown runs until {}", self.clock(until))
@@ -140,6 +143,11 @@ impl Record {
                 format!("the forecast asks for {}", said.unwrap_or_default())
             }
         }
+    }
+
+    fn exact_count(&self, rule: usize) -> String {
+        let count = self.rules.get(rule).map(|rule| format!(" of {}", rule.action.value));
+        format!("the rule's exact count{}", count.unwrap_or_default())
     }
 
     fn steady(&self) -> String {
