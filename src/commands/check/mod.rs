@@ -1,5 +1,6 @@
 //! `autobus check`: finds the mistakes in settings before they are deployed.
 
+mod bicep;
 mod place;
 mod sarif;
 mod text;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use autobus_advisor::lint::Finding;
 
 use super::Located;
+use super::bicep::{SourceMap, Value};
 use crate::input::Source;
 
 /// How much of a long line is kept on each side of a value: a minified file is all one line.
@@ -56,7 +57,7 @@ impl Place {
 fn spelled_like(written: &str, json: &str) -> Option<String> {
     let bare = json.trim_matches('"');
     match written.chars().next()? {
-        quote @ ('"' | '\'') if !written[1..].starts_with('[') => {
+        quote @ ('"' | '\'') if !written[1..].starts_with('[') && !written.contains("${") => {
             Some(format!("{quote}{bare}{quote}"))
         }
         '-' | '0'..='9' => Some(if bare.parse::<f64>().is_ok() { bare } else { json }.to_owned()),
@@ -65,13 +66,19 @@ fn spelled_like(written: &str, json: &str) -> Option<String> {
 }
 
 pub(super) fn locate(source: &Source, findings: Vec<Finding>) -> Vec<Located> {
-    let bicep =
+    let text =
         source.is_compiled.then(|| std::fs::read_to_string(&source.path).unwrap_or_default());
+    let bicep = text.as_deref().map(|text| SourceMap::new(text, &source.text));
     let locate = |finding: Finding| {
         let (span, replacement) = (finding.span, finding.replacement.as_deref());
         let place = match &bicep {
             _ if span.line == 0 => None,
-            Some(bicep) => in_bicep(bicep, &source.text, &finding),
+            Some(bicep) => {
+                bicep.find(span.line as usize).map(|Value { line, number, range, .. }| {
+                    let column = line[..range.start].chars().count() + 1;
+                    Place::new(line, range.clone(), *number, column, replacement)
+                })
+            }
             None => Some(Place::new(
                 &source.text,
                 span.range(),
@@ -83,43 +90,4 @@ pub(super) fn locate(source: &Source, findings: Vec<Finding>) -> Vec<Located> {
         Located { place: place.unwrap_or_else(Place::top), finding }
     };
     findings.into_iter().map(locate).collect()
-}
-
-/// `bicep` tells nothing of where its output came from, but it writes one property to a line, as people
-/// do, and keeps their order. So the third `threshold` in one is the third in the other, provided that
-/// both have equally many and the values agree.
-fn in_bicep(bicep: &str, compiled: &str, finding: &Finding) -> Option<Place> {
-    let (number, range) = (finding.span.line as usize, finding.span.range());
-    let key =
-        compiled.lines().nth(number - 1)?.trim_start().strip_prefix('"')?.split('"').next()?;
-    let json_key = format!("\"{key}\":");
-    let in_json: Vec<_> = (1..)
-        .zip(compiled.lines())
-        .filter(|(_, line)| line.trim_start().starts_with(&json_key))
-        .map(|(at, _)| at)
-        .collect();
-    let values = (1..).zip(bicep.lines()).filter_map(|(at, line)| {
-        Some((at, line, line.trim_start().strip_prefix(key)?.strip_prefix(':')?.trim_start()))
-    });
-    let values: Vec<_> = values.collect();
-    let (at, line, rest) = *values
-        .get(in_json.iter().position(|&at| at == number)?)
-        .filter(|_| values.len() == in_json.len())?;
-
-    let literal = compiled[range].replace('"', "'");
-    let is_plain = !literal.starts_with(['{', '[']) && !literal.starts_with("'[");
-    let length = if is_plain {
-        rest.starts_with(&literal).then_some(literal.len())?
-    } else {
-        rest.trim_end().len()
-    };
-    let start = line.len() - rest.len();
-    let column = line[..start].chars().count() + 1;
-    Some(Place::new(
-        line,
-        start..start + length,
-        at,
-        column,
-        finding.replacement.as_deref().filter(|_| is_plain),
-    ))
 }
