@@ -154,10 +154,8 @@ fn choose(mut survey: Survey, source: &Source, name: Option<&str>) -> anyhow::Re
         }
     };
     let Some(index) = index else {
-        let names = settings
-            .iter()
-            .zip(1..)
-            .map(|(found, number)| format!("{number} ({})", found.name().unwrap_or("no name")));
+        let names =
+            settings.iter().zip(1..).map(|(found, number)| format!("{number} ({})", found.label()));
         bail!("choose one of the settings in {path} with --setting-name: {}", list(names, "or"));
     };
     Ok(survey.settings.swap_remove(index))

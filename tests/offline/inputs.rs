@@ -19,7 +19,9 @@ fn places(run: &Run) -> Value {
 }
 
 fn check(arguments: &[&str]) -> Run {
-    Run::of(command().args(["check", "--format", "json"]).args(arguments))
+    Run::of(
+        command().args(["check", "--format=json", "--ignore=no-scale-out-rule"]).args(arguments),
+    )
 }
 
 #[test]

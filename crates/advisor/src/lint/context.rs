@@ -1,22 +1,35 @@
 //! What a check is given to look at, and how it reports.
 
 use std::cell::{Cell, OnceCell, RefCell, RefMut};
+use std::collections::HashMap;
 use std::fmt::{self, Display};
 
+use autobus_arm::ResourceId;
 use autobus_arm::autoscale::{Draft, DraftProfile, DraftRule, Error, Found};
-use autobus_arm::json::{Lookup, Span};
+use autobus_arm::json::{Lookup, Node, Span};
 use autobus_engine::{Direction, Ladder, Metric, Operator, Units, words};
 
 use super::handovers::{self, Handover};
+use super::lag::Trial;
 use super::{Check, Finding, Severity};
 
 pub(super) struct Context<'a> {
     pub(super) found: &'a Found,
     pub(super) draft: &'a Draft,
     pub(super) ladder: Ladder,
+    pub(super) earlier: &'a Earlier,
     check: Cell<&'static Check>,
     findings: RefCell<Vec<Finding>>,
     handovers: OnceCell<Vec<Handover>>,
+}
+
+/// What the checks keep from the earlier settings of a document.
+#[derive(Default)]
+pub(super) struct Earlier {
+    /// The name of each target's first setting.
+    pub(super) targets: RefCell<HashMap<ResourceId, String>>,
+    /// Replays are dear, and the settings of a fleet mostly have the same rules.
+    pub(super) trials: RefCell<Vec<Trial>>,
 }
 
 /// A profile and its place. It displays as a message names it.
@@ -40,12 +53,14 @@ pub(super) struct Report<'a>(RefMut<'a, Finding>);
 impl<'a> Context<'a> {
     pub(super) fn run(
         found: &'a Found,
+        earlier: &'a Earlier,
         checks: impl Iterator<Item = &'static Check>,
     ) -> Vec<Finding> {
         let context = Self {
             found,
             draft: &found.draft,
             ladder: found.ladder,
+            earlier,
             check: Cell::new(&super::setting::NOT_JUDGED),
             findings: RefCell::default(),
             handovers: OnceCell::new(),
@@ -59,6 +74,16 @@ impl<'a> Context<'a> {
 
     pub(super) fn is_service_bus(&self) -> bool {
         self.ladder != Ladder::Any
+    }
+
+    /// The target, if it is an id. Unknown parts of it stand in braces.
+    pub(super) fn target(&self) -> Option<ResourceId> {
+        self.draft.target.as_ref()?.parse().ok()
+    }
+
+    /// What is written at a path below the setting's properties.
+    pub(super) fn written(&self, path: &str) -> Option<&'a Node> {
+        self.draft.document.at(&format!("{}{path}", self.draft.prefix))
     }
 
     /// A capacity with the noun that suits the target: `4 units`, `1 instance`.
@@ -168,6 +193,11 @@ impl<'a> ProfileAt<'a> {
         self.minimum.zip(self.maximum).is_some_and(|(minimum, maximum)| minimum >= maximum)
     }
 
+    /// Its minimum and maximum, if they are known to leave the rules room.
+    pub(super) fn range(self) -> Option<(Units, Units)> {
+        self.minimum.zip(self.maximum).filter(|(minimum, maximum)| minimum < maximum)
+    }
+
     /// Its name in backticks. The copy of a profile that ends a recurrence says which one it ends.
     pub(super) fn quoted(self) -> String {
         let label = words::profile_label(&self.name);
@@ -185,12 +215,16 @@ impl<'a> ProfileAt<'a> {
 }
 
 impl RuleAt<'_> {
+    fn path(self, rest: &str) -> String {
+        self.profile.path(&format!("rules[{}].{rest}", self.index))
+    }
+
     pub(super) fn trigger_path(self, key: &str) -> String {
-        self.profile.path(&format!("rules[{}].metricTrigger.{key}", self.index))
+        self.path(&format!("metricTrigger.{key}"))
     }
 
     pub(super) fn action_path(self, key: &str) -> String {
-        self.profile.path(&format!("rules[{}].scaleAction.{key}", self.index))
+        self.path(&format!("scaleAction.{key}"))
     }
 
     pub(super) fn goes(self, direction: Direction) -> bool {

@@ -1,12 +1,14 @@
 //! Checks on what happens when one profile takes over from another.
 
 use autobus_arm::words::list;
-use autobus_engine::{Capacity, Predictive, Profile, Schedule, Setting, Units, Zone, words};
+use autobus_engine::{
+    Capacity, Predictive, Profile, Recurrence, Schedule, Setting, Units, Zone, words,
+};
 use jiff::civil::{Date, Time, Weekday, date};
 use jiff::{SignedDuration, Timestamp, ToSpan};
 
 use super::context::{Context, ProfileAt};
-use super::schedules::{fixed, wall_clock};
+use super::schedules::{fixed, recurring, wall_clock};
 use super::{Check, Severity};
 
 pub(super) const CHECKS: &[Check] = &[
@@ -54,10 +56,11 @@ enum When {
     Once(String),
 }
 
-/// Every handover of a week, and of each fixed date. None if a schedule is unknown.
-pub(super) fn of(context: &Context<'_>) -> Vec<Handover> {
-    /// Any Monday far from a change of the clocks.
-    const MONDAY: Date = date(2030, 1, 14);
+/// Any Monday far from a change of the clocks.
+pub(super) const MONDAY: Date = date(2030, 1, 14);
+
+/// The setting with nothing but its schedules, if all are known.
+pub(super) fn timetable(context: &Context<'_>) -> Option<Setting> {
     /// More starts in a week than this come only from lists of hours, which are reported as such.
     const MAX_STARTS: usize = 400;
     let skeleton = |profile: ProfileAt<'_>| {
@@ -69,20 +72,28 @@ pub(super) fn of(context: &Context<'_>) -> Vec<Handover> {
             schedule: profile.schedule.clone()?,
         })
     };
-    let Some(profiles) = context.profiles().map(skeleton).collect() else { return Vec::new() };
-    let mut setting = Setting { enabled: true, profiles, predictive: Predictive::default() };
-    let zone_of = |profile: &Profile| match &profile.schedule {
-        Schedule::Recurrence(weekly) => {
-            Some((weekly.zone.clone(), weekly.days.len() * weekly.times().count()))
-        }
-        _ => None,
-    };
-    if setting.profiles.iter().filter_map(zone_of).map(|(_, starts)| starts).sum::<usize>()
-        > MAX_STARTS
-    {
-        return Vec::new();
-    }
+    let profiles = context.profiles().map(skeleton).collect::<Option<_>>()?;
+    let starts = recurring(context).map(|(_, weekly)| weekly.days.len() * weekly.times().count());
+    (starts.sum::<usize>() <= MAX_STARTS).then(|| Setting {
+        enabled: true,
+        profiles,
+        predictive: Predictive::default(),
+    })
+}
 
+/// A timetable as it is in a week with no fixed date.
+pub(super) fn ordinary(mut setting: Setting) -> Setting {
+    for profile in &mut setting.profiles {
+        if let Schedule::FixedDate(_) = profile.schedule {
+            profile.schedule = Schedule::Default;
+        }
+    }
+    setting
+}
+
+/// Every handover of a week, and of each fixed date. None if a schedule is unknown.
+pub(super) fn of(context: &Context<'_>) -> Vec<Handover> {
+    let Some(setting) = timetable(context) else { return Vec::new() };
     let mut handovers = Vec::new();
     for (_, date) in fixed(context) {
         for (time, shift) in [(date.start, -1), (date.end, 0)] {
@@ -96,21 +107,15 @@ pub(super) fn of(context: &Context<'_>) -> Vec<Handover> {
         }
     }
 
-    for profile in setting
-        .profiles
-        .iter_mut()
-        .filter(|profile| matches!(profile.schedule, Schedule::FixedDate(_)))
-    {
-        profile.schedule = Schedule::Default;
-    }
+    let setting = ordinary(setting);
     let zone = setting.zone().cloned().unwrap_or_else(Zone::utc);
     let midnight =
         |days: i64| -> Timestamp { zone.instant(MONDAY.saturating_add(days.days()).into()) };
     for periods in setting.periods(midnight(-1), midnight(15)).windows(3) {
         let ([before, period, after], week) = (periods, midnight(0)..midnight(7)) else { continue };
         if let (Some(from), Some(to), Some(next)) = (before.profile, period.profile, after.profile)
-            && let Some((zone, _)) =
-                zone_of(&setting.profiles[to]).filter(|_| week.contains(&period.start))
+            && let Schedule::Recurrence(Recurrence { zone, .. }) = &setting.profiles[to].schedule
+            && week.contains(&period.start)
         {
             let (local, length) =
                 (zone.local(period.start), period.end.duration_since(period.start));

@@ -2,7 +2,7 @@
 
 use autobus_arm::words::list;
 use autobus_engine::{
-    Capacity, Direction, Policy, Predictive, Profile, Rule, Schedule, Setting, Units, words,
+    Capacity, Direction, Ladder, Policy, Predictive, Profile, Rule, Schedule, Setting, Units, words,
 };
 use jiff::{SignedDuration, Timestamp};
 
@@ -108,7 +108,7 @@ fn oscillation(context: &Context<'_>) {
         if tried.contains(&(capacity, rules.clone())) {
             continue;
         }
-        if let Some(Swing { load, lag, sizes, period }) = find_swing(context, capacity, &rules) {
+        if let Some(Swing { load, lag, sizes, period }) = swing(context, capacity, &rules) {
             let problem = format!(
                 "once {profile} is on {:#}, a constant load of {}% of one unit sends it through {} units and round \
                  again every {period} minutes, because Azure acts twice on metrics that are {lag} minutes old",
@@ -118,7 +118,7 @@ fn oscillation(context: &Context<'_>) {
             );
             let enough = scale_in.window.unwrap_or_default() + 10 * MINUTE;
             let remedy = format!(
-                "Make each cooldown as long as its rule's window plus the lag ({} here), or let `autobus serve` run the setting.",
+                "Make each cooldown as long as its rule's window plus the lag ({} here). The `rules` policy of autobus settles without that.",
                 words::duration(enough)
             );
             context.report(scale_in.action_path("cooldown"), problem).remedy(remedy);
@@ -127,12 +127,30 @@ fn oscillation(context: &Context<'_>) {
     }
 }
 
+/// A profile that has been replayed, and what came of it.
+pub(super) struct Trial {
+    of: (Ladder, Capacity, Vec<Rule>),
+    swing: Option<Swing>,
+}
+
 /// A cycle that a constant load sets off.
+#[derive(Clone)]
 struct Swing {
     load: f64,
     lag: i32,
     sizes: Vec<Units>,
     period: usize,
+}
+
+fn swing(context: &Context<'_>, capacity: Capacity, rules: &[Rule]) -> Option<Swing> {
+    let (mut trials, of) =
+        (context.earlier.trials.borrow_mut(), (context.ladder, capacity, rules.to_vec()));
+    match trials.iter().find(|trial| trial.of == of) {
+        Some(trial) => trial.swing.clone(),
+        None => {
+            trials.push_mut(Trial { of, swing: find_swing(context, capacity, rules) }).swing.clone()
+        }
+    }
 }
 
 fn find_swing(context: &Context<'_>, capacity: Capacity, rules: &[Rule]) -> Option<Swing> {

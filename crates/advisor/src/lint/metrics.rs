@@ -1,10 +1,11 @@
 //! Checks on the metrics of a namespace that rules read.
 
-use autobus_arm::words::closest;
+use autobus_arm::metrics::{Definition, Unit};
+use autobus_arm::words::{closest, list};
 use autobus_arm::{NAMESPACE_TYPE, ResourceId, metrics};
-use autobus_engine::{CPU, Direction, MEMORY, Metric};
+use autobus_engine::{CPU, Dimension, Direction, MEMORY, Metric};
 
-use super::context::Context;
+use super::context::{Context, RuleAt};
 use super::{Check, Severity};
 
 /// Microsoft's threshold for memory, out and in ("Automatically update messaging units").
@@ -18,6 +19,22 @@ pub(super) const CHECKS: &[Check] = &[
         about: "`metricName` is not a metric of the namespace in `metricResourceUri`, often because the rule came \
                 from a setting for App Service or a scale set. Azure refuses it, or the rule never has data.",
         run: unknown_metric,
+    },
+    Check {
+        code: "unknown-dimension",
+        severity: Severity::Warning,
+        title: "A metric has no such dimension",
+        about: "A rule filters a namespace's metric by a dimension that it lacks. A queue or a topic is \
+                `EntityName`, and CPU and memory cannot be told apart by it.",
+        run: unknown_dimension,
+    },
+    Check {
+        code: "load-of-another-namespace",
+        severity: Severity::Note,
+        title: "A rule reads the load of another namespace",
+        about: "A rule reads the CPU or memory of another namespace than the target. That suits a standby which \
+                follows its primary; otherwise the rule was copied from another setting.",
+        run: another_namespace,
     },
     Check {
         code: "memory-blocks-scale-in",
@@ -65,6 +82,13 @@ fn is_of(context: &Context<'_>, metric: &Metric, resource_type: impl Fn(&str) ->
     }
 }
 
+/// The metric that a rule reads, if it is one of a namespace's.
+pub(super) fn definition(context: &Context<'_>, rule: RuleAt<'_>) -> Option<&'static Definition> {
+    let metric = rule.metric.as_ref()?;
+    metrics::find(&metric.name)
+        .filter(|_| is_of(context, metric, |kind| kind.eq_ignore_ascii_case(NAMESPACE_TYPE)))
+}
+
 fn unknown_metric(context: &Context<'_>) {
     for rule in context.rules() {
         let is_unknown = |metric: &&Metric| {
@@ -94,6 +118,53 @@ fn unknown_metric(context: &Context<'_>) {
                 "The usual ones are `{CPU}`, `ThrottledRequests` and `ActiveMessages`."
             )),
         };
+    }
+}
+
+fn unknown_dimension(context: &Context<'_>) {
+    for rule in context.rules() {
+        let Some((metric, known)) = rule.metric.as_ref().zip(definition(context, rule)) else {
+            continue;
+        };
+        for (index, Dimension { name, .. }) in metric.dimensions.iter().enumerate() {
+            if known.dimensions.iter().any(|known| known.eq_ignore_ascii_case(name)) {
+                continue;
+            }
+            let report = context.report(
+                rule.trigger_path(&format!("dimensions[{index}].DimensionName")),
+                format!(
+                    "{rule} filters `{}` by `{name:.80}`, a dimension that it does not have",
+                    known.name
+                ),
+            );
+            let names = list(known.dimensions.iter().map(|name| format!("`{name}`")), "and");
+            match known.dimensions {
+                [] => report.remedy("It has none; remove the filter."),
+                ["EntityName"] => report.remedy("Use `EntityName`.").replace_text("EntityName"),
+                _ => report.remedy(format!("It has only {names}.")),
+            };
+        }
+    }
+}
+
+fn another_namespace(context: &Context<'_>) {
+    let is_plain = |id: &ResourceId| id.is_type(NAMESPACE_TYPE) && !id.name().contains('{');
+    let Some(target) = context.target().filter(is_plain) else { return };
+    for rule in context.rules() {
+        let load = definition(context, rule).filter(|known| known.unit == Unit::Percent);
+        let other = rule.metric.as_ref().and_then(|metric| metric.resource.as_ref()?.parse().ok());
+        let is_other =
+            |id: &ResourceId| is_plain(id) && !id.name().eq_ignore_ascii_case(target.name());
+        let Some((load, other)) = load.zip(other.filter(is_other)) else { continue };
+        let problem = format!(
+            "{rule} scales `{:.80}` on the `{}` of `{:.80}`, which its units do not change",
+            target.name(),
+            load.name,
+            other.name()
+        );
+        context
+            .report(rule.trigger_path("metricResourceUri"), problem)
+            .remedy("Use the target's id, unless it is meant to follow the other.");
     }
 }
 
@@ -143,7 +214,7 @@ fn memory_flapping_estimate(context: &Context<'_>) {
             rule.amount(above),
             rule.amount(above / 2.0)
         );
-        context.report(rule.trigger_path("threshold"), problem).remedy("Remove the rule, or let `autobus serve` run the setting: it leaves memory out of the estimate.");
+        context.report(rule.trigger_path("threshold"), problem).remedy("Remove the rule, or use the `rules` policy of autobus, which leaves memory out of the estimate.");
     }
 }
 

@@ -5,22 +5,26 @@
 
 mod capacity;
 mod context;
+mod endings;
 mod handovers;
 mod lag;
 mod metrics;
 mod rules;
 mod schedules;
 mod setting;
+mod target;
+mod thresholds;
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fmt;
 
 use autobus_arm::autoscale::{Found, Survey};
 use autobus_arm::json::{Node, Span};
+use autobus_arm::words::list;
 use serde::Serialize;
 use serde_json::Value;
 
-use self::context::Context;
+use self::context::{Context, Earlier};
 
 /// One kind of mistake.
 #[derive(Debug)]
@@ -98,6 +102,24 @@ impl Finding {
         Self::new(&setting::UNREADABLE, span, cause)
     }
 
+    /// Says which of a document's settings it is about, if there are several.
+    fn naming(mut self, survey: &Survey, mut settings: Vec<usize>) -> Self {
+        const MOST: usize = 3;
+        if survey.settings.len() == 1 {
+            return self;
+        }
+        settings.dedup();
+        let name =
+            |&index: &usize| format!("{} ({:.80})", index + 1, survey.settings[index].label());
+        let more = (settings.len() > MOST).then(|| format!("{} more", settings.len() - MOST));
+        let names = list(settings.iter().take(MOST).map(name).chain(more), "and");
+        let noun = if settings.len() == 1 { "setting" } else { "settings" };
+        let sentence = format!(" This is in {noun} {names}.");
+        self.message.insert_str(self.problem().len(), &sentence);
+        self.remedy_at += sentence.len();
+        self
+    }
+
     fn new(check: &Check, span: Span, problem: &str) -> Self {
         let message =
             format!("{}.", autobus_engine::words::capitalised(problem.trim_end_matches('.')))
@@ -120,13 +142,16 @@ pub fn checks() -> impl Iterator<Item = &'static Check> {
     GROUPS.iter().flat_map(|(_, checks)| checks.iter())
 }
 
-const GROUPS: [(&str, &[Check]); 7] = [
+const GROUPS: [(&str, &[Check]); 10] = [
     ("The setting", setting::CHECKS),
+    ("The target", target::CHECKS),
     ("Capacity", capacity::CHECKS),
     ("Rules", rules::CHECKS),
     ("Metrics", metrics::CHECKS),
+    ("Thresholds", thresholds::CHECKS),
     ("Metric lag", lag::CHECKS),
     ("Schedules", schedules::CHECKS),
+    ("End times", endings::CHECKS),
     ("From one profile to the next", handovers::CHECKS),
 ];
 
@@ -136,17 +161,29 @@ pub fn check_all(survey: &Survey) -> Vec<Finding> {
         .remarks
         .iter()
         .map(|remark| Finding::new(&setting::NOT_JUDGED, remark.span, &remark.message));
-    let mut findings: Vec<_> = survey.settings.iter().flat_map(check).chain(remarks).collect();
-    // The turns of a copy loop repeat each other.
-    let mut seen = HashSet::new();
-    findings.retain(|finding| seen.insert((finding.span, finding.message.clone())));
+    let earlier = Earlier::default();
+    let (mut findings, mut places) = (Vec::new(), HashMap::new());
+    for (index, found) in survey.settings.iter().enumerate() {
+        for finding in Context::run(found, &earlier, checks()) {
+            // The turns of a copy loop repeat each other.
+            let place =
+                *places.entry((finding.span, finding.message.clone())).or_insert_with(|| {
+                    findings.push((finding, Vec::new()));
+                    findings.len() - 1
+                });
+            findings[place].1.push(index);
+        }
+    }
+    let named = findings.into_iter().map(|(finding, settings)| finding.naming(survey, settings));
+    let mut findings: Vec<_> = named.chain(remarks).collect();
     findings.sort_by_key(|finding| finding.span);
+    findings.dedup();
     findings
 }
 
 /// Checks one setting.
 pub fn check(found: &Found) -> Vec<Finding> {
-    Context::run(found, checks())
+    Context::run(found, &Earlier::default(), checks())
 }
 
 /// Checks one setting given as JSON: a resource, the output of `az`, or bare properties.

@@ -1,7 +1,7 @@
 //! Checks on what rules do, alone and together.
 
 use autobus_arm::autoscale::ErrorKind;
-use autobus_engine::{Aggregation, Direction, Metric, Operator, words};
+use autobus_engine::{Aggregation, Direction, Metric, Operator, PredictiveMode, words};
 
 use super::context::{Context, RuleAt};
 use super::{Check, Severity};
@@ -16,13 +16,22 @@ pub(super) const CHECKS: &[Check] = &[
         run: no_scale_in,
     },
     Check {
+        code: "no-scale-out-rule",
+        severity: Severity::Warning,
+        title: "Nothing scales out",
+        about: "A profile with room between its bounds has a Decrease rule, and neither a rule nor another profile \
+                ever raises the size. A profile with room and no rules at all only bounds the size that it finds, \
+                which is a note. Neither is reported if `scaleMode` is `Enabled`.",
+        run: no_scale_out,
+    },
+    Check {
         code: "flapping-thresholds",
         severity: Severity::Warning,
         title: "The thresholds are too close for scale-in to happen",
         about: "Before it scales in, Azure works out what the metric would be on the smaller size, and stays put \
                 if that would fire an Increase rule. A namespace's step halves it, so the scale-in threshold can \
                 be at most half the scale-out one. For other targets the step down to the minimum is judged. \
-                Memory is left to `memory-flapping-estimate`.",
+                Of several Decrease rules on one metric the strictest counts. Memory is left to `memory-flapping-estimate`.",
         run: flapping,
     },
     Check {
@@ -45,9 +54,10 @@ pub(super) const CHECKS: &[Check] = &[
         code: "duration-refused",
         severity: Severity::Error,
         title: "Azure refuses this duration",
-        about: "Azure takes a grain or a window of 1 minute to 12 hours, a window no shorter than its grain, a \
-                cooldown of 1 minute to 1 week, and a look-ahead of 1 to 60 minutes. A local namespace also runs \
-                durations of seconds; switch this check off for a setting that is only for rehearsal.",
+        about: "Azure takes a grain of whole minutes, a grain or a window of 1 minute to 12 hours, a window no \
+                shorter than its grain, a cooldown of 1 minute to 1 week, and a look-ahead of 1 to 60 minutes. A \
+                local namespace also runs durations of seconds; switch this check off for a setting that is only \
+                for rehearsal.",
         run: duration_refused,
     },
 ];
@@ -75,12 +85,45 @@ fn no_scale_in(context: &Context<'_>) {
     }
 }
 
+fn no_scale_out(context: &Context<'_>) {
+    if context.draft.predictive.mode == PredictiveMode::Enabled {
+        return;
+    }
+    let only_scales_in = context.rules().all(|rule| rule.goes(Direction::Decrease));
+    for profile in context.profiles() {
+        let Some((minimum, maximum)) = profile.range() else { continue };
+        let is_raised = context.profiles().any(|other| other.minimum.is_none_or(|it| it > minimum));
+        let (least, most) = (context.size(minimum), context.size(maximum));
+        match profile.rules().next() {
+            None => context
+                .report(profile.path("capacity.maximum"), format!("{profile} allows {minimum} to {most} but has no rules, so it keeps whatever size it finds in that range"))
+                .remedy("Add rules, or make the minimum and the maximum the same.")
+                .note_if(true),
+            Some(rule) if only_scales_in && !is_raised => context
+                .report(rule.action_path("direction"), format!("{profile} can sink to {least} and nothing brings it back, whatever the load"))
+                .remedy(format!("Add an Increase rule, so that it can reach {most}.")),
+            Some(_) => continue,
+        };
+    }
+}
+
+/// Whether another scale-in rule on the same metric is, or may be, the harder one to meet.
+fn is_outdone(rule: RuleAt<'_>, below: f64) -> bool {
+    let others = rule.profile.rules().filter(|other| other.goes(Direction::Decrease));
+    others.filter(|other| other.fires_high() == Some(false)).any(|other| {
+        scale_between(rule, other)
+            .is_some_and(|scale| other.threshold.is_none_or(|it| it < below * scale))
+    })
+}
+
 fn flapping(context: &Context<'_>) {
     for rule in context
         .rules()
         .filter(|rule| !rule.profile.is_fixed() && rule.reads(|metric| !metric.is_memory()))
     {
-        let Some(below) = rule.in_below() else { continue };
+        let Some(below) = rule.in_below().filter(|&below| !is_outdone(rule, below)) else {
+            continue;
+        };
         let (ratio, step) = match rule.profile.minimum.map(|minimum| minimum.0.max(1)) {
             _ if context.is_service_bus() => (2.0, "halving the units".to_owned()),
             Some(least) => (

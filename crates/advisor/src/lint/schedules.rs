@@ -1,7 +1,7 @@
 //! Checks on when profiles run.
 
 use autobus_arm::autoscale::ErrorKind;
-use autobus_arm::words::{closest, list};
+use autobus_arm::words::list;
 use autobus_engine::{FixedDate, Recurrence, Schedule};
 use jiff::Timestamp;
 
@@ -63,20 +63,13 @@ pub(super) const CHECKS: &[Check] = &[
         severity: Severity::Warning,
         title: "Two recurrences start at the same time",
         about: "Two recurring profiles in one zone share a day, an hour and a minute. Azure does not document which \
-                wins; autobus takes the first in the list, so the other does not run then.",
+                wins; autobus takes the first in the list, so the other does not run then. An end time that \
+                gives way to a start is what was meant, and is not reported.",
         run: simultaneous_starts,
-    },
-    Check {
-        code: "dangling-for-label",
-        severity: Severity::Note,
-        title: "A `for` label names no profile",
-        about: "The portal and `az` end a recurrence with a profile named `{\"name\": ..., \"for\": ...}`. Only start \
-                times decide what runs, but the portal pairs profiles by that label to show an end time.",
-        run: dangling_label,
     },
 ];
 
-fn recurring<'a>(
+pub(super) fn recurring<'a>(
     context: &Context<'a>,
 ) -> impl Iterator<Item = (ProfileAt<'a>, &'a Recurrence)> + Clone {
     context.profiles().filter_map(|profile| match &context.draft.profiles[profile.index].schedule {
@@ -231,7 +224,9 @@ fn simultaneous_starts(context: &Context<'_>) {
     fn shared<T: PartialEq + Copy>(one: &[T], other: &[T]) -> Option<T> {
         one.iter().copied().find(|value| other.contains(value))
     }
-    for (index, (later, weekly)) in recurring(context).enumerate() {
+    // An end time that loses leaves the profile which starts then to run, as was meant.
+    let starts = recurring(context).enumerate().filter(|(_, (later, _))| later.ends().is_none());
+    for (index, (later, weekly)) in starts {
         let clash = recurring(context).take(index).find_map(|(first, other)| {
             let start = (
                 shared(&weekly.days, &other.days)?,
@@ -245,25 +240,13 @@ fn simultaneous_starts(context: &Context<'_>) {
             "{later} and {} both start on {day:?} at {hour:02}:{minute:02}, and only one can run",
             first.quoted()
         );
-        context
-            .report(later.path("recurrence.schedule.days"), problem)
-            .remedy("Take that start out of one of them.");
-    }
-}
-
-fn dangling_label(context: &Context<'_>) {
-    let names = || context.draft.profiles.iter().map(|profile| profile.name.as_str());
-    for profile in context.profiles() {
-        let Some(label) = profile.ends().filter(|label| !names().any(|name| name == label)) else {
-            continue;
+        let remedy = match first.ends() {
+            Some(ended) => format!(
+                "End `{ended:.80}` a minute earlier, or put {} first in the list.",
+                later.quoted()
+            ),
+            None => "Take that start out of one of them.".to_owned(),
         };
-        let problem = format!(
-            "the name of profile {} says that it ends `{label:.80}`, but no profile has that name; the schedule is not affected",
-            profile.index + 1
-        );
-        let report = context.report(profile.path("name"), problem);
-        if let Some(meant) = closest(&label, names().filter(|name| *name != profile.name)) {
-            report.remedy(format!("`{meant:.80}` was probably meant."));
-        }
+        context.report(later.path("recurrence.schedule.days"), problem).remedy(remedy);
     }
 }

@@ -1,7 +1,9 @@
 //! Checks on the setting as a whole.
 
+use std::fmt::Display;
+
 use autobus_arm::autoscale::{Error, ErrorKind};
-use autobus_arm::json::{Gap, Lookup};
+use autobus_arm::json::{Gap, Lookup, Node};
 use autobus_arm::words::list;
 use autobus_engine::PredictiveMode;
 
@@ -57,12 +59,12 @@ pub(super) const CHECKS: &[Check] = &[
         run: not_enabled,
     },
     Check {
-        code: "no-target",
-        severity: Severity::Error,
-        title: "The setting has no target",
-        about: "`targetResourceUri` is absent, and Azure refuses such a setting. For bare profiles this is a \
-                note, and they are checked as if they were for Service Bus.",
-        run: no_target,
+        code: "implied-value",
+        severity: Severity::Note,
+        title: "A value that Azure's schema requires is left out",
+        about: "A profile has no `rules`, or a rule no `statistic` or `timeAggregation`. They are taken as none and \
+                `Average`. Azure does not document whether it does the same.",
+        run: implied_value,
     },
     Check {
         code: "predictive-mode",
@@ -139,8 +141,7 @@ fn not_judged(context: &Context<'_>) {
             format!("{gap}, so the setting is checked as if it were deployed, once"),
         );
     }
-    if let Some(target) =
-        context.draft.document.at(&format!("{}targetResourceUri", context.draft.prefix))
+    if let Some(target) = context.written("targetResourceUri")
         && let Some(unknown) =
             target.unknown().filter(|unknown| !matches!(unknown.gap, Gap::Failed { .. }))
         && unknown.sketch.parse::<autobus_arm::ResourceId>().is_err()
@@ -154,20 +155,18 @@ fn not_judged(context: &Context<'_>) {
     }
 }
 
-fn is_bare(context: &Context<'_>) -> bool {
+pub(super) fn is_bare(context: &Context<'_>) -> bool {
     context.draft.prefix.is_empty() && context.draft.document.member("targetResourceUri").is_none()
 }
 
 /// Whether the properties are there and lack this one, as opposed to its being unknown or malformed.
-fn lacks(context: &Context<'_>, key: &str) -> bool {
-    let properties = context
-        .draft
-        .document
-        .at(context.draft.prefix)
-        .filter(|properties| !properties.members().is_empty());
-    properties.is_some_and(|properties| {
-        properties.member(key).is_none_or(|value| value.as_str() == Some(""))
-    })
+pub(super) fn lacks(context: &Context<'_>, key: &str) -> bool {
+    context.written("").is_some_and(|properties| is_without(properties, key))
+}
+
+fn is_without(object: &Node, key: &str) -> bool {
+    !object.members().is_empty()
+        && object.member(key).is_none_or(|value| value.as_str() == Some(""))
 }
 
 fn not_enabled(context: &Context<'_>) {
@@ -187,12 +186,22 @@ fn not_enabled(context: &Context<'_>) {
     }
 }
 
-fn no_target(context: &Context<'_>) {
-    if lacks(context, "targetResourceUri") {
-        context
-            .report("targetResourceUri", "the setting has no `targetResourceUri`, and is checked as if it were for Service Bus")
-            .remedy("Azure needs the namespace's id there, and `\"enabled\": true` beside it.")
-            .note_if(is_bare(context));
+fn implied_value(context: &Context<'_>) {
+    let report = |holder: &dyn Display, path: String, implied: &str| {
+        let Some((within, key)) = path.rsplit_once('.') else { return };
+        if context.written(within).is_some_and(|node| is_without(node, key)) {
+            context
+                .report(&path, format!("{holder} has no `{key}`, which Azure's schema requires"))
+                .remedy(format!("Write `\"{key}\": {implied}`, which is how it is read here."));
+        }
+    };
+    for profile in context.profiles() {
+        report(&profile, profile.path("rules"), "[]");
+    }
+    for rule in context.rules() {
+        for key in ["statistic", "timeAggregation"] {
+            report(&rule, rule.trigger_path(key), "\"Average\"");
+        }
     }
 }
 
@@ -201,13 +210,12 @@ fn predictive_mode(context: &Context<'_>) {
     if context.is_service_bus() && mode != PredictiveMode::Disabled {
         context
             .report("predictiveAutoscalePolicy.scaleMode", format!("`scaleMode` is {mode}, but Azure's predictive autoscale is for scale sets only"))
-            .remedy("Run the setting with `autobus serve`, which forecasts for Service Bus, or write Disabled for Azure.");
+            .remedy("Only the `predictive` policy of autobus forecasts for Service Bus; for Azure, write Disabled.");
     }
 }
 
 fn administrator_mail(context: &Context<'_>) {
-    let notifications =
-        context.draft.document.at(&format!("{}notifications", context.draft.prefix));
+    let notifications = context.written("notifications");
     for (index, notification) in
         notifications.map_or(&[][..], |list| list.elements()).iter().enumerate()
     {

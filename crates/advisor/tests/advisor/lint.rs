@@ -112,7 +112,151 @@ fn cases() -> Vec<(&'static str, &'static str, Value, Value)> {
             .parse()
             .unwrap()
     };
+    let aimed = |target: &str| {
+        setting(&[usual()]).to_string().replace(NAMESPACE, target).parse::<Value>().unwrap()
+    };
+    let reading = |uri: &str| {
+        let mut extra = rule("Increase", CPU, 90);
+        extra["metricTrigger"]["metricResourceUri"] = json!(uri);
+        with_rule(extra)
+    };
+    let filtered = |dimension| {
+        let mut extra = rule("Increase", "ActiveMessages", 100);
+        extra["metricTrigger"]["dimensions"] =
+            json!([{"DimensionName": dimension, "Operator": "Equals", "Values": ["a"]}]);
+        with_rule(extra)
+    };
+    let exactly = |count: u32| {
+        changed(&[
+            ("in/scaleAction/type", json!("ExactCount")),
+            ("in/scaleAction/value", json!(count)),
+        ])
+    };
+    let total = |threshold: u32| {
+        changed(&[
+            ("out/metricTrigger/timeAggregation", json!("Total")),
+            ("out/metricTrigger/threshold", json!(threshold)),
+        ])
+    };
+    let beside = |other: Value| {
+        let named = |name, properties| json!({"name": name, "properties": properties});
+        json!([named("one", setting(&[usual()])), named("two", other)])
+    };
+    let only_in = || {
+        let mut night = usual();
+        night["rules"] = json!([rule("Decrease", CPU, 25)]);
+        night
+    };
+    // Two conditions with end times, in the order in which the portal writes them.
+    let hours = |[a_start, a_end]: [u8; 2], [b_start, b_end]: [u8; 2]| {
+        setting(&[
+            weekly(profile("a", 1, 8), "Monday", &[a_start]),
+            weekly(profile("b", 1, 8), "Monday", &[b_start]),
+            weekly(ending("a"), "Monday", &[a_end]),
+            weekly(ending("b"), "Monday", &[b_end]),
+        ])
+    };
     vec![
+        ("wrong-target", "`orders` is not a resource id", aimed("orders"), aimed(NAMESPACE)),
+        (
+            "wrong-target",
+            "is a `Microsoft.ServiceBus/namespace`",
+            aimed(&NAMESPACE.replace("namespaces", "namespace")),
+            aimed(&NAMESPACE.to_uppercase()),
+        ),
+        (
+            "wrong-target",
+            "a Standard namespace",
+            template(json!({"name": "Standard"}), "8"),
+            template(premium(), "8"),
+        ),
+        (
+            "several-settings",
+            "has the setting `one` already, and can have only one. This is in setting 2 (two). Put",
+            beside(aimed(NAMESPACE)),
+            beside(aimed(&format!("{NAMESPACE}-test"))),
+        ),
+        (
+            "load-of-another-namespace",
+            "of `orders-test`",
+            reading(&format!("{NAMESPACE}-test")),
+            reading(NAMESPACE),
+        ),
+        ("unknown-dimension", "Use `EntityName`", filtered("QueueName"), filtered("entityname")),
+        (
+            "implied-value",
+            "has no `statistic`",
+            one("out/metricTrigger/statistic", Value::Null),
+            one("out/metricTrigger/statistic", json!("Max")),
+        ),
+        (
+            "rule-never-acts",
+            "never below 0, so the profile never scales in",
+            with_rule(rule("Decrease", "ActiveMessages", 0)),
+            with_rule(rule("Decrease", "ActiveMessages", 1)),
+        ),
+        (
+            "rule-never-acts",
+            "never above 100%",
+            one("out/metricTrigger/threshold", json!(100)),
+            one("out/metricTrigger/threshold", json!(99)),
+        ),
+        ("rule-never-acts", "not below the maximum of 8", exactly(8), exactly(4)),
+        (
+            "percentage-misread",
+            "write 75",
+            changed(&[
+                ("out/metricTrigger/threshold", json!(0.75)),
+                ("in/metricTrigger/metricName", json!("ActiveMessages")),
+            ]),
+            one("in/metricTrigger/threshold", json!(0.5)),
+        ),
+        ("percentage-misread", "a steady 7.5%", total(75), total(750)),
+        (
+            "percentage-misread",
+            "on 2 units its threshold of 75% stands for 150%",
+            one("out/metricTrigger/dividePerInstance", json!(true)),
+            one("out/metricTrigger/dividePerInstance", json!(false)),
+        ),
+        (
+            "no-scale-out-rule",
+            "can sink to 1 unit",
+            setting(&[only_in()]),
+            week(profile("day", 8, 8), only_in()),
+        ),
+        (
+            "no-scale-out-rule",
+            "has no rules",
+            one("/profiles/0/rules", json!([])),
+            changed(&[
+                ("/profiles/0/rules", json!([])),
+                ("/profiles/0/capacity/maximum", json!(1)),
+            ]),
+        ),
+        (
+            "flapping-thresholds",
+            "scales in below 60%",
+            one("in/metricTrigger/threshold", json!(60)),
+            with_rule(rule("Decrease", CPU, 60)),
+        ),
+        (
+            "duration-refused",
+            "whole minutes",
+            one("out/metricTrigger/timeGrain", json!("PT90S")),
+            one("out/metricTrigger/timeGrain", json!("PT2M")),
+        ),
+        (
+            "profile-cut-short",
+            "`a` stops at 12:00, when `b` starts, and does not resume: the default runs from 13:00 to 17:00",
+            hours([9, 17], [12, 13]),
+            hours([9, 17], [12, 17]),
+        ),
+        (
+            "profile-cut-short",
+            "`b` stops at 17:00, when `a` ends",
+            hours([9, 17], [16, 22]),
+            hours([9, 17], [17, 22]),
+        ),
         (
             "invalid-setting",
             "\"GreaterThan\" was probably meant",
@@ -280,4 +424,16 @@ fn a_finding_on_plain_json_has_its_path() {
         (&*found[0].path, found[0].replacement.as_deref()),
         ("properties.profiles[0].capacity.maximum", Some("\"8\""))
     );
+}
+
+#[test]
+fn a_finding_in_a_loop_names_its_settings_once() {
+    let mut template = template(json!({}), "10");
+    let setting = &mut template["resources"][1];
+    setting["copy"] = json!({"name": "settings", "count": 5});
+    setting["name"] = json!("[format('{0}-{1}', uniqueString(resourceGroup().id), copyIndex())]");
+    let found = findings(&template);
+    let sizes: Vec<_> = found.iter().filter(|it| it.code == "invalid-messaging-units").collect();
+    let names = "settings 1 (…-0 for orders), 2 (…-1 for orders), 3 (…-2 for orders) and 2 more.";
+    assert!(matches!(sizes[..], [only] if only.problem().ends_with(names)), "{sizes:#?}");
 }

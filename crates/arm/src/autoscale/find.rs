@@ -157,7 +157,10 @@ fn ladder(draft: &Draft, namespace: Option<&Node>) -> Ladder {
     let rules = || draft.profiles.iter().flat_map(|profile| &profile.rules);
     let is_service_bus = match draft.target.as_deref().map(str::parse::<ResourceId>) {
         None => true,
-        Some(Ok(target)) => target.is_type(NAMESPACE_TYPE),
+        // Nothing else in Service Bus has a size, so a namespace was meant.
+        Some(Ok(target)) => {
+            target.resource_type().to_lowercase().starts_with("microsoft.servicebus")
+        }
         // The whole id is a parameter, but the rules may give it away.
         Some(Err(_)) => rules().any(|rule| {
             rule.kind == Some(ScaleType::ServiceAllowedNextValue)
@@ -185,6 +188,15 @@ fn ladder(draft: &Draft, namespace: Option<&Node>) -> Ladder {
     if is_service_bus { Ladder::ServiceBus { partitions } } else { Ladder::Any }
 }
 
+/// A sketch with an ellipsis for each unknown that was worked out, such as `{last:odk4y5}`.
+fn elided(sketch: &str) -> String {
+    let shown = |part| match str::split_once(part, '{') {
+        Some((known, unknown)) if unknown.contains(':') => format!("{known}…"),
+        _ => part.to_owned(),
+    };
+    sketch.split_inclusive('}').map(shown).collect()
+}
+
 impl Found {
     /// A setting that stands alone, in no template.
     pub fn alone(setting: &Node) -> Self {
@@ -203,6 +215,17 @@ impl Found {
     pub fn name(&self) -> Option<&str> {
         let document = &self.draft.document;
         document.member("name").or(document.at("properties.name"))?.sketch()
+    }
+
+    /// What tells the setting from others in its file: its name, and its target's if that is not wholly
+    /// known, as in `…-scale for orders-…`.
+    pub fn label(&self) -> String {
+        let name = self.name().unwrap_or("no name");
+        let target = self.draft.target.as_ref().and_then(|it| it.parse::<ResourceId>().ok());
+        match target.filter(|_| name.contains('{')) {
+            Some(target) => format!("{} for {}", elided(name), elided(target.name())),
+            None => elided(name),
+        }
     }
 
     /// The setting as a resource in Azure's spelling. Unknown parts of it stand in braces.

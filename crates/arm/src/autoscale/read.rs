@@ -146,7 +146,7 @@ fn rule(rule: &Cursor<'_>, target: Option<&str>) -> DraftRule {
     let trigger = rule.get("metricTrigger").object();
     let action = rule.get("scaleAction").object();
     let metric = metric(&trigger, target);
-    let grain = period(&trigger.get("timeGrain"), SignedDuration::from_secs(1), HALF_DAY);
+    let grain = grain(&trigger.get("timeGrain"));
     let window =
         period(&trigger.get("timeWindow"), grain.unwrap_or(SignedDuration::from_secs(1)), HALF_DAY);
     let kind = action.get("type").choice(ScaleType::ALL);
@@ -173,7 +173,20 @@ fn rule(rule: &Cursor<'_>, target: Option<&str>) -> DraftRule {
     }
 }
 
-/// A duration that must lie between two others, and that Azure takes only in whole minutes.
+fn grain(value: &Cursor<'_>) -> Option<SignedDuration> {
+    let grain = period(value, SignedDuration::from_secs(1), HALF_DAY)?;
+    if (MINUTE..HALF_DAY).contains(&grain) && grain.as_secs() % 60 != 0 {
+        let message = format!(
+            "`timeGrain` is {}, but Azure keeps metrics by whole minutes",
+            words::duration(grain)
+        );
+        let error = value.error(ErrorKind::Duration, message);
+        value.note_for_azure(error.suggesting(Some(duration::format(MINUTE))));
+    }
+    Some(grain)
+}
+
+/// A duration that must lie between two others, and that Azure takes only from a minute up.
 fn period(
     value: &Cursor<'_>,
     least: SignedDuration,
