@@ -222,8 +222,9 @@ impl Found {
     pub fn label(&self) -> String {
         let name = self.name().unwrap_or("no name");
         let target = self.draft.target.as_ref().and_then(|it| it.parse::<ResourceId>().ok());
-        match target.filter(|_| name.contains('{')) {
-            Some(target) => format!("{} for {}", elided(name), elided(target.name())),
+        let target = target.map(|id| elided(id.name()));
+        match target.filter(|target| name.contains('{') && target != "…") {
+            Some(target) => format!("{} for {target}", elided(name)),
             None => elided(name),
         }
     }
