@@ -7,7 +7,7 @@ use anyhow::Context;
 use autobus_advisor::{History, Series, import};
 use autobus_arm::{ResourceId, metrics};
 use autobus_control::{Azure, Column, Fetched};
-use autobus_engine::{CPU, Ladder, Point, Units, words};
+use autobus_engine::{Ladder, Point, Units, words};
 use autobus_server::write_private;
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::{SignedDuration, Timestamp};
@@ -105,7 +105,7 @@ fn save(folder: &Path, name: &str, content: &[u8]) -> anyhow::Result<PathBuf> {
 /// The minutes from the first to the last that has CPU. `None` if none has.
 fn history(fetched: &Fetched) -> Option<History> {
     let (cpu, others) = fetched.metrics.split_first()?;
-    debug_assert_eq!(cpu.name, CPU);
+    debug_assert!(cpu.metric.is_cpu());
     let minute = |point: &Point| point.second.div_euclid(60);
     let (first, last) = (minute(cpu.points.first()?), minute(cpu.points.last()?));
     let lay = |points: &[Point], value: &dyn Fn(&[Point]) -> f64| {
@@ -125,24 +125,27 @@ fn history(fetched: &Fetched) -> Option<History> {
     let units = |points: &[Point]| f64::from(points[0].units);
 
     let demand = lay(&cpu.points, &|points| mean(points) * units(points) / 100.0);
-    let series = |Column { name, dimensions, points, .. }: &Column| {
-        let values = match metrics::find(name).is_some_and(|metric| metric.is_counter) {
-            // An idle counter may give nothing, which is a zero as long as CPU came through.
-            true => (lay(points, &total).into_iter().zip(&demand))
-                .map(|(count, demand)| count.or(demand.and(Some(0.0))))
-                .collect(),
-            false => lay(points, &mean),
-        };
-        Series { name: name.clone(), dimensions: dimensions.clone(), values }
-    };
     let whole = |units: Option<f64>| units.map(|units| Units(units as u32));
-    Some(History {
-        start: Timestamp::from_second(first * 60).ok()?,
-        units: lay(&cpu.points, &units).into_iter().map(whole).collect(),
-        series: others.iter().map(series).collect(),
-        saturated_minutes: 0,
-        demand,
-    })
+    let mut history = History::of_demand(Timestamp::from_second(first * 60).ok()?, demand);
+    history.units = lay(&cpu.points, &units).into_iter().map(whole).collect();
+
+    let series = |column: &Column, value: &dyn Fn(&[Point]) -> f64| Series {
+        name: column.metric.name.clone(),
+        dimensions: (column.dimensions.iter().cloned().chain(Series::resource_of(&column.metric)))
+            .collect(),
+        values: lay(&column.points, value),
+    };
+    for column in others {
+        let is_counter = metrics::find(&column.metric.name).is_some_and(|it| it.is_counter);
+        history.series.push(series(column, if is_counter { &total } else { &mean }));
+    }
+    let lowest = |points: &[Point]| points.iter().map(|it| it.min).fold(f64::MAX, f64::min);
+    let highest = |points: &[Point]| points.iter().map(|it| it.max).fold(f64::MIN, f64::max);
+    for column in &fetched.metrics {
+        history.minima.push(series(column, &lowest));
+        history.maxima.push(series(column, &highest));
+    }
+    Some(history)
 }
 
 fn next_command(setting: Option<&Path>, metrics: &Path, ladder: Ladder) -> String {

@@ -84,7 +84,8 @@ impl ReplayArgs {
             taken.push(file);
         }
 
-        let (loaded, history) = (self.setting.load_to_run()?, self.metrics.load()?);
+        let loaded = self.setting.load_to_run()?;
+        let history = self.metrics.load(&loaded)?;
         let billing = match self.billing {
             BillingArg::HourlyPeak => Billing::HourlyPeak,
             BillingArg::Prorated => Billing::Prorated,

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use autobus_advisor::History;
-use autobus_advisor::import::{self, DateOrder, Options};
+use autobus_advisor::import::{self, CpuScale, DateOrder, Options};
 use autobus_engine::{Units, Zone};
 
-use super::read_bytes;
+use super::{Loaded, read_bytes};
 
 /// A file of recorded metrics.
 #[derive(clap::Args)]
@@ -33,11 +33,15 @@ pub(crate) struct MetricArgs {
     #[arg(long, value_name = "MARK", help_heading = HEADING)]
     decimal: Option<Mark>,
 
+    /// Whether a CPU of 75% is written 75 or 0.75, if no value passes 1
+    #[arg(long, value_name = "SCALE", help_heading = HEADING)]
+    cpu_as: Option<Scale>,
+
     /// Names for the columns after the time, in place of the file's own
     #[arg(long, value_name = "NAME,...", value_delimiter = ',', help_heading = HEADING)]
     columns: Vec<String>,
 
-    /// The namespace whose rows to read, if the file has several
+    /// The namespace whose rows to read, if the file has several [default: the setting's target]
     #[arg(long, value_name = "NAME", help_heading = HEADING)]
     resource: Option<String>,
 }
@@ -48,6 +52,13 @@ const HEADING: &str = "Reading METRICS";
 enum Order {
     Dmy,
     Mdy,
+    Ymd,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Scale {
+    Percent,
+    Fraction,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -57,18 +68,27 @@ enum Mark {
 }
 
 impl MetricArgs {
-    /// Reads the history, with notes on standard error about what was assumed.
-    pub(crate) fn load(&self) -> anyhow::Result<History> {
+    /// Reads what a setting needs of the history, with notes on standard error about what was assumed.
+    pub(crate) fn load(&self, Loaded { setting, found }: &Loaded) -> anyhow::Result<History> {
         let options = Options {
             recorded_units: self.recorded_units.map(Units),
             zone: self.time_zone.clone(),
             date_order: self.date_order.map(|order| match order {
                 Order::Dmy => DateOrder::DayFirst,
                 Order::Mdy => DateOrder::MonthFirst,
+                Order::Ymd => DateOrder::YearFirst,
             }),
             decimal_comma: self.decimal.map(|mark| mark == Mark::Comma),
             columns: self.columns.clone(),
             resource: self.resource.clone(),
+            cpu_scale: self.cpu_as.map(|scale| match scale {
+                Scale::Percent => CpuScale::Percent,
+                Scale::Fraction => CpuScale::Fraction,
+            }),
+            setting: Some(setting.clone()),
+            // What a template leaves open stands in braces.
+            target: found.draft.target.clone().filter(|id| !id.ends_with('}')),
+            ladder: Some(found.ladder),
         };
         let bytes = read_bytes(&self.metrics, import::MAX_BYTES)?;
         let imported =

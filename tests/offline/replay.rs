@@ -48,11 +48,20 @@ fn what_cannot_be_replayed_is_refused_with_its_cause() {
         ("--delay=2", "with its unit"),
         ("--warmup=2w", "nothing is left to score"),
         ("--start-units=3", "cannot have 3 units"),
+        ("--recorded-units=3", "cannot have 3 units"),
         ("--price=-1", "write a number"),
     ] {
         let run = autobus(&["backtest", ORDERS, HISTORY, option]);
         assert!(run.status == 2 && run.stderr.contains(cause), "{option}: {}", run.stderr);
     }
+}
+
+#[test]
+fn a_history_past_the_limit_is_refused() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    file.as_file().set_len((256 << 20) + 1).unwrap();
+    let run = autobus(&["backtest", ORDERS, file.path().to_str().unwrap()]);
+    assert!(run.status == 2 && run.stderr.contains("larger than 256 MiB"), "{}", run.stderr);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! A namespace's recorded past, minute by minute: what a backtest replays.
 
-use autobus_engine::{Metric, Units};
+use autobus_engine::{Metric, Sampling, Units};
 use jiff::Timestamp;
 
 /// Recorded metrics on a grid of whole minutes. Every column starts at `start`.
@@ -8,15 +8,22 @@ use jiff::Timestamp;
 pub struct History {
     /// When the first minute began. It is on a whole minute.
     pub start: Timestamp,
+    /// How many minutes each recorded value covered.
+    pub grain: usize,
     /// The work asked of the namespace in each minute, in units' worth of CPU: 75% of 4 units is
     /// 3.0. `None` is a gap. Its length is the history's, even if CPU was not recorded at all.
     pub demand: Vec<Option<f64>>,
     /// The units in force in each minute, or nothing if they were not recorded.
     pub units: Vec<Option<Units>>,
-    /// How many minutes were recorded at saturation, where true demand is unknown.
+    /// How many minutes were recorded at saturation, where true demand is unknown. It is 0 if
+    /// the demand was given, and not worked out from CPU.
     pub saturated_minutes: usize,
-    /// The metrics other than CPU, which are replayed as recorded.
+    /// The other metrics, which are replayed as recorded, and each replica's CPU if it was split.
     pub series: Vec<Series>,
+    /// The lowest sample in each minute, of the series for which it was recorded. CPU may be one.
+    pub minima: Vec<Series>,
+    /// The highest sample, likewise.
+    pub maxima: Vec<Series>,
 }
 
 /// One recorded metric, or one combination of its dimensions.
@@ -26,14 +33,24 @@ pub struct Series {
     pub name: String,
     /// The name and value of each dimension that the series was split by.
     pub dimensions: Vec<(String, String)>,
-    /// The value in each minute. `None` is a gap.
+    /// The value in each minute. `None` is a gap. It is empty if the file names the series but has
+    /// no values for it, or no rule reads them.
     pub values: Vec<Option<f64>>,
 }
 
 impl History {
     /// A history of demand alone.
     pub fn of_demand(start: Timestamp, demand: Vec<Option<f64>>) -> Self {
-        Self { start, demand, units: Vec::new(), saturated_minutes: 0, series: Vec::new() }
+        Self {
+            start,
+            grain: 1,
+            demand,
+            units: Vec::new(),
+            saturated_minutes: 0,
+            series: Vec::new(),
+            minima: Vec::new(),
+            maxima: Vec::new(),
+        }
     }
 
     /// How many minutes it spans, gaps included.
@@ -44,6 +61,19 @@ impl History {
     /// Whether CPU was recorded at all.
     pub fn has_demand(&self) -> bool {
         self.demand.iter().any(Option::is_some)
+    }
+
+    /// The least that would have served a minute: its demand, or 0 in a gap. A minute that was
+    /// recorded at saturation needed more than the units that it had.
+    pub fn need(&self, minute: usize) -> f64 {
+        let demand = self.demand[minute].unwrap_or(0.0);
+        let units = self.units.get(minute).filter(|_| self.saturated_minutes > 0);
+        match units.copied().flatten().map(f64::from) {
+            Some(units) if demand >= Sampling::LOCAL.saturation * units / 100.0 => {
+                demand.max(units.next_up())
+            }
+            _ => demand,
+        }
     }
 
     /// When a minute began.
@@ -59,18 +89,37 @@ impl History {
 }
 
 impl Series {
+    /// The dimension that marks a series as that of another resource than the namespace.
+    pub const RESOURCE: &str = "Resource";
+
+    /// That dimension with its value, if `metric` is another resource's.
+    pub fn resource_of(metric: &Metric) -> Option<(String, String)> {
+        Some((Self::RESOURCE.to_owned(), resource_name(metric.resource.as_ref()?).to_owned()))
+    }
+
     /// The name with the dimensions: `ActiveMessages (EntityName orders)`.
     pub fn label(&self) -> String {
         let dimensions = self.dimensions.iter().map(|(name, value)| format!(" ({name} {value})"));
         std::iter::once(self.name.clone()).chain(dimensions).collect()
     }
 
-    /// Whether a rule on `metric` reads this series.
+    /// Whether it has the name of `metric`, and passes the conditions on its dimensions.
     pub fn is_read_by(&self, metric: &Metric) -> bool {
-        let value_of = |wanted: &str| {
-            let found = self.dimensions.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
-            found.map(|(_, value)| value.as_str())
-        };
-        self.name.eq_ignore_ascii_case(&metric.name) && metric.selects(value_of)
+        self.name.eq_ignore_ascii_case(&metric.name) && metric.selects(|name| self.dimension(name))
     }
+
+    /// Whether it is all of its resource's metric, and not one part of a split.
+    pub(crate) fn is_total(&self) -> bool {
+        self.dimensions.iter().all(|(name, _)| name == Self::RESOURCE)
+    }
+
+    pub(crate) fn dimension(&self, wanted: &str) -> Option<&str> {
+        let found = self.dimensions.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
+        found.map(|(_, value)| value.as_str())
+    }
+}
+
+/// The name of a resource that is given by name or by id.
+pub(crate) fn resource_name(resource: &str) -> &str {
+    resource.trim_end_matches('/').rsplit('/').next().unwrap_or_default()
 }

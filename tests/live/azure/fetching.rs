@@ -35,6 +35,8 @@ fn what_is_fetched_can_be_backtested_as_it_is() {
     let minutes = fetched["minutes"].as_i64().unwrap();
     assert!((minutes - (2 * 1_440 - 10 - 3)).abs() <= 1, "{minutes}");
     assert_eq!(first_and_last_units(&folder), ["2", "4"]);
+    let csv = fs::read_to_string(folder.path("past/metrics.csv")).unwrap();
+    assert_says(csv.lines().next().unwrap(), "NamespaceCpuUsage (Max)");
     assert_eq!(azure.world().writes, []);
     #[cfg(unix)]
     {

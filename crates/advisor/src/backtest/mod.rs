@@ -1,5 +1,6 @@
 //! Replays a recorded history through the engine, and scores each policy against yardsticks.
 
+mod caveats;
 mod recorded;
 mod replay;
 mod score;
@@ -7,7 +8,7 @@ mod verdict;
 
 use autobus_engine::{
     Billing, Decision, Direction, ForecastOptions, Ladder, Metric, Options, Policy, Record,
-    Sampling, Setting, Units, Zone, words,
+    Sampling, Setting, Trigger, Units, Zone, words,
 };
 use jiff::SignedDuration;
 use rayon::prelude::*;
@@ -217,10 +218,14 @@ impl<'a> Backtest<'a> {
     }
 }
 
-/// The metric of each rule that does anything.
-fn metrics_read(setting: &Setting) -> impl Iterator<Item = &Metric> {
+/// The trigger of each rule that does anything.
+fn triggers(setting: &Setting) -> impl Iterator<Item = &Trigger> {
     let acting = setting.rules().filter(|rule| rule.action.direction != Direction::None);
-    acting.map(|rule| &rule.trigger.metric)
+    acting.map(|rule| &rule.trigger)
+}
+
+fn metrics_read(setting: &Setting) -> impl Iterator<Item = &Metric> {
+    triggers(setting).map(|trigger| &trigger.metric)
 }
 
 /// A duration that is known not to be negative, in whole minutes.

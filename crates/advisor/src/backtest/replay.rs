@@ -13,6 +13,7 @@ pub(crate) struct Replay<'a> {
     pub(crate) history: &'a History,
     pub(crate) conditions: &'a Conditions,
     recorded: Vec<(Metric, Vec<Point>)>,
+    demand_ranges: Vec<Option<[f64; 2]>>,
 }
 
 /// What a policy can see. Samples are added as they come of age, so it holds nothing younger than
@@ -62,7 +63,12 @@ impl<'a> Replay<'a> {
         if let Some(window) = shortest.filter(|&window| window < SignedDuration::from_mins(1)) {
             return Err(Error::WindowTooShort(window));
         }
-        Ok(Self { history, conditions, recorded: recorded::points(setting, history)? })
+        Ok(Self {
+            history,
+            conditions,
+            recorded: recorded::points(setting, history)?,
+            demand_ranges: recorded::demand_ranges(setting, history),
+        })
     }
 
     /// The figures for the units in force in each minute, with the warm-up left out.
@@ -100,11 +106,18 @@ impl<'a> Replay<'a> {
                 let time = history.time(aged);
                 if let Some(demand) = history.demand[aged] {
                     let units = served[aged];
-                    let cpu = (100.0 * demand / f64::from(units.max(Units(1)))).min(100.0);
+                    let cpu_of = |it: f64| (100.0 * it / f64::from(units.max(Units(1)))).min(100.0);
+                    let cpu = cpu_of(demand);
+                    let range = self.demand_ranges.get(aged).copied().flatten();
+                    let [min, max] = range.map_or([cpu; 2], |range| range.map(cpu_of));
                     if visible.cpu.len() > longest + 1024 {
                         visible.cpu.drain(..1024);
                     }
-                    visible.cpu.push(Point::single(time.as_second(), cpu, units));
+                    visible.cpu.push(Point {
+                        min,
+                        max,
+                        ..Point::single(time.as_second(), cpu, units)
+                    });
                     if let Some(demand) = &mut visible.demand {
                         demand.record(time, cpu, units, &options.sampling);
                     }

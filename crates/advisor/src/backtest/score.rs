@@ -15,7 +15,7 @@ pub struct Figures {
     pub billed_unit_hours: f64,
     /// Units, weighted by time.
     pub unit_hours: f64,
-    /// The minutes in which demand was above the units.
+    /// The minutes in which demand was above the units, or saturated as many.
     pub overload_minutes: usize,
     /// The changes of units that took effect.
     pub scale_actions: usize,
@@ -42,7 +42,7 @@ pub(crate) fn figures(
     let (mut unit_minutes, mut demanded, mut unserved) = (0, 0.0, 0.0);
     let mut figures = Figures::default();
     for minute in scored.clone() {
-        let (demand, size) = (history.demand[minute].unwrap_or(0.0), units[minute]);
+        let (demand, size) = (history.need(minute), units[minute]);
         unit_minutes += u64::from(size.0);
         demanded += demand;
         if demand > size.into() {
@@ -76,27 +76,27 @@ pub(crate) fn clock_hours(
     })
 }
 
-fn cover(demand: &[Option<f64>], conditions: &Conditions) -> Units {
-    conditions.ladder.cover(demand.iter().flatten().copied().fold(1.0, f64::max))
+fn cover(history: &History, minutes: Range<usize>, conditions: &Conditions) -> Units {
+    conditions.ladder.cover(minutes.map(|minute| history.need(minute)).fold(1.0, f64::max))
 }
 
 /// The least units that cover the demand of each period that is billed as one.
 pub(super) fn optimum(history: &History, conditions: &Conditions) -> Vec<Units> {
-    let cover = |demand| cover(demand, conditions);
+    let cover = |minutes| cover(history, minutes, conditions);
     match conditions.billing {
-        Billing::Prorated => history.demand.chunks(1).map(cover).collect(),
+        Billing::Prorated => (0..history.minutes()).map(|it| cover(it..it + 1)).collect(),
         Billing::HourlyPeak => clock_hours(history, 0..history.minutes())
-            .flat_map(|hour| std::iter::repeat_n(cover(&history.demand[hour.clone()]), hour.len()))
+            .flat_map(|hour| std::iter::repeat_n(cover(hour.clone()), hour.len()))
             .collect(),
     }
 }
 
 /// The one size whose bill plus the price of its overloaded minutes is least.
 pub(super) fn best_fixed(history: &History, conditions: &Conditions) -> Vec<Units> {
-    let scored = &history.demand[conditions.first_scored()..];
-    let mut needs: Vec<Units> = scored.chunks(1).map(|it| cover(it, conditions)).collect();
+    let scored = conditions.first_scored()..history.minutes();
+    let mut needs: Vec<Units> = scored.map(|it| cover(history, it..it + 1, conditions)).collect();
     needs.sort_unstable();
-    let hours = scored.len() as f64 / 60.0;
+    let hours = needs.len() as f64 / 60.0;
     let mut overloaded = needs.len();
     let candidates = needs.chunk_by(|a, b| a == b).map(|same| {
         overloaded -= same.len();

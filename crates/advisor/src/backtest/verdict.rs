@@ -1,9 +1,9 @@
-//! A backtest in words: what it found, what it assumed and what to keep in mind.
+//! A backtest in words: what it found and what it assumed.
 
 use autobus_engine::words::{self, count, number};
-use autobus_engine::{Billing, DemandHistory, Policy};
+use autobus_engine::{Billing, Policy};
 
-use super::{Backtest, Conditions, Figures, metrics_read, recorded};
+use super::{Backtest, Conditions, Figures};
 
 impl Conditions {
     /// What the replay assumes, in one sentence.
@@ -119,53 +119,5 @@ impl Backtest<'_> {
             if excess < 0.0 { "below" } else { "above" },
             overload(figures),
         )
-    }
-
-    /// What limits the figures' meaning, a sentence each.
-    pub fn caveats(&self) -> Vec<String> {
-        let history = self.history;
-        let minutes = |minutes: usize| count(minutes as f64, "minute");
-        let mut caveats = Vec::new();
-        if history.saturated_minutes > 0 {
-            caveats.push(format!(
-                "CPU was recorded at saturation for {}. True demand there is unknown, so overload \
-                 may be understated.",
-                minutes(history.saturated_minutes)
-            ));
-        }
-        let gaps = history.demand.iter().filter(|demand| demand.is_none()).count();
-        if !history.has_demand() {
-            caveats.push("The history has no CPU, so overload cannot be counted.".to_owned());
-        } else if gaps > 0 {
-            caveats.push(format!(
-                "CPU is missing for {}, replayed as missing metrics: billed, but never counted as \
-                 overloaded.",
-                minutes(gaps)
-            ));
-        }
-        for metric in metrics_read(self.setting).filter(|metric| !metric.is_cpu()) {
-            let sources = recorded::sources(metric, history);
-            let unsplit = sources.iter().all(|series| series.dimensions.is_empty());
-            let caveat = format!(
-                "{} is replayed as recorded: it does not respond to the units.{}",
-                words::capitalised(&words::metric(metric)),
-                if unsplit && !metric.dimensions.is_empty() {
-                    " The history does not split it, so its one series stands in."
-                } else {
-                    ""
-                }
-            );
-            if !caveats.contains(&caveat) {
-                caveats.push(caveat);
-            }
-        }
-        if self.of(Policy::Predictive).is_some() && self.conditions.warmup < DemandHistory::LEAST {
-            caveats.push(format!(
-                "The predictive policy runs the rules until it has {} of history, and goes on \
-                 learning for three weeks.",
-                words::duration(DemandHistory::LEAST)
-            ));
-        }
-        caveats
     }
 }

@@ -128,7 +128,7 @@ fn units(backtest: &Backtest<'_>, Lane { colour, setting, run, .. }: &Lane<'_>) 
 /// Each stretch of overload as a box from the units up to its peak demand.
 fn overloads(history: &History, run: &Run) -> Value {
     let units = &run.outcome.units;
-    let demand = |minute: usize| history.demand[minute].unwrap_or(0.0);
+    let demand = |minute: usize| history.need(minute);
     let overloaded: Vec<usize> =
         (0..units.len()).filter(|&minute| demand(minute) > units[minute].into()).collect();
     let (mut x, mut y) = (Vec::new(), Vec::new());

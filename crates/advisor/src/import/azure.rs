@@ -6,7 +6,7 @@ use autobus_arm::duration;
 use autobus_arm::metrics::{DataPoint, MetricValues, Reply, TimeSeries};
 
 use super::columns::{self, Aggregate, Quantity};
-use super::grid::{Recording, Track, choose_resource, is_resource};
+use super::recording::{self, Recording, Track};
 use super::{Error, Options};
 
 pub(super) fn is_json(text: &str) -> bool {
@@ -23,9 +23,6 @@ pub(super) fn read(text: &str, options: &Options) -> Result<Recording, Error> {
     let replies = replies.map_err(|error| {
         Error::Malformed(format!("this JSON is not what `az monitor metrics list` prints: {error}"))
     })?;
-    let metrics = || replies.iter().flat_map(|reply| &reply.value);
-    choose_resource(metrics().filter_map(resource), options)?;
-
     let intervals =
         replies.iter().filter_map(|reply| duration::parse(reply.interval.as_deref()?).ok());
     let steps: BTreeSet<_> = intervals.map(|interval| interval.as_mins() as usize).collect();
@@ -34,18 +31,22 @@ pub(super) fn read(text: &str, options: &Options) -> Result<Recording, Error> {
             "the replies have different intervals; fetch them all with --interval 1m".to_owned(),
         ));
     }
-    let mut recording = Recording { step: steps.first().copied(), ..Recording::default() };
-    for metric in metrics()
-        .filter(|metric| resource(metric).is_none_or(|resource| is_resource(resource, options)))
-    {
+    let step = steps.first().copied();
+    let mut recording = Recording { step, is_percent: true, ..Recording::default() };
+    for metric in replies.iter().flat_map(|reply| &reply.value) {
+        let (name, quantity) = (&metric.name.value, Quantity::named(&metric.name.value));
         if let Some(failure) = metric.failure() {
-            recording.notes.push(format!("Azure could not give {}: {failure}", metric.name.value));
+            recording.notes.push(format!("Azure could not give {name}: {failure}"));
+        } else if metric.timeseries.is_empty() && quantity.is_counter() {
+            let idle = Track::new(quantity, Vec::new(), None, resource(metric), options);
+            recording.tracks.push(idle);
         } else if metric.timeseries.is_empty() {
-            recording.notes.push(format!("Azure had no data for {}", metric.name.value));
+            recording.notes.push(format!("Azure had no data for {name}"));
         }
         for series in &metric.timeseries {
-            add(&mut recording, &metric.name.value, series)?;
+            add(&mut recording, metric, series, options)?;
         }
+        recording::check_count(&recording.tracks)?;
     }
     Ok(recording)
 }
@@ -55,8 +56,13 @@ fn resource(metric: &MetricValues) -> Option<&str> {
     metric.id.rsplitn(5, '/').nth(4)
 }
 
-fn add(recording: &mut Recording, name: &str, series: &TimeSeries) -> Result<(), Error> {
-    let quantity = Quantity::named(name);
+fn add(
+    recording: &mut Recording,
+    metric: &MetricValues,
+    series: &TimeSeries,
+    options: &Options,
+) -> Result<(), Error> {
+    let (name, quantity) = (&metric.name.value, Quantity::named(&metric.name.value));
     let dimensions = series.metadatavalues.iter().map(|dimension| {
         let name = columns::dimension(&dimension.name.value).unwrap_or(&dimension.name.value);
         (name.to_owned(), dimension.value.clone())
@@ -68,24 +74,26 @@ fn add(recording: &mut Recording, name: &str, series: &TimeSeries) -> Result<(),
         Aggregate::Maximum => point.maximum,
         Aggregate::Minimum => point.minimum,
     };
-    let is_there =
-        |&aggregate: &Aggregate| series.data.iter().any(|point| value(point, aggregate).is_some());
     let first_row = recording.times.len();
     recording.times.extend(series.data.iter().map(|point| point.time_stamp.as_second()));
-    let Some(aggregate) = quantity.preference().into_iter().find(is_there) else { return Ok(()) };
-    let mut track = Track::new(quantity, dimensions.collect(), Some(aggregate));
-    for (row, point) in (first_row..).zip(&series.data) {
-        let Some(value) = value(point, aggregate) else { continue };
-        if let Some(wanted) =
-            track.quantity.refuses(value).filter(|_| track.quantity != Quantity::Units)
-        {
-            return Err(Error::Malformed(format!(
-                "{name} at {} is {value}, not {wanted}",
-                point.time_stamp
-            )));
+    for aggregate in quantity.preference() {
+        let dimensions = dimensions.clone().collect();
+        let mut track =
+            Track::new(quantity.clone(), dimensions, Some(aggregate), resource(metric), options);
+        for (row, point) in (first_row..).zip(&series.data) {
+            let Some(value) = value(point, aggregate) else { continue };
+            match quantity.refuses(value) {
+                None => track.push(row, value),
+                Some(_) if quantity == Quantity::Units => {}
+                Some(wanted) => {
+                    let time = point.time_stamp;
+                    return Err(Error::Malformed(format!(
+                        "{name} at {time} is {value}, not {wanted}"
+                    )));
+                }
+            }
         }
-        track.samples.push((row, value));
+        recording.tracks.push(track);
     }
-    recording.tracks.push(track);
-    Recording::check_tracks(recording.tracks.len())
+    Ok(())
 }

@@ -3,6 +3,8 @@
 use autobus_arm::metrics;
 use autobus_engine::CPU;
 
+use crate::Series;
+
 /// What a series of values is.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Quantity {
@@ -51,6 +53,11 @@ impl Quantity {
         }
     }
 
+    /// What it is when it was not measured on the namespace: a metric like any other.
+    pub(super) fn of_another_resource(&self) -> Self {
+        Self::Metric(self.name().to_owned())
+    }
+
     /// Whether it is known to be a metric, and not just a column that may hold numbers.
     pub(super) fn is_known(&self) -> bool {
         !matches!(self, Self::Metric(name) if metrics::find(name).is_none())
@@ -68,9 +75,7 @@ impl Quantity {
     /// What a value must be, if this one is not.
     pub(super) fn refuses(&self, value: f64) -> Option<&'static str> {
         match self {
-            Self::Units if value.fract() != 0.0 || !(1.0..=1e6).contains(&value) => {
-                Some("a whole number of units, 1 or more")
-            }
+            Self::Units if !(1.0..=1e6).contains(&value) => Some("a number of units, 1 or more"),
             Self::Demand | Self::Cpu if value < 0.0 => Some("0 or more"),
             Self::Demand | Self::Cpu if value > 1e6 => Some("a million or less"),
             _ => None,
@@ -128,6 +133,7 @@ pub(super) enum Column {
         quantity: Quantity,
         dimensions: Vec<(String, String)>,
         aggregate: Option<Aggregate>,
+        resource: Option<String>,
     },
     Ignored,
 }
@@ -148,34 +154,39 @@ impl Column {
             _ if names_time(header) => Self::Time,
             "resource" | "resourceid" | "resourcename" => Self::Resource,
             "metricname" | "metric" | "name" => Self::MetricName,
-            "value" => Self::Value(None),
-            "count" => Self::Count,
             "" => Self::Ignored,
-            other => match (Aggregate::named(other), dimension(other)) {
-                (Some(aggregate), _) => Self::Value(Some(aggregate)),
-                (_, Some(name)) => Self::Dimension(name),
-                _ => Self::series(header, head),
-            },
+            other => dimension(other).map_or_else(|| Self::values(header, head), Self::Dimension),
         }
     }
 
-    fn series(header: &str, head: &str) -> Self {
+    /// A column of numbers. A query names one after its function and its source: `avg_Average`.
+    fn values(header: &str, head: &str) -> Self {
         let remarks = header[head.len()..].split(['(', ')', '[', ']']).map(str::trim);
         let dimension = |remark: &str| {
             let (name, value) = remark.split_once([' ', '='])?;
-            Some((dimension(name)?.to_owned(), value.trim_start_matches([' ', '=']).to_owned()))
+            let is_resource = name.eq_ignore_ascii_case(Series::RESOURCE);
+            let name = if is_resource { Series::RESOURCE } else { dimension(name)? };
+            Some((name.to_owned(), value.trim_start_matches([' ', '=']).to_owned()))
         };
         let words: Vec<_> =
             head.split(|c: char| !c.is_alphanumeric()).map(str::to_lowercase).collect();
         let (aggregates, rest): (Vec<_>, Vec<_>) =
             words.into_iter().partition(|word| Aggregate::named(word).is_some());
-        Self::Series {
-            quantity: Quantity::known(&rest.concat()).unwrap_or_else(|| Quantity::named(head)),
-            dimensions: remarks.clone().filter_map(dimension).collect(),
-            aggregate: remarks
-                .map(squash)
-                .chain(aggregates)
-                .find_map(|word| Aggregate::named(&word)),
+        let mut aggregates = aggregates.iter().filter_map(|word| Aggregate::named(word));
+        let is_name = |it: &&str| it.contains(char::is_alphabetic) && !it.contains([' ', '(', '%']);
+        match rest.concat().as_str() {
+            // The average of maxima and the maximum of averages are both peaks.
+            "" | "value" => Self::Value(aggregates.min_by_key(|&it| it == Aggregate::Average)),
+            "count" => Self::Count,
+            name => Self::Series {
+                quantity: Quantity::known(name).unwrap_or_else(|| Quantity::named(head)),
+                dimensions: remarks.clone().filter_map(dimension).collect(),
+                aggregate: (remarks.map(squash).find_map(|word| Aggregate::named(&word)))
+                    .or(aggregates.next()),
+                resource: (header.rsplit_once("),").map(|(_, after)| after.trim()))
+                    .filter(is_name)
+                    .map(str::to_owned),
+            },
         }
     }
 

@@ -76,8 +76,14 @@ impl Layout {
     fn under_header(separator: u8, rows: &[StringRecord]) -> Option<Self> {
         rows.iter().enumerate().find_map(|(index, first)| {
             let mut headers = rows[..index].iter().rev().take(3);
-            let layout = headers.find_map(|header| Self::headed(separator, header, first))?;
-            time::parse(&layout.time_of(first)).map(|_| layout)
+            let mut layout = headers.find_map(|header| Self::headed(separator, header, first))?;
+            time::parse(&layout.time_of(first))?;
+            for (column, header) in layout.headers.iter_mut().enumerate().skip(layout.time + 1) {
+                if header.is_empty() {
+                    *header = from_heading(&rows[..index], column).unwrap_or_default();
+                }
+            }
+            Some(layout)
         })
     }
 
@@ -120,10 +126,9 @@ impl Layout {
         };
         let (first, time) = (0..rows.len()).find_map(starts_table)?;
         let header = |column: usize| {
-            let mut above =
-                rows[..first].iter().rev().filter_map(|row| row.get(column)).map(str::trim);
-            let nearest = above.clone().next().unwrap_or_default();
-            above.find(|cell| Column::named(cell).is_known_series()).unwrap_or(nearest).to_owned()
+            let nearest = rows[..first].iter().rev().find_map(|row| row.get(column));
+            from_heading(&rows[..first], column)
+                .unwrap_or_else(|| nearest.unwrap_or_default().trim().to_owned())
         };
         let headers = (0..rows[first].len()).map(header).collect();
         Some(Self {
@@ -142,6 +147,24 @@ impl Layout {
             None => cell(self.time).into(),
         }
     }
+}
+
+/// A header for a column that has a metric's name somewhere above it. An aggregation and a resource
+/// may have rows of their own there.
+fn from_heading(heading: &[StringRecord], column: usize) -> Option<String> {
+    let above = |test: &dyn Fn(&StringRecord, Column) -> bool| {
+        heading.iter().rev().find_map(|row| {
+            row.get(column).map(str::trim).filter(|cell| test(row, Column::named(cell)))
+        })
+    };
+    let metric = above(&|_, cell| cell.is_known_series())?;
+    let aggregate = above(&|_, cell| matches!(cell, Column::Value(Some(_))));
+    let resource = above(&|row, _| Column::named(&row[0]) == Column::Resource);
+    Some(match (aggregate, resource) {
+        (Some(aggregate), Some(resource)) => format!("{metric} ({aggregate}), {resource}"),
+        (Some(aggregate), None) => format!("{metric} ({aggregate})"),
+        (None, _) => metric.to_owned(),
+    })
 }
 
 /// The aligned columns of `az ... -o table` with tabs between them, if that is what the text is.

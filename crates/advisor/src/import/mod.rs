@@ -1,19 +1,22 @@
 //! Reads the metric files that people have into a [`History`].
 //!
-//! Each format's reader yields samples as they were recorded. `grid` then lays them on whole minutes,
-//! the same way for all.
+//! Each format's reader yields samples as they were recorded. `assemble` then makes a history of
+//! them, the same way for all.
 
+mod assemble;
 mod azure;
 mod columns;
 mod grid;
 mod layout;
 mod number;
+mod recording;
+mod resource;
 mod table;
 mod time;
 mod workbook;
 mod write;
 
-use autobus_engine::{Units, Zone};
+use autobus_engine::{Ladder, Setting, Units, Zone};
 use jiff::Timestamp;
 
 pub use self::write::write_csv;
@@ -37,15 +40,34 @@ pub struct Options {
     pub columns: Vec<String>,
     /// The resource whose rows to read, in a file that has several.
     pub resource: Option<String>,
+    /// How CPU is written.
+    pub cpu_scale: Option<CpuScale>,
+    /// The setting that will be replayed. The values of series that it cannot read are left out.
+    pub setting: Option<Setting>,
+    /// The id of its target, whose rows are read unless `resource` names another.
+    pub target: Option<String>,
+    /// The sizes that the target can have.
+    pub ladder: Option<Ladder>,
 }
 
-/// Which comes first in a date that ends with its year.
+/// How a file writes a CPU of 75%.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CpuScale {
+    /// 75.
+    Percent,
+    /// 0.75.
+    Fraction,
+}
+
+/// Which comes first in a date that does not start with a year of four digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DateOrder {
     /// 31/12/2030.
     DayFirst,
     /// 12/31/2030.
     MonthFirst,
+    /// 30-12-31.
+    YearFirst,
 }
 
 /// A history, and what its user should know about how it was read.
@@ -94,6 +116,28 @@ pub enum Error {
     /// The rows are of more than one resource, or not of the one named.
     #[error("the file has metrics of {0}; choose one with --resource NAME")]
     Resources(String),
+    /// The units come from more than one autoscale setting.
+    #[error("the file has the units of {0}; keep only those of the namespace's own setting")]
+    Observers(String),
+    /// The units that were given are not a size.
+    #[error(
+        "a namespace cannot have {0:#}; correct --recorded-units, or give --partitions if it has several"
+    )]
+    NotASize(Units),
+    /// CPU may be a percentage or a fraction.
+    #[error(
+        "CPU never passes 1, so it may be a fraction (0.75 for 75%) or the percentage of an idle \
+         namespace; give --cpu-as fraction or --cpu-as percent"
+    )]
+    CpuScale,
+    /// A time is far from all the others.
+    #[error("the time {time} lies {gap} from the rest; correct its row or remove it")]
+    Stray {
+        /// The time.
+        time: Timestamp,
+        /// How far it is from the others, in words.
+        gap: String,
+    },
     /// Two rows disagree.
     #[error(
         "{metric} has two values for {time}, {first} and {second}; remove one, or if the clocks went back then, \
@@ -120,9 +164,7 @@ pub enum Error {
 pub enum RowProblem {
     #[error("`{0}` is not a date and time; write it like 2030-01-31T09:00:00Z")]
     Time(String),
-    #[error(
-        "in `{0}` the day cannot be told from the month; give --date-order dmy or --date-order mdy"
-    )]
+    #[error("in `{0}` the day cannot be told from the rest; give --date-order dmy, mdy or ymd")]
     DateOrder(String),
     #[error(
         "`{0}` came twice when the clocks went back, and the rows are not in order to tell which this is; sort them or export in UTC"
@@ -140,6 +182,11 @@ pub enum RowProblem {
 
 /// Reads a metric file of any known format.
 pub fn read(bytes: &[u8], options: &Options) -> Result<Imported, Error> {
+    if let Some((units, ladder)) = options.recorded_units.zip(options.ladder)
+        && !ladder.allows(units)
+    {
+        return Err(Error::NotASize(units));
+    }
     let recording = if workbook::is_one(bytes) {
         workbook::read(bytes, options)?
     } else {

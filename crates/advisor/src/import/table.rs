@@ -1,15 +1,16 @@
 //! Reads a table: a row for each time, or, as Log Analytics and `az` write, for each metric and time.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::ops::Range;
 
+use autobus_engine::CPU;
 use csv::StringRecord;
 use jiff::tz::TimeZone;
 
-use super::columns::{Column, Quantity};
-use super::grid::{Recording, Track, choose_resource, is_resource};
+use super::columns::{Aggregate, Column, Quantity};
 use super::layout::{self, Layout};
 use super::number::{self, Cell};
+use super::recording::{self, Recording, Track};
 use super::time::{self, Stamp};
 use super::{Error, Options, RowProblem};
 
@@ -48,7 +49,10 @@ struct Table<'a> {
     /// Each row's time, and the byte at which the row starts.
     stamps: Vec<Stamp>,
     starts: Vec<usize>,
-    resources: BTreeSet<String>,
+    /// Each track of totals that should be averages, or the reverse, and the track of its counts.
+    counted: Vec<(usize, usize)>,
+    /// Whether a value of CPU has had a percent sign.
+    has_percent_sign: bool,
     /// Whether a point, and whether a comma, has been seen as a decimal mark.
     marks: [bool; 2],
     /// The track, the sample and the mark of each number that waits for `marks`.
@@ -73,7 +77,7 @@ impl<'a> Table<'a> {
         let dimensions =
             (0..columns.len()).filter(|&index| matches!(columns[index], Column::Dimension(_)));
         Ok(Self {
-            keys: names.into_iter().chain(dimensions).collect(),
+            keys: names.into_iter().chain(dimensions).chain(find(Column::Resource)).collect(),
             resource: find(Column::Resource),
             count: names.and(find(Column::Count)),
             routes: HashMap::new(),
@@ -81,7 +85,8 @@ impl<'a> Table<'a> {
             sources: Vec::new(),
             stamps: Vec::new(),
             starts: Vec::new(),
-            resources: BTreeSet::new(),
+            counted: Vec::new(),
+            has_percent_sign: false,
             marks: [false; 2],
             ambiguous: Vec::new(),
             footer: None,
@@ -116,28 +121,18 @@ impl<'a> Table<'a> {
         if row.iter().skip(self.columns.len()).any(|extra| !extra.trim().is_empty()) {
             return Err(self.error(start, RowProblem::TooManyCells));
         }
-        if let Some(resource) = self.resource.map(cell).filter(|resource| !resource.is_empty()) {
-            if !self.resources.contains(resource) {
-                self.resources.insert(resource.to_owned());
-            }
-            if !is_resource(resource, self.options) {
-                return Ok(());
-            }
-        }
         self.stamps.push(stamp);
         self.starts.push(start);
-        if self
-            .count
-            .is_some_and(|count| matches!(number::parse(cell(count)), Cell::Number(0.0, _)))
-        {
-            return Ok(());
-        }
         let tracks = if self.keys.is_empty() && !self.tracks.is_empty() {
             0..self.tracks.len()
         } else {
             let key: String = self.keys.iter().flat_map(|&index| [cell(index), "\n"]).collect();
             self.routes.get(&key).cloned().map_or_else(|| self.route(key, row), Ok)?
         };
+        let count = self.count.map(|count| number::parse(cell(count)));
+        if matches!(count, Some(Cell::Number(0.0, _))) {
+            return Ok(());
+        }
         tracks.into_iter().try_for_each(|track| self.value(cell(self.sources[track]), track, start))
     }
 
@@ -152,17 +147,26 @@ impl<'a> Table<'a> {
                 _ => None,
             })
             .collect();
-        let track = |column: &Column| match (column, self.names) {
-            (Column::Value(aggregate), Some(names)) => {
-                Some(Track::new(Quantity::named(cell(names)), split.clone(), *aggregate))
-            }
-            (Column::Series { quantity: Quantity::Units, .. }, _) => {
-                Some(Track::new(Quantity::Units, Vec::new(), None))
-            }
-            (Column::Series { quantity, dimensions, aggregate }, None) => {
-                Some(Track::new(quantity.clone(), [&split[..], dimensions].concat(), *aggregate))
-            }
-            _ => None,
+        let (metric, of_row) =
+            (self.names.map(|it| Quantity::named(cell(it))), self.resource.map(cell));
+        let track = |column: &Column| {
+            let (quantity, dimensions, aggregate, resource) = match (column, &metric) {
+                (Column::Value(aggregate), Some(metric)) => {
+                    (metric, split.clone(), *aggregate, &None)
+                }
+                (
+                    Column::Series {
+                        quantity: units @ Quantity::Units, aggregate, resource, ..
+                    },
+                    _,
+                ) => (units, Vec::new(), *aggregate, resource),
+                (Column::Series { quantity, dimensions, aggregate, resource }, None) => {
+                    (quantity, [&split[..], dimensions].concat(), *aggregate, resource)
+                }
+                _ => return None,
+            };
+            let resource = resource.as_deref().or(of_row);
+            Some(Track::new(quantity.clone(), dimensions, aggregate, resource, self.options))
         };
         let first = self.tracks.len();
         for (index, column) in self.columns.iter().enumerate() {
@@ -171,9 +175,49 @@ impl<'a> Table<'a> {
                 self.tracks.push(track);
             }
         }
-        Recording::check_tracks(self.tracks.len())?;
+        if let Some(metric) = &metric {
+            self.open_counts(metric, first);
+        }
+        recording::check_count(&self.tracks)?;
         self.routes.insert(key, first..self.tracks.len());
         Ok(first..self.tracks.len())
+    }
+
+    /// Adds a track of counts to those from `first` on, if it makes up for the aggregation that
+    /// `metric` is best read by: a total is an average times its count.
+    fn open_counts(&mut self, metric: &Quantity, first: usize) {
+        let find = |aggregate| {
+            let is_it = |it: &Track| it.quantity == *metric && it.aggregate == Some(aggregate);
+            (first..self.tracks.len()).find(|&index| is_it(&self.tracks[index]))
+        };
+        let (wanted, other) = match metric.is_counter() {
+            true => (Aggregate::Total, Aggregate::Average),
+            false => (Aggregate::Average, Aggregate::Total),
+        };
+        if let (Some(column), None, Some(index)) = (self.count, find(wanted), find(other)) {
+            let counts = Quantity::Metric("Count".to_owned());
+            let mut counts = Track::new(counts, Vec::new(), None, None, self.options);
+            counts.is_read = self.tracks[index].is_read;
+            self.tracks[index].aggregate = Some(wanted);
+            self.counted.push((index, self.tracks.len()));
+            self.sources.push(column);
+            self.tracks.push(counts);
+        }
+    }
+
+    fn apply_counts(&mut self) {
+        for &(index, counts) in &self.counted {
+            let counts = std::mem::take(&mut self.tracks[counts].samples);
+            let is_total = self.tracks[index].aggregate == Some(Aggregate::Total);
+            self.tracks[index].samples.retain_mut(|(row, value)| {
+                let found = counts.binary_search_by_key(row, |&(row, _)| row).ok();
+                let Some(count) = found.map(|at| counts[at].1).filter(|&it| it > 0.0) else {
+                    return false;
+                };
+                *value = if is_total { *value * count } else { *value / count };
+                true
+            });
+        }
     }
 
     fn value(&mut self, cell: &str, index: usize, start: usize) -> Result<(), Error> {
@@ -182,6 +226,7 @@ impl<'a> Table<'a> {
             Cell::Missing => return Ok(()),
             Cell::Number(value, mark) => (Some(value), mark),
             Cell::Ambiguous(value, mark) if track.quantity.is_small() => (Some(value), Some(mark)),
+            Cell::Ambiguous(value, _) if !track.is_read => (Some(value), None),
             Cell::Ambiguous(value, mark) => {
                 self.ambiguous.push((index, track.samples.len(), mark));
                 (Some(value), None)
@@ -191,6 +236,7 @@ impl<'a> Table<'a> {
                 track.is_text = true;
                 return Ok(());
             }
+            Cell::Text if !track.is_read => return Ok(()),
             Cell::Text => (None, None),
         };
         if let Some(mark) = mark {
@@ -202,23 +248,22 @@ impl<'a> Table<'a> {
                 (excerpt(cell), excerpt(&self.layout.headers[self.sources[index]]));
             return Err(self.error(start, RowProblem::Value { cell, column, wanted }));
         }
-        track.samples.extend(value.map(|value| (self.stamps.len() - 1, value)));
+        self.has_percent_sign |= track.quantity == Quantity::Cpu && cell.ends_with('%');
+        value.into_iter().for_each(|value| track.push(self.stamps.len() - 1, value));
         Ok(())
     }
 
     fn finish(mut self) -> Result<Recording, Error> {
-        choose_resource(self.resources.iter().map(String::as_str), self.options)?;
         self.settle_marks()?;
-        let header = self.layout.headers[self.layout.time].to_lowercase();
-        let named = self.options.zone.as_ref().filter(|_| !header.contains("utc"));
-        let zone = named.map_or(TimeZone::UTC, |zone| zone.rules().clone());
-        let times =
-            time::place(&self.stamps, self.options.date_order, &zone, !self.keys.is_empty())
-                .map_err(|(row, problem)| self.time_error(self.starts[row], problem))?;
+        self.apply_counts();
+        let zone = time::zone(&self.layout.headers[self.layout.time], self.options.zone.as_ref());
+        let repeats = self.names.is_some() || self.routes.len() > 1;
+        let rules = zone.clone().unwrap_or(TimeZone::UTC);
+        let times = time::place(&self.stamps, self.options.date_order, &rules, repeats)
+            .map_err(|(row, problem)| self.time_error(self.starts[row], problem))?;
         let mut notes = Vec::new();
-        if named.is_none()
+        if zone.is_none()
             && self.stamps.iter().any(|stamp| matches!(stamp, Stamp::Written { offset: None, .. }))
-            && !header.contains("utc")
         {
             notes.push(
                 "the times name no zone and are taken as UTC; --time-zone names another".to_owned(),
@@ -227,7 +272,10 @@ impl<'a> Table<'a> {
         notes.extend(self.footer.map(|start| {
             format!("the rows from line {} on have no time and are left out", self.line(start))
         }));
-        Ok(Recording { times, tracks: self.tracks, step: None, pools: self.names.is_some(), notes })
+        let pools = self.names.is_some();
+        let has_azures_name = self.layout.headers.iter().any(|header| header.contains(CPU));
+        let is_percent = pools || has_azures_name || self.has_percent_sign;
+        Ok(Recording { times, tracks: self.tracks, step: None, pools, is_percent, notes })
     }
 
     /// Decides the numbers such as `1,234`, by the option, or else by the file's other numbers.

@@ -1,5 +1,8 @@
 //! Times as people and their spreadsheets write them.
 
+use std::collections::BTreeSet;
+
+use autobus_engine::Zone;
 use jiff::civil::{Date, Time, date};
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
@@ -21,12 +24,14 @@ pub(super) enum Stamp {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Day {
     Known(Date),
-    /// The day and the month, in an order that only the whole file can show.
+    /// Three numbers in an order that only the whole file can show. If `year` was written with two
+    /// digits, it may be the day.
     Either {
         first: i8,
         second: i8,
         year: i16,
-        dotted: bool,
+        is_short: bool,
+        mark: char,
     },
 }
 
@@ -178,7 +183,16 @@ impl<'a> Parts<'a> {
             }
             (None, [(_, first), (mark @ ('.' | '/' | '-' | ' '), second), (_, y), rest @ ..]) => {
                 let (first, second) = (first.parse().ok()?, second.parse().ok()?);
-                (Day::Either { first, second, year: year(y)?, dotted: *mark == '.' }, rest)
+                (
+                    Day::Either {
+                        first,
+                        second,
+                        year: year(y)?,
+                        is_short: y.len() == 2,
+                        mark: *mark,
+                    },
+                    rest,
+                )
             }
             _ => return None,
         })
@@ -189,6 +203,25 @@ fn signed_offset(sign: char, hours: &str, minutes: &str) -> Option<Offset> {
     let seconds =
         i32::from(hours.parse::<u8>().ok()?) * 3600 + i32::from(minutes.parse::<u8>().ok()?) * 60;
     Offset::from_seconds(if sign == '-' { -seconds } else { seconds }).ok()
+}
+
+/// The zone of times that name none. A header that says just UTC settles it. One with an offset, as
+/// `Time (UTC+01:00)`, yields to a `named` zone, which also knows when the clocks change.
+pub(super) fn zone(header: &str, named: Option<&Zone>) -> Option<TimeZone> {
+    let named = named.map(|zone| zone.rules().clone());
+    let header = header.to_lowercase().replace(' ', "").replace('\u{2212}', "-");
+    let Some((_, after)) = header.split_once("utc").or(header.split_once("gmt")) else {
+        return named;
+    };
+    if !after.starts_with(['+', '-']) {
+        return Some(TimeZone::UTC);
+    }
+    let end = after.find(|c: char| !c.is_ascii_digit() && !"+-:".contains(c));
+    let stated = match parse(&format!("2000-01-01 00:00{}", &after[..end.unwrap_or(after.len())])) {
+        Some(Stamp::Written { offset, .. }) => offset.map(TimeZone::fixed),
+        _ => None,
+    };
+    named.or(stated)
 }
 
 /// A stamp that cannot be placed: its index, and the problem that its text has.
@@ -220,6 +253,12 @@ pub(super) fn place(
             }
             (Day::Either { first, second, year, .. }, DateOrder::MonthFirst) => {
                 Date::new(year, first, second)
+            }
+            (Day::Either { is_short: false, .. }, DateOrder::YearFirst) => {
+                return Err((index, RowProblem::Time));
+            }
+            (Day::Either { first, second, year, .. }, DateOrder::YearFirst) => {
+                Date::new(2000 + i16::from(first), second, (year % 100) as i8)
             }
         };
         let local = date.map_err(impossible)?.to_datetime(time);
@@ -259,6 +298,26 @@ pub(super) fn place(
 
 /// The order that a day past the twelfth gives away. Dots are used only where the day comes first.
 fn date_order(stamps: &[Stamp]) -> Result<DateOrder, Unplaced> {
+    // Of three short numbers, the year is not the one that changes most.
+    let (mut seen, mut dashed) = ([(); 3].map(|()| BTreeSet::new()), None);
+    for (index, stamp) in stamps.iter().enumerate() {
+        if let Stamp::Written { day, .. } = *stamp
+            && let Day::Either { first, second, year, is_short: true, mark } = day
+        {
+            for (seen, number) in seen.iter_mut().zip([first.into(), second.into(), year]) {
+                seen.insert(number);
+            }
+            dashed = dashed.or((mark == '-').then_some(index));
+        }
+    }
+    match (seen.map(|numbers| numbers.len()), dashed) {
+        ([first, second, last], _) if last > first && last >= second => {
+            return Ok(DateOrder::YearFirst);
+        }
+        ([1, 1, 1], Some(index)) => return Err((index, RowProblem::DateOrder)),
+        _ => {}
+    }
+
     let mut doubtful = None;
     for (index, stamp) in stamps.iter().enumerate() {
         match *stamp {
@@ -268,8 +327,8 @@ fn date_order(stamps: &[Stamp]) -> Result<DateOrder, Unplaced> {
             Stamp::Written { day: Day::Either { second: 13.., .. }, .. } => {
                 return Ok(DateOrder::MonthFirst);
             }
-            Stamp::Written { day: Day::Either { first, second, dotted: false, .. }, .. }
-                if first != second =>
+            Stamp::Written { day: Day::Either { first, second, mark, .. }, .. }
+                if first != second && mark != '.' =>
             {
                 doubtful = doubtful.or(Some(index));
             }

@@ -3,9 +3,9 @@
 use std::fmt::Write;
 use std::io::Cursor;
 
-use calamine::{DataRef, Reader, Xlsx, XlsxError};
+use calamine::{DataRef, Reader, Style, Xlsx, XlsxError};
 
-use super::grid::Recording;
+use super::recording::Recording;
 use super::{Error, MAX_BYTES, Options, table};
 
 pub(super) fn is_one(bytes: &[u8]) -> bool {
@@ -30,6 +30,13 @@ impl From<XlsxError> for Error {
     }
 }
 
+/// Whether a style's format multiplies by 100. A percent sign in quotes or after a backslash does not.
+fn is_percentage(style: &Style) -> bool {
+    style.number_format.as_ref().is_some_and(|format| {
+        format.format_code.replace("\\%", "").split('"').step_by(2).any(|bare| bare.contains('%'))
+    })
+}
+
 /// A sheet with tabs between its cells and a line for each row, so that messages name the sheet's rows.
 fn sheet_as_text(workbook: &mut Xlsx<Cursor<&[u8]>>, name: &str) -> Result<String, Error> {
     let mut cells = match workbook.worksheet_cells_reader(name) {
@@ -37,7 +44,8 @@ fn sheet_as_text(workbook: &mut Xlsx<Cursor<&[u8]>>, name: &str) -> Result<Strin
         cells => cells?,
     };
     let (mut text, mut row, mut column) = (String::new(), 0, 0);
-    while let Some(cell) = cells.next_cell()? {
+    let percentages: Vec<_> = cells.styles().iter().map(is_percentage).collect();
+    while let Some((cell, style)) = cells.next_cell_with_style_id()? {
         let (cell_row, cell_column) = cell.get_position();
         let down = cell_row.saturating_sub(row) as usize;
         let across = cell_column.saturating_sub(if down > 0 { 0 } else { column }) as usize;
@@ -51,6 +59,10 @@ fn sheet_as_text(workbook: &mut Xlsx<Cursor<&[u8]>>, name: &str) -> Result<Strin
         (row, column) = (cell_row, cell_column);
         let plain = |words: &str| words.replace(['\t', '\r', '\n', '"'], " ");
         let _ = match cell.get_value() {
+            // A cell that shows 41.5% holds 0.415.
+            DataRef::Float(number) if percentages.get(style) == Some(&true) => {
+                write!(text, "{number}e2%")
+            }
             DataRef::Int(number) => write!(text, "{number}"),
             // The exponent leaves no doubt that the point is a decimal one.
             DataRef::Float(number) if number.fract() != 0.0 => write!(text, "{number}e0"),

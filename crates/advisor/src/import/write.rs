@@ -13,9 +13,11 @@ pub fn write_csv(history: &History, to: impl io::Write) -> io::Result<()> {
     let as_cpu = (0..history.minutes()).all(|minute| {
         history.demand[minute].is_none() || units(minute).is_some_and(|units| units.0 > 0)
     });
+    let kinds = [(&history.series, ""), (&history.minima, " (Min)"), (&history.maxima, " (Max)")];
+    let columns = || kinds.iter().flat_map(|&(all, suffix)| all.iter().map(move |it| (it, suffix)));
     // A spreadsheet would run a name that starts like a formula.
-    let labels = history.series.iter().map(|series| {
-        series.label().trim_start_matches(['=', '+', '-', '@', '\t', '\r']).to_owned()
+    let labels = columns().map(|(series, suffix)| {
+        series.label().trim_start_matches(['=', '+', '-', '@', '\t', '\r']).to_owned() + suffix
     });
     let number = |value: Option<f64>| {
         value.map(|value| ((value * 1e9).round() / 1e9).to_string()).unwrap_or_default()
@@ -35,8 +37,7 @@ pub fn write_csv(history: &History, to: impl io::Write) -> io::Result<()> {
         } else {
             demand
         };
-        let others =
-            history.series.iter().map(|series| series.values.get(minute).copied().flatten());
+        let others = columns().map(|(series, _)| series.values.get(minute).copied().flatten());
         let values = [load, units].into_iter().chain(others).map(number);
         csv.write_record(std::iter::once(history.time(minute).to_string()).chain(values))?;
     }

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use autobus_advisor::backtest::{Backtest, Conditions, Error, Run};
-use autobus_advisor::{History, Series, report};
+use autobus_advisor::{History, Series, import, report};
 use autobus_engine::{
     Billing, DemandHistory, Dimension, DimensionOperator, Ladder, Metric, Metrics, Point, Policy,
-    Setting, State, Units, decide,
+    Setting, State, Statistic, Units, decide,
 };
 use jiff::{SignedDuration, Timestamp};
 use proptest::prelude::*;
@@ -105,6 +105,109 @@ fn other_metrics_replay_as_recorded_and_one_that_is_lacking_is_named() {
 
     history.series.push(queue("Orders", 100.0));
     assert_eq!(run(&setting, &history, &conditions, Policy::Rules).outcome.units[19], Units(4));
+}
+
+/// An hour of a file, recorded on 2 units. Each of `rows` follows each minute's time.
+fn imported(setting: &Setting, header: &str, rows: &[&str]) -> History {
+    let lines = (0..60)
+        .flat_map(|it| rows.iter().map(move |row| format!("\n{},{row}", START + minutes(it))));
+    let text = format!("time,{header}{}", lines.collect::<String>());
+    let (setting, recorded_units) = (Some(setting.clone()), Some(Units(2)));
+    let options = import::Options { setting, recorded_units, ..Default::default() };
+    import::read(text.as_bytes(), &options).unwrap().history
+}
+
+/// The units at the end under the corrected rules, and the caveats.
+fn ending(setting: &Setting, history: &History) -> Result<(u32, String), Error> {
+    let conditions = Conditions::default();
+    let backtest = Backtest::run(setting, history, &conditions, &[Policy::Rules])?;
+    Ok((backtest.runs[0].outcome.units.last().unwrap().0, backtest.caveats().join("\n")))
+}
+
+/// The guide's setting, with a rule that scales out above 75 for each of `metrics`.
+fn also_reading(metrics: &[Metric], statistic: Statistic) -> Setting {
+    let mut setting = guide();
+    for metric in metrics {
+        let mut rule = setting.profiles[0].rules[0].clone();
+        (rule.trigger.metric, rule.trigger.statistic) = (metric.clone(), statistic);
+        setting.profiles[0].rules.push(rule);
+    }
+    setting
+}
+
+#[test]
+fn an_idle_counter_is_zero_if_the_file_names_it() {
+    let setting = also_reading(&[Metric::named("ThrottledRequests")], Statistic::Sum);
+    let blank = imported(&setting, "CPU,ThrottledRequests", &["5,"]);
+    let uncounted = imported(&setting, "Name,Total,Count", &["CPU,5,1", "ThrottledRequests,0,0"]);
+    let mut once = imported(&setting, "CPU,ThrottledRequests", &["5,3"]);
+    once.series[0].values[1..].fill(None);
+    let reply = r#"{"value": [{"name": {"value": "ThrottledRequests"}, "timeseries": []}, {"name":
+        {"value": "demand"}, "timeseries": [{"data": [{"timeStamp": "2030-01-13T09:00:00Z", "average": 1}]}]}]}"#;
+    let series = import::read(reply.as_bytes(), &Default::default()).unwrap().history.series;
+    let without_series = History { series, ..blank.clone() };
+    for history in [blank, uncounted, once, without_series] {
+        assert_eq!(ending(&setting, &history).unwrap().0, 1);
+    }
+    let error = ending(&setting, &imported(&setting, "CPU", &["5"])).unwrap_err();
+    assert!(error.to_string().starts_with("the setting reads ThrottledRequests, which"));
+}
+
+#[test]
+fn a_rule_reads_the_recorded_extreme_that_its_statistic_names() {
+    let cpu = also_reading(&[Metric::named("NamespaceCpuUsage")], Statistic::Max);
+    // On 4 units the peak is halved, and no longer above 75%.
+    let peaky = imported(&cpu, "CPU (Avg),CPU (Max)", &["60,85"]);
+    assert_eq!(ending(&cpu, &peaky), Ok((4, String::new())));
+    let replicas = imported(&cpu, "Replica,CPU", &["a,100", "b,40", "c,40"]);
+    assert_eq!(ending(&cpu, &replicas).unwrap().0, 4);
+    let (units, caveats) = ending(&cpu, &imported(&cpu, "CPU", &["60"])).unwrap();
+    assert!(units == 2 && caveats.contains("the maximum of the samples of CPU"), "{caveats}");
+
+    let size = also_reading(&[Metric::named("Size")], Statistic::Min);
+    let history = imported(&size, "CPU,Size,Size (Min)", &["50,90,10"]);
+    assert_eq!(ending(&size, &history).unwrap().0, 2);
+}
+
+#[test]
+fn a_rule_on_another_resource_reads_only_that_resources_series() {
+    let of_queue = |queue: &str| Metric {
+        resource: Some(format!("/namespaces/orders/queues/{queue}")),
+        ..Metric::named("MessageCount")
+    };
+    let mut setting = also_reading(&[of_queue("a"), of_queue("b")], Statistic::Average);
+    setting.profiles[0].rules[2].trigger.threshold = 1000.0;
+    for (header, rows) in [
+        ("CPU,MessageCount (EntityName a),MessageCount (EntityName b)", &["5,500,0"][..]),
+        ("CPU,MessageCount (Resource a),MessageCount (Resource b)", &["5,500,0"]),
+        ("Resource,Name,Value", &["orders,CPU,5", "a,MessageCount,500", "b,MessageCount,0"]),
+    ] {
+        assert_eq!(ending(&setting, &imported(&setting, header, rows)).unwrap().0, 1, "{header}");
+    }
+    let pooled = imported(&setting, "CPU,MessageCount", &["5,500"]);
+    let error = ending(&setting, &pooled).unwrap_err().to_string();
+    assert!(error.starts_with("the setting reads MessageCount (Resource a), which"), "{error}");
+    assert!(ending(&also_reading(&[of_queue("a")], Statistic::Average), &pooled).unwrap().0 > 2);
+}
+
+#[test]
+fn a_coarse_grain_gets_a_caveat() {
+    let caveats = |grain| ending(&guide(), &History { grain, ..history(60, office) }).unwrap().1;
+    assert_eq!(caveats(5), "");
+    assert!(caveats(15).contains("every 15 minutes, which hides the peaks"));
+}
+
+#[test]
+fn a_saturated_minute_overloads_any_size_up_to_the_recorded_one() {
+    let (setting, conditions) = (guide(), Conditions::default());
+    for (column, value, overloaded, best) in
+        [("CPU", "100", 60, 4), ("CPU", "95", 60, 4), ("demand", "2", 0, 2)]
+    {
+        let history = imported(&setting, column, &[value]);
+        let backtest = Backtest::run(&setting, &history, &conditions, &[]).unwrap();
+        assert_eq!(backtest.recorded.unwrap().figures.overload_minutes, overloaded);
+        assert_eq!([backtest.fixed.units[0], backtest.optimum.units[0]], [Units(best); 2]);
+    }
 }
 
 #[test]

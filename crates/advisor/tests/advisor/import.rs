@@ -1,20 +1,22 @@
 //! One history, as each tool and locale writes it.
 
-use autobus_advisor::import::{self, DateOrder, Error, Options};
+use autobus_advisor::import::{self, CpuScale, DateOrder, Error, Options};
 use autobus_advisor::{History, Series};
-use autobus_engine::{Units, Zone};
+use autobus_engine::{CPU, Ladder, Units, Zone};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
+use crate::backtest::guide;
+
 fn expected() -> History {
     let values = vec![Some(1200.0), Some(3.0), None, Some(1234.5)];
+    let demand = vec![Some(0.83), Some(1.0), None, Some(1.9425)];
     History {
-        start: "2030-01-13T09:00:00Z".parse().unwrap(),
-        demand: vec![Some(0.83), Some(1.0), None, Some(1.9425)],
         units: vec![Some(Units(2)); 4],
         saturated_minutes: 1,
         series: vec![Series { name: "ActiveMessages".to_owned(), dimensions: Vec::new(), values }],
+        ..History::of_demand("2030-01-13T09:00:00Z".parse().unwrap(), demand)
     }
 }
 
@@ -75,10 +77,11 @@ fn read(text: &str, options: &Options) -> Result<History, Error> {
 fn every_format_gives_the_same_history() {
     let (replicas, whole) = FILES.split_last().unwrap();
     for text in whole {
-        assert_eq!(read(text, &on_two_units()), Ok(expected()), "{text}");
+        let history = read(text, &on_two_units()).unwrap();
+        assert_eq!(History { maxima: Vec::new(), ..history.clone() }, expected(), "{text}");
         let utf16: Vec<_> =
             format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-        assert_eq!(import::read(&utf16, &on_two_units()).unwrap().history, expected());
+        assert_eq!(import::read(&utf16, &on_two_units()).unwrap().history, history);
     }
     assert_eq!(
         import::read(include_bytes!("fixtures/portal.xlsx"), &on_two_units()).unwrap().history,
@@ -91,6 +94,14 @@ fn every_format_gives_the_same_history() {
 fn a_written_history_reads_back_the_same() {
     let mut history = expected();
     history.series[0].dimensions.push(("EntityName".to_owned(), "new, old".to_owned()));
+    let other = vec![(Series::RESOURCE.to_owned(), "billing".to_owned())];
+    let cpu = |dimensions, value| Series {
+        name: CPU.to_owned(),
+        dimensions,
+        values: vec![Some(value); 4],
+    };
+    history.series.push(cpu(other, 3.0));
+    (history.minima, history.maxima) = (vec![cpu(Vec::new(), 7.0)], vec![cpu(Vec::new(), 99.0)]);
     for history in [history, History::of_demand(expected().start, expected().demand)] {
         let mut file = Vec::new();
         import::write_csv(&history, &mut file).unwrap();
@@ -105,6 +116,7 @@ fn a_longer_row_holds_a_level_and_shares_out_a_count() {
     let spread = |values: [f64; 3]| {
         [Some(values[0]), Some(values[1]), None, Some(values[2])].map(|value| [value; 2]).concat()
     };
+    assert_eq!(history.grain, 2);
     assert_eq!(history.demand, spread([1.0, 2.0, 3.0]));
     assert_eq!(history.series[0].values, spread([5.0, 15.0, 0.0]));
 }
@@ -139,6 +151,21 @@ fn what_is_ambiguous_is_refused_until_an_option_settles_it() {
             "timestamp,Size\n2030-01-13T09:00Z,\"1,234\"",
             "--decimal",
             Options { decimal_comma: Some(false), ..none() },
+        ),
+        (
+            "timestamp,demand\n30-01-13 09:00,1",
+            "--date-order",
+            Options { date_order: Some(DateOrder::YearFirst), ..none() },
+        ),
+        (
+            "timestamp,CPU,units\n2030-01-13T09:00Z,0.4,2",
+            "--cpu-as",
+            Options { cpu_scale: Some(CpuScale::Fraction), ..none() },
+        ),
+        (
+            "Time,\"CPU (Avg), a\",\"CPU (Avg), b\"\n2030-01-13T09:00Z,5,6",
+            "--resource",
+            Options { resource: Some("b".to_owned()), ..on_two_units() },
         ),
         (
             "2030-01-13T09:00Z,1",
@@ -179,6 +206,135 @@ fn a_bad_row_is_named() {
     }
 }
 
+/// What the command line passes for a setting on the CPU of `orders`.
+fn for_orders() -> Options {
+    let (target, ladder) = (Some("/namespaces/orders".to_owned()), Some(Ladder::SERVICE_BUS));
+    Options { setting: Some(guide()), target, ladder, ..on_two_units() }
+}
+
+fn notes(text: &str) -> String {
+    import::read(text.as_bytes(), &for_orders()).unwrap().notes.join("\n")
+}
+
+/// A header, and a row for each of `count` numbers.
+fn table(header: &str, count: usize, row: impl Fn(usize) -> String) -> String {
+    std::iter::once(header.to_owned()).chain((0..count).map(row)).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn every_layout_of_one_minute_gives_its_demand() {
+    for text in [
+        "TimeGenerated,MetricName,Total,Count\n2030-01-13T09:00Z,NamespaceCpuUsage,200,4",
+        "TimeGenerated,MetricName,max_Average,avg_Average\n2030-01-13T09:00Z,NamespaceCpuUsage,80,50",
+        "Time,\"CPU (Avg), billing\",\"CPU (Avg), orders\"\n2030-01-13T09:00Z,5,50",
+        "time,Resource,CPU\n2030-01-13T08:00Z,billing,5\n2030-01-13T09:00Z,ORDERS,50",
+        "Resource,billing,orders,orders\nMetric,CPU,CPU,CPU\nAggregation,Avg,Max,Avg\nDate,,,\n2030-01-13T09:00Z,5,80,50",
+        "Timestamp (UTC+05:30),CPU\n2030-01-13 14:30,50",
+    ] {
+        let history = read(text, &for_orders()).unwrap();
+        assert_eq!((history.start, history.demand), (expected().start, vec![Some(1.0)]), "{text}");
+    }
+}
+
+#[test]
+fn a_named_zone_yields_only_to_a_header_that_says_plain_utc() {
+    let options = Options { zone: Zone::named("Europe/Berlin").ok(), ..Options::default() };
+    for (header, start) in [("Time [UTC]", "09:00"), ("Time (UTC+01:00)", "07:00")] {
+        let history = read(&format!("{header},demand\n2030-07-13 09:00,1"), &options).unwrap();
+        assert_eq!(history.start.to_string(), format!("2030-07-13T{start}:00Z"));
+    }
+}
+
+#[test]
+fn a_short_year_may_come_first() {
+    for days in [["30-01-13", "30-01-14"], ["13-01-30", "14-01-30"], ["01-13-30", "01-14-30"]] {
+        let text = table("time,demand", 2, |row| format!("{} 09:00,1", days[row]));
+        assert_eq!(read(&text, &Options::default()).unwrap().start, expected().start, "{text}");
+    }
+}
+
+#[test]
+fn cpu_is_read_as_a_percentage() {
+    // Its cells show 41.50%, 50% and 0.50%. The last holds 0.5, and has the sign in quotes.
+    let workbook = import::read(include_bytes!("fixtures/percent.xlsx"), &on_two_units());
+    assert_eq!(workbook.unwrap().history.demand, [Some(0.83), Some(1.0), Some(0.01)]);
+
+    let fractions = Options { cpu_scale: Some(CpuScale::Fraction), ..on_two_units() };
+    assert_eq!(read("time,CPU\n2030-01-13T09:00Z,0.5", &fractions).unwrap().demand, [Some(1.0)]);
+    let idle = "time,NamespaceCpuUsage\n2030-01-13T09:00Z,0.5";
+    assert_eq!(read(idle, &on_two_units()).unwrap().demand, [Some(0.01)]);
+    assert!(notes(idle).contains("never passes 1%"));
+    let summed = read("time,CPU\n2030-01-13T09:00Z,400", &on_two_units()).unwrap_err();
+    assert!(summed.to_string().contains("is 400 at 2030-01-13T09:00:00Z"), "{summed}");
+}
+
+#[test]
+fn equal_rows_of_a_counter_add_up_unless_the_exports_overlap() {
+    let total = |rows: &str| {
+        let text = format!("time,MetricName,Total\n{}", rows.repeat(2));
+        read(&text, &on_two_units()).unwrap().series[0].values[0]
+    };
+    let counter = "2030-01-13T09:00Z,IncomingMessages,1000\n";
+    assert_eq!(total(counter), Some(2000.0));
+    assert_eq!(total(&format!("{counter}2030-01-13T09:00Z,CPU,50\n")), Some(1000.0));
+}
+
+#[test]
+fn metrics_of_another_namespace_than_the_target_get_a_note() {
+    let note = notes("time,Resource,CPU\n2030-01-13T09:00Z,BILLING,5");
+    assert_eq!(note, "the metrics are those of `billing`, but the setting is for `orders`");
+}
+
+#[test]
+fn past_units_may_be_what_the_autoscale_setting_observed() {
+    let reply = |resource: &str, name: &str, values: [f64; 2]| {
+        let point = |minute: usize| {
+            let time = format!("2030-01-13T09:0{minute}:00Z");
+            serde_json::json!({"timeStamp": time, "average": values[minute]})
+        };
+        let id = format!("{resource}/providers/Microsoft.Insights/metrics/{name}");
+        let series = [serde_json::json!({"data": [point(0), point(1)]})];
+        serde_json::json!({"value": [{"id": id, "name": {"value": name}, "timeseries": series}]})
+            .to_string()
+    };
+    let replies = reply("/namespaces/orders", CPU, [50.0; 2])
+        + &reply("/autoscalesettings/scale", "ObservedCapacity", [4.0, 6.5]);
+    let csv = "time,CPU,ObservedCapacity\n2030-01-13T09:00Z,50,4\n2030-01-13T09:01Z,50,6.5";
+    for text in [&replies, csv] {
+        assert_eq!(read(text, &for_orders()).unwrap().units, [Some(Units(4)), Some(Units(8))]);
+    }
+    let both = replies + &reply("/autoscalesettings/other", "ObservedCapacity", [1.0; 2]);
+    assert_eq!(read(&both, &for_orders()), Err(Error::Observers("other and scale".to_owned())));
+}
+
+#[test]
+fn a_stray_time_is_named() {
+    let year = |row| if row == 7 { 2029 } else { 2030 };
+    let text = table("time,demand", 20, |row| format!("{}-01-13T09:{row:02}Z,1", year(row)));
+    let error = read(&text, &Options::default()).unwrap_err().to_string();
+    assert!(error.starts_with("the time 2029-01-13T09:07:00Z lies 365 days from"), "{error}");
+}
+
+#[test]
+fn only_the_series_that_rules_read_count_against_the_limit_on_values() {
+    let mut text = table("time,Name,EntityName,Average", 400, |queue| {
+        format!("2030-01-01T00:00Z,ActiveMessages,q{queue},3")
+    });
+    text += "\n2030-01-01T00:01Z,CPU,,30\n2030-04-01T00:00Z,CPU,,30";
+    let error = read(&text, &on_two_units()).unwrap_err().to_string();
+    assert!(error.starts_with("401 series of 129,601 minutes are more than 40,000,000"), "{error}");
+    let history = read(&text, &for_orders()).unwrap();
+    assert!(history.has_demand() && history.series.iter().all(|series| series.values.is_empty()));
+}
+
+#[test]
+fn the_count_of_series_has_a_limit() {
+    let header = format!("time,EntityName{}", ",Size".repeat(1000));
+    let text = table(&header, 101, |queue| format!("2030-01-13T09:00Z,q{queue},1"));
+    let error = read(&text, &Options::default()).unwrap_err();
+    assert_eq!(error, Error::TooLarge("the file has more than 100,000 series".to_owned()));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
@@ -194,7 +350,7 @@ proptest! {
         }
         if let Ok(history) = read(&text, &on_two_units()) {
             prop_assert_eq!(history.units.len(), history.minutes());
-            prop_assert!(history.series.iter().all(|series| series.values.len() == history.minutes()));
+            prop_assert!(history.series.iter().all(|series| [0, history.minutes()].contains(&series.values.len())));
             prop_assert!(history.demand.iter().flatten().all(|demand| (0.0..f64::INFINITY).contains(demand)));
         }
     }

@@ -29,8 +29,8 @@ pub struct Fetched {
 /// The series of one metric that the same rules read, pooled.
 #[derive(Clone, Debug)]
 pub struct Column {
-    /// The metric.
-    pub name: String,
+    /// The metric, as the first of those rules reads it.
+    pub metric: Metric,
     /// The dimensions of one of the series. It stands for them all, as just the same rules select it.
     pub dimensions: Vec<(String, String)>,
     /// Oldest first. Several may share a minute.
@@ -62,6 +62,7 @@ impl Azure {
             let metric = &rule.trigger.metric;
             let same = |known: &Metric| {
                 known.name.eq_ignore_ascii_case(&metric.name)
+                    && known.resource == metric.resource
                     && known.dimensions == metric.dimensions
             };
             if !wanted.iter().any(same) {
@@ -106,13 +107,14 @@ fn file(
     read_for: usize,
     (dimensions, points): Labelled,
 ) {
-    let name = &wanted[read_for].name;
+    let read = &wanted[read_for];
     let value_of = |asked: &str| {
         let found = dimensions.iter().find(|(name, _)| name.eq_ignore_ascii_case(asked));
         found.map(|(_, value)| value.as_str())
     };
     let reads = |metric: &Metric| {
-        metric.name.eq_ignore_ascii_case(name)
+        metric.name.eq_ignore_ascii_case(&read.name)
+            && metric.resource == read.resource
             && metric.dimensions.is_empty() == dimensions.is_empty()
             && metric.selects(value_of)
     };
@@ -122,7 +124,7 @@ fn file(
     }
     match columns.iter_mut().find(|column| column.readers == readers) {
         Some(column) => column.points.extend(points),
-        None => columns.push(Column { name: name.clone(), dimensions, points, readers }),
+        None => columns.push(Column { metric: read.clone(), dimensions, points, readers }),
     }
 }
 

@@ -165,7 +165,8 @@ async fn history(
             let value = it.values.iter().find(|value| it.matches(Some(value)));
             (it.name.clone(), value.cloned().unwrap_or_default())
         };
-        let dimensions = metric.dimensions.iter().map(passing).collect();
+        let dimensions =
+            metric.dimensions.iter().map(passing).chain(Series::resource_of(metric)).collect();
         history.series.push(Series { name: metric.name.clone(), dimensions, values });
     }
     Ok(history)
