@@ -139,6 +139,9 @@ impl<'a> Table<'a> {
     /// Opens the tracks for a row of a kind not seen before.
     fn route(&mut self, key: String, row: &StringRecord) -> Result<Range<usize>, Error> {
         let cell = |index: usize| row.get(index).unwrap_or_default().trim();
+        if self.names.is_some_and(|names| cell(names).is_empty()) {
+            return Ok(0..0);
+        }
         let split: Vec<_> = (self.columns.iter().enumerate())
             .filter_map(|(index, column)| match column {
                 Column::Dimension(name) if !cell(index).is_empty() => {

@@ -308,6 +308,14 @@ fn past_units_may_be_what_the_autoscale_setting_observed() {
 }
 
 #[test]
+fn rows_that_name_no_metric_hold_nothing() {
+    assert_eq!(
+        read("time,MetricName,Total\n2030-01-13T09:00Z,,5", &for_orders()),
+        Err(Error::Empty)
+    );
+}
+
+#[test]
 fn a_stray_time_is_named() {
     let year = |row| if row == 7 { 2029 } else { 2030 };
     let text = table("time,demand", 20, |row| format!("{}-01-13T09:{row:02}Z,1", year(row)));
