@@ -30,10 +30,8 @@ pub struct Fetched {
 /// The series of one metric that the same rules read, pooled.
 #[derive(Clone, Debug)]
 pub struct Column {
-    /// The metric.
-    pub name: String,
-    /// Whose it is, unless it is the namespace's own.
-    pub resource: Option<String>,
+    /// The metric, as the first of those rules reads it.
+    pub metric: Metric,
     /// The dimensions of one of the series. It stands for them all, as just the same rules select it.
     pub dimensions: Vec<(String, String)>,
     /// Oldest first. Several may share a minute.
@@ -119,7 +117,7 @@ fn file(
     read_for: usize,
     (dimensions, points): Labelled,
 ) {
-    let read @ Metric { name, resource, .. } = &wanted[read_for];
+    let read = &wanted[read_for];
     let value_of = |asked: &str| {
         let found = dimensions.iter().find(|(name, _)| name.eq_ignore_ascii_case(asked));
         found.map(|(_, value)| value.as_str())
@@ -135,13 +133,7 @@ fn file(
     }
     match columns.iter_mut().find(|column| column.readers == readers) {
         Some(column) => column.points.extend(points),
-        None => columns.push(Column {
-            name: name.clone(),
-            resource: resource.clone(),
-            dimensions,
-            points,
-            readers,
-        }),
+        None => columns.push(Column { metric: read.clone(), dimensions, points, readers }),
     }
 }
 
