@@ -28,6 +28,13 @@ const SEASON_PRIOR: f32 = 0.4;
 const DAY: usize = 24;
 const WEEK: usize = 7 * DAY;
 
+/// What the past says of some coming minutes.
+pub(super) struct Evidence<'a> {
+    /// The demand that the regression predicts, in units: halfway between the mean and the peak.
+    pub(super) level: f32,
+    pub(super) analogues: Vec<Analogue<'a>>,
+}
+
 /// A past stretch of minutes that the coming one may resemble.
 pub(super) struct Analogue<'a> {
     /// The minutes that followed.
@@ -77,15 +84,15 @@ struct Case<'a> {
     outcome: f32,
 }
 
-/// The analogues for the minutes `ahead`. Demand is counted from `-cushion`, so that the noise of
-/// an almost idle namespace does not look like huge ratios. Empty if gaps leave no hour to use.
+/// The evidence for the minutes `ahead`. Demand is counted from `-cushion`, so that the noise of
+/// an almost idle namespace does not look like huge ratios. `None` if gaps leave no hour to use.
 pub(super) fn find<'a>(
     past: &Past<'a>,
     ahead: &Range<i64>,
     zone: Option<&Zone>,
     cushion: f32,
-) -> Vec<Analogue<'a>> {
-    let Some((now, cases)) = cases(past, ahead, zone, cushion) else { return Vec::new() };
+) -> Option<Evidence<'a>> {
+    let (now, cases) = cases(past, ahead, zone, cushion)?;
     let seasons = Seasons::of(&cases);
     let mut regression = Regression::new();
     let rows: Vec<_> =
@@ -118,7 +125,8 @@ pub(super) fn find<'a>(
         weight,
         surprise: (case.outcome - prediction).abs(),
     };
-    weighted.into_iter().map(analogue).collect()
+    let analogues = weighted.into_iter().map(analogue).collect();
+    Some(Evidence { level: today.exp() - cushion, analogues })
 }
 
 /// The present moment, and the same minute of each past hour that has enough data around it.
@@ -175,7 +183,11 @@ fn likeness((then, predicted): (&Moment, f32), (now, today): (&Moment, f32), err
     let level = predicted - today;
     let spikiness = (then.peak - then.hour) - (now.peak - now.hour);
     let turn = (then.recent - now.recent) - level;
-    let distance = 0.25 * level.powi(2) + 0.3 * spikiness.powi(2) + 0.3 * turn.powi(2);
+    let peak = (then.peak - now.peak) - level;
+    let usual_spikiness = (then.usual_peak - then.usual) - (now.usual_peak - now.usual);
+    let distance = 0.25 * level.powi(2)
+        + 0.3 * (spikiness.powi(2) + turn.powi(2) + peak.powi(2))
+        + 0.6 * usual_spikiness.powi(2);
     let near = |cycle: usize| {
         let phase = then.local_age % cycle;
         1.0 / (1.0 + phase.min(cycle - phase).pow(2) as f32)

@@ -2,14 +2,17 @@
 
 use std::ops::Range;
 
-use super::analogues::Analogue;
+use super::analogues::{Analogue, Evidence};
 use super::history::{Past, Sample, Summary};
 
-/// The weight of "it goes on as it is going", beside the analogues. It decides alone when the load
-/// is like nothing seen before, as after a launch.
+/// The weight of "it goes on as it is going, or rises as predicted", beside the analogues. It decides
+/// alone when hardly any hour is alike: after a launch, or before a weekly job.
 const PERSISTENCE_WEIGHT: f32 = 0.03;
 /// The share that it has even when there are good analogues.
 const PERSISTENCE_SHARE: f32 = 0.01;
+/// A saturated minute hides its demand, which is taken to have a Pareto tail of this index: one in
+/// three needed more than twice the units.
+const HIDDEN_TAIL: f32 = 1.5;
 
 /// What is being bought, and at which prices.
 pub(super) struct Terms {
@@ -41,7 +44,7 @@ pub(super) struct Prospect {
 /// The prospect of each size that may be chosen.
 pub(super) fn prospects(
     past: &Past<'_>,
-    analogues: &[Analogue<'_>],
+    Evidence { level, analogues }: &Evidence<'_>,
     terms: &Terms,
 ) -> [Prospect; 5] {
     let total: f32 = analogues.iter().map(|analogue| analogue.weight).sum();
@@ -75,7 +78,7 @@ pub(super) fn prospects(
     }
     let trend = trend(past);
     add(persistence, &|capacity| {
-        terms.ahead.clone().filter(|&minute| trend(minute) > capacity).count() as f32
+        terms.ahead.clone().filter(|&minute| trend(minute).max(*level) > capacity).count() as f32
     });
     prospects
 }
@@ -84,13 +87,22 @@ pub(super) fn prospects(
 fn overload(analogue: &Analogue<'_>, capacity: f32, blur: f32, terms: &Terms) -> f32 {
     let threshold = (capacity + terms.cushion) * analogue.scale;
     let safe = threshold * (1.0 - blur) - terms.cushion;
-    if analogue.summary.peak <= safe {
+    let Summary { peak, is_saturated, .. } = analogue.summary;
+    if peak <= safe && !is_saturated {
         return 0.0;
     }
     let (safe, width) =
         (safe.max(0.0) * Sample::PER_UNIT, 2.0 * blur * threshold * Sample::PER_UNIT);
     let excess = |sample: &Sample| (sample.steps() - safe).max(0.0).min(width);
-    let minutes = analogue.samples.iter().map(excess).sum::<f32>() / width;
+    let chance = |sample: &Sample| match sample.saturated_on() {
+        Some(units) => (units.0 as f32 * Sample::PER_UNIT / (safe + width / 2.0)).powf(HIDDEN_TAIL),
+        None => excess(sample) / width,
+    };
+    let minutes = match is_saturated {
+        true => analogue.samples.iter().map(|sample| chance(sample).min(1.0)).sum(),
+        // Nearly always, and this loop is vectorised.
+        false => analogue.samples.iter().map(excess).sum::<f32>() / width,
+    };
     minutes * (terms.ahead.end - terms.ahead.start) as f32 / analogue.summary.minutes
 }
 

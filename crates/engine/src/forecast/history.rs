@@ -58,21 +58,25 @@ pub(super) struct Summary {
     pub(super) peak: f32,
     /// How many of the minutes were measured.
     pub(super) minutes: f32,
+    /// Whether any of them was saturated.
+    pub(super) is_saturated: bool,
 }
 
 impl Summary {
     /// `None` if there are only gaps.
     #[inline(always)]
     pub(super) fn of(samples: &[Sample]) -> Option<Self> {
-        let (mut sum, mut peak, mut minutes) = (0_i32, 0_i16, 0_i16);
+        let (mut sum, mut peak, mut minutes, mut bits) = (0_i32, 0_i16, 0_i16, 0_i16);
         for &Sample(steps) in samples {
             sum += i32::from(steps);
             peak = peak.max(steps);
             minutes += i16::from(steps != 0);
+            bits |= steps;
         }
         let minutes = f32::from(minutes);
         let mean = sum as f32 / (Sample::PER_UNIT * minutes);
-        (peak > 0).then_some(Self { mean, peak: Sample(peak).demand(), minutes })
+        let is_saturated = bits % 2 == 1;
+        (peak > 0).then_some(Self { mean, peak: Sample(peak).demand(), minutes, is_saturated })
     }
 }
 

@@ -168,10 +168,8 @@ impl<'a> Planner<'a> {
 
         let cushion = self.sizes[0].0 as f32 / 2.0;
         let zone = options.forecast.zone_for(setting);
-        let analogues = analogues::find(&self.past, &ahead, zone, cushion);
-        if analogues.is_empty() {
-            return Err(Fallback::HistoryTooShort);
-        }
+        let evidence = analogues::find(&self.past, &ahead, zone, cushion);
+        let evidence = evidence.ok_or(Fallback::HistoryTooShort)?;
         let billed = match options.forecast.billing {
             Billing::HourlyPeak => 60,
             Billing::Prorated => ahead.end - ahead.start,
@@ -188,7 +186,7 @@ impl<'a> Planner<'a> {
             cushion,
             ahead,
         };
-        let prospects = cost::prospects(&self.past, &analogues, &terms);
+        let prospects = cost::prospects(&self.past, &evidence, &terms);
 
         let cheaper = |&a: &usize, &b: &usize| prospects[a].cost.total_cmp(&prospects[b].cost);
         let best = (lowest..=highest).min_by(cheaper).unwrap_or(lowest);

@@ -5,6 +5,7 @@ use autobus_engine::{
     PredictiveMode, Record, Sampling, Units, Zone, decide,
 };
 use jiff::Timestamp;
+use jiff::civil::Weekday;
 
 use crate::{NOW, Scene, minutes, rule};
 
@@ -71,6 +72,19 @@ fn a_scale_out_lands_as_the_busy_hour_begins_and_skips_steps() {
     let expected = "Scale out from 1 to 8 units: the forecast asks for 8 units for 09:00-10:00 \
                     UTC; in similar hours, 4 would have been overloaded for ";
     assert!(headline.starts_with(expected), "{headline}");
+}
+
+#[test]
+fn a_weekly_job_is_expected_once_it_has_been_seen_twice() {
+    let mut office = Office::at("2026-01-17T01:58Z");
+    office.cpu.clear();
+    for back in (1..=21 * 1440).rev() {
+        let time = Zone::utc().local(office.now - minutes(back));
+        let is_job = time.weekday() == Weekday::Saturday && (2..5).contains(&time.hour());
+        let demand = if is_job { 12.0 } else { 0.5 } + (back * back % 23) as f64 / 500.0;
+        office.measure(office.now - minutes(back), 100.0 * demand / 16.0, 16);
+    }
+    assert_eq!(office.units(1), 16);
 }
 
 #[test]
