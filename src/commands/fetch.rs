@@ -4,13 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use autobus_advisor::{History, Series, import};
-use autobus_arm::{ResourceId, metrics};
+use autobus_advisor::{History, import};
+use autobus_arm::ResourceId;
 use autobus_control::{Azure, Column, Fetched};
-use autobus_engine::{Ladder, Point, Units, words};
+use autobus_engine::{Ladder, Units, words};
 use autobus_server::write_private;
 use indicatif::{ProgressBar, ProgressStyle};
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use serde::Serialize;
 
 use super::azure::Cloud;
@@ -107,45 +107,9 @@ fn save(folder: &Path, name: &str, content: &[u8]) -> anyhow::Result<PathBuf> {
 /// The minutes from the first to the last that has CPU. `None` if none has.
 fn history(fetched: &Fetched) -> Option<History> {
     let (cpu, others) = fetched.metrics.split_first()?;
-    debug_assert!(cpu.metric.is_cpu());
-    let minute = |point: &Point| point.second.div_euclid(60);
-    let (first, last) = (minute(cpu.points.first()?), minute(cpu.points.last()?));
-    let lay = |points: &[Point], value: &dyn Fn(&[Point]) -> f64| {
-        let mut values = vec![None; (last - first + 1) as usize];
-        for points in points.chunk_by(|a, b| minute(a) == minute(b)) {
-            let index = usize::try_from(minute(&points[0]) - first).ok();
-            if let Some(slot) = index.and_then(|index| values.get_mut(index)) {
-                *slot = Some(value(points));
-            }
-        }
-        values
-    };
-    let total = |points: &[Point]| points.iter().map(|point| point.sum).sum::<f64>();
-    let mean = |points: &[Point]| {
-        total(points) / points.iter().map(|point| f64::from(point.count)).sum::<f64>()
-    };
-    let units = |points: &[Point]| f64::from(points[0].units);
-
-    let demand = lay(&cpu.points, &|points| mean(points) * units(points) / 100.0);
-    let whole = |units: Option<f64>| units.map(|units| Units(units as u32));
-    let mut history = History::of_demand(Timestamp::from_second(first * 60).ok()?, demand);
-    history.units = lay(&cpu.points, &units).into_iter().map(whole).collect();
-
-    let series = |column: &Column, value: &dyn Fn(&[Point]) -> f64| Series {
-        name: column.metric.name.clone(),
-        dimensions: (column.dimensions.iter().cloned().chain(Series::resource_of(&column.metric)))
-            .collect(),
-        values: lay(&column.points, value),
-    };
-    for column in others {
-        let is_counter = metrics::find(&column.metric.name).is_some_and(|it| it.is_counter);
-        history.series.push(series(column, if is_counter { &total } else { &mean }));
-    }
-    let lowest = |points: &[Point]| points.iter().map(|it| it.min).fold(f64::MAX, f64::min);
-    let highest = |points: &[Point]| points.iter().map(|it| it.max).fold(f64::MIN, f64::max);
-    for column in &fetched.metrics {
-        history.minima.push(series(column, &lowest));
-        history.maxima.push(series(column, &highest));
+    let mut history = History::of_cpu(&cpu.points)?;
+    for Column { metric, dimensions, points, .. } in others {
+        history.add(metric, dimensions.clone(), points);
     }
     Some(history)
 }

@@ -1,6 +1,6 @@
 //! A namespace's recorded past, minute by minute: what a backtest replays.
 
-use autobus_engine::{Metric, Sampling, Units};
+use autobus_engine::{CPU, Metric, Point, Sampling, Units};
 use jiff::Timestamp;
 
 /// Recorded metrics on a grid of whole minutes. Every column starts at `start`.
@@ -53,6 +53,54 @@ impl History {
         }
     }
 
+    /// The minutes from the first to the last of a namespace's measured `cpu`, which is oldest
+    /// first. `None` if there is none.
+    pub fn of_cpu(cpu: &[Point]) -> Option<Self> {
+        let (first, last) = (minute_of(cpu.first()?), minute_of(cpu.last()?));
+        let start = Timestamp::from_second(first * 60).ok()?;
+        let mut history = Self::of_demand(start, vec![None; (last - first + 1) as usize]);
+        history.units = history.lay(cpu, |it| it[0].units);
+        history.demand = history.lay(cpu, |it| mean(it) * f64::from(it[0].units) / 100.0);
+        let minutes = cpu.chunk_by(|a, b| minute_of(a) == minute_of(b));
+        history.saturated_minutes =
+            minutes.filter(|it| mean(it) >= Sampling::LOCAL.saturation).count();
+        history.add(&Metric::named(CPU), Vec::new(), cpu);
+        Some(history)
+    }
+
+    /// Adds the measured points of a metric, as a series with these dimensions.
+    pub fn add(
+        &mut self,
+        metric: &Metric,
+        mut dimensions: Vec<(String, String)>,
+        points: &[Point],
+    ) {
+        dimensions.extend(Series::resource_of(metric));
+        let is_counter = autobus_arm::metrics::find(&metric.name).is_some_and(|it| it.is_counter);
+        let [values, minima, maxima] = [if is_counter { total } else { mean }, lowest, highest]
+            .map(|value| Series {
+                name: metric.name.clone(),
+                dimensions: dimensions.clone(),
+                values: self.lay(points, value),
+            });
+        // The mean of the whole namespace's CPU is in `demand`.
+        self.series.extend((!metric.is_cpu() || !dimensions.is_empty()).then_some(values));
+        self.minima.push(minima);
+        self.maxima.push(maxima);
+    }
+
+    /// A value for each of its minutes that has points.
+    fn lay<T: Clone>(&self, points: &[Point], value: impl Fn(&[Point]) -> T) -> Vec<Option<T>> {
+        let mut column = vec![None; self.minutes()];
+        for points in points.chunk_by(|a, b| minute_of(a) == minute_of(b)) {
+            let index = usize::try_from(minute_of(&points[0]) - self.start.as_second() / 60).ok();
+            if let Some(slot) = index.and_then(|index| column.get_mut(index)) {
+                *slot = Some(value(points));
+            }
+        }
+        column
+    }
+
     /// How many minutes it spans, gaps included.
     pub fn minutes(&self) -> usize {
         self.demand.len()
@@ -93,7 +141,7 @@ impl Series {
     pub const RESOURCE: &str = "Resource";
 
     /// That dimension with its value, if `metric` is another resource's.
-    pub fn resource_of(metric: &Metric) -> Option<(String, String)> {
+    pub(crate) fn resource_of(metric: &Metric) -> Option<(String, String)> {
         Some((Self::RESOURCE.to_owned(), resource_name(metric.resource.as_ref()?).to_owned()))
     }
 
@@ -122,4 +170,24 @@ impl Series {
 /// The name of a resource that is given by name or by id.
 pub(crate) fn resource_name(resource: &str) -> &str {
     resource.trim_end_matches('/').rsplit('/').next().unwrap_or_default()
+}
+
+fn minute_of(point: &Point) -> i64 {
+    point.second.div_euclid(60)
+}
+
+fn total(points: &[Point]) -> f64 {
+    points.iter().map(|point| point.sum).sum()
+}
+
+fn mean(points: &[Point]) -> f64 {
+    total(points) / points.iter().map(|point| f64::from(point.count)).sum::<f64>()
+}
+
+fn lowest(points: &[Point]) -> f64 {
+    points.iter().map(|point| point.min).fold(f64::MAX, f64::min)
+}
+
+fn highest(points: &[Point]) -> f64 {
+    points.iter().map(|point| point.max).fold(f64::MIN, f64::max)
 }

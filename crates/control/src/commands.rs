@@ -62,7 +62,7 @@ impl Control {
                     );
                     return Err(Error::conflict("NoAutoscaleSetting", message));
                 }
-                format!("Pinned at {units:#} until {until:.0}.")
+                format!("Pinned at {units:#} until {}.", until.strftime("%F %R UTC"))
             }
             None => "The pin was lifted.".to_owned(),
         };

@@ -56,8 +56,9 @@ impl Backfill {
 
         let mut minutes = 0;
         for slice in slices(seconds.clone()) {
-            // Only charts read past memory, so the newest slice of it will do.
-            let names: &[_] = if slice.end == seconds.end { &[CPU, MEMORY] } else { &[CPU] };
+            // Only charts read past memory, so its last week will do.
+            let is_recent = seconds.end - slice.end < 7 * 86_400;
+            let names: &[_] = if is_recent { &[CPU, MEMORY] } else { &[CPU] };
             let query = Query::minutes(&id, names, slice);
             let mut series = HashMap::new();
             for (&metric, points) in names.iter().zip(azure.metrics(query, &sizes).await?) {

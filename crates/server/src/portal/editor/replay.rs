@@ -1,15 +1,14 @@
 //! A draft on the namespace's own past: the backtest beside the form, and the Tune button.
 
 use std::collections::HashSet;
-use std::ops::RangeInclusive;
 
+use autobus_advisor::History;
 use autobus_advisor::backtest::{Backtest, Conditions, Figures};
 use autobus_advisor::tune::Tuning;
-use autobus_advisor::{History, Series};
 use autobus_arm::autoscale;
 use autobus_control::Control;
 use autobus_engine::words::{self, count};
-use autobus_engine::{CPU, Metric, Point, Sampling, Setting};
+use autobus_engine::{CPU, Metric, Setting};
 use axum::Json;
 use axum::extract::State;
 use jiff::{SignedDuration, Timestamp};
@@ -20,7 +19,7 @@ use super::document::put;
 use super::draft::{Draft, PROFILES};
 use crate::portal::form::{Notice, Posted};
 use crate::portal::layout::prose;
-use crate::portal::namespace::{Namespace, demand};
+use crate::portal::namespace::Namespace;
 use crate::portal::{App, Result, aside};
 
 const SPAN: SignedDuration = SignedDuration::from_hours(14 * 24);
@@ -146,42 +145,17 @@ async fn history(
     let others: HashSet<_> = metrics.filter(|metric| !metric.is_cpu()).collect();
     let now = Timestamp::now();
     let cpu = namespace.points(control, &Metric::named(CPU), now - SPAN..now, 60).await?;
-    let (Some(first), Some(last)) = (cpu.first(), cpu.last()) else {
+    let Some(mut history) = History::of_cpu(&cpu) else {
         return Ok(History::of_demand(now, Vec::new()));
     };
-    let start = Timestamp::from_second(first.second).unwrap_or(now);
-    let seconds = first.second..=last.second;
-    let mut history = History::of_demand(start, column(&cpu, &seconds, demand));
-    history.units = column(&cpu, &seconds, |it| it.units);
-    history.saturated_minutes =
-        cpu.iter().filter(|it| it.mean() >= Sampling::LOCAL.saturation).count();
-
     for metric in &others {
-        let points = namespace.points(control, metric, start..now, 60).await?;
-        let is_counter = autobus_arm::metrics::find(&metric.name).is_some_and(|it| it.is_counter);
-        let values = column(&points, &seconds, |it| if is_counter { it.sum } else { it.mean() });
+        let points = namespace.points(control, metric, history.start..now, 60).await?;
         // The points are filtered already. Any value that the filter lets through ties them to it.
         let passing = |it: &autobus_engine::Dimension| {
             let value = it.values.iter().find(|value| it.matches(Some(value)));
             (it.name.clone(), value.cloned().unwrap_or_default())
         };
-        let dimensions =
-            metric.dimensions.iter().map(passing).chain(Series::resource_of(metric)).collect();
-        history.series.push(Series { name: metric.name.clone(), dimensions, values });
+        history.add(metric, metric.dimensions.iter().map(passing).collect(), &points);
     }
     Ok(history)
-}
-
-/// A value for each minute of `seconds` that has a point.
-fn column<T: Clone>(
-    points: &[Point],
-    seconds: &RangeInclusive<i64>,
-    value: impl Fn(&Point) -> T,
-) -> Vec<Option<T>> {
-    let minute = |second: i64| ((second - seconds.start()) / 60) as usize;
-    let mut column = vec![None; minute(*seconds.end()) + 1];
-    for point in points.iter().filter(|point| seconds.contains(&point.second)) {
-        column[minute(point.second)] = Some(value(point));
-    }
-    column
 }
