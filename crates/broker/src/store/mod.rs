@@ -95,8 +95,26 @@ impl<'a> Record<'a> {
 struct Segment {
     file_bytes: usize,
     live_bytes: u64,
+    live_slots: u16,
     /// The file's image. Mapped rather than allocated, so that dropping it shrinks the process.
     cache: Option<MmapMut>,
+}
+
+impl Segment {
+    fn new(file_bytes: usize, cache: Option<MmapMut>) -> Self {
+        Self { file_bytes, live_bytes: 0, live_slots: 0, cache }
+    }
+
+    fn add(&mut self, location: Location) {
+        self.live_bytes += location.bytes();
+        self.live_slots += 1;
+    }
+
+    /// Whether its live records would fill less than a quarter of another segment. Small records
+    /// run out of slots before bytes, and moving a segment full of those would gain nothing.
+    fn is_sparse(&self) -> bool {
+        self.live_bytes < self.file_bytes as u64 / 4 && self.live_slots < SLOTS / 4
+    }
 }
 
 /// The segment that is being appended to.
@@ -112,7 +130,7 @@ pub(crate) struct Store {
     segments: BTreeMap<u32, Segment>,
     head: Option<Head>,
     next_segment: u32,
-    /// Segments other than the head that are less than a quarter live, and those with nothing live.
+    /// Segments other than the head that are sparse, and those with nothing live.
     sparse: BTreeSet<u32>,
     empty: Vec<u32>,
     /// Appended, but only to the cache.
@@ -168,8 +186,8 @@ impl Store {
                 store.directory.note_sequence(record.key.queue, record.key.sequence);
             }
             let live = intact.iter().filter(|record| record.mark != FREE);
-            let live_bytes = live.clone().map(|record| record.location.bytes()).sum();
-            let segment = Segment { file_bytes: contents.len(), live_bytes, cache: None };
+            let mut segment = Segment::new(contents.len(), None);
+            live.clone().for_each(|record| segment.add(record.location));
             store.segments.insert(number, segment);
             store.next_segment = number + 1;
             store.review(number);
@@ -211,7 +229,7 @@ impl Store {
         self.directory.note_sequence(key.queue, key.sequence);
 
         let segment = self.segment(location.segment);
-        segment.live_bytes += location.bytes();
+        segment.add(location);
         let cache = segment.cache.as_mut().expect("the head is cached");
         segment::encode(&mut cache[location.range()], key, mark, payload);
         if length > SEGMENT_BYTES {
@@ -245,7 +263,9 @@ impl Store {
     /// Drops a record. It can still be read until the next commit.
     pub(crate) fn free(&mut self, location: Location) {
         self.set_mark(location, FREE);
-        self.segment(location.segment).live_bytes -= location.bytes();
+        let segment = self.segment(location.segment);
+        segment.live_bytes -= location.bytes();
+        segment.live_slots -= 1;
         self.review(location.segment);
     }
 
@@ -396,7 +416,7 @@ impl Store {
         let segment = self.next_segment;
         self.directory.create(segment, file_bytes)?;
         self.next_segment += 1;
-        self.segments.insert(segment, Segment { file_bytes, live_bytes: 0, cache: Some(cache) });
+        self.segments.insert(segment, Segment::new(file_bytes, Some(cache)));
         self.head =
             Some(Head { segment, end: RECORDS_AT, next_slot: 0, appended_since_tidy: true });
         Ok(())
@@ -412,11 +432,11 @@ impl Store {
         if self.head.as_ref().is_some_and(|head| head.segment == number) {
             return;
         }
-        let Segment { file_bytes, live_bytes, .. } = *self.segment(number);
-        if live_bytes == 0 {
+        let segment = self.segment(number);
+        if segment.live_bytes == 0 {
             self.sparse.remove(&number);
             self.empty.push(number);
-        } else if live_bytes < file_bytes as u64 / 4 {
+        } else if segment.is_sparse() {
             self.sparse.insert(number);
         }
     }

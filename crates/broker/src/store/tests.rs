@@ -105,6 +105,28 @@ fn a_few_survivors_do_not_pin_their_segments() {
 }
 
 #[test]
+fn compacting_the_smallest_records_comes_to_an_end() {
+    let directory = TempDir::new().unwrap();
+    let (mut store, _) = open(&directory);
+    let compact = |store: &mut Store| {
+        let mut moved = 0;
+        store.commit().unwrap();
+        store.compact(|_, _| moved += 1).unwrap();
+        moved
+    };
+    let locations: Vec<_> = (1..=100_000).map(|sequence| append(&mut store, sequence, 1)).collect();
+    assert_eq!(compact(&mut store), 0);
+
+    locations.chunks(5).flat_map(|five| &five[1..]).for_each(|&location| store.free(location));
+    let moved = [(); 5].map(|()| compact(&mut store));
+    assert_eq!(moved.map(|count| count > 0), [true, true, true, false, false]);
+    drop(store);
+    let (mut store, found) = open(&directory);
+    assert_eq!(found.len(), 20_000);
+    assert_eq!([(); 3].map(|()| compact(&mut store))[2], 0);
+}
+
+#[test]
 fn a_second_opener_and_another_format_are_refused() {
     let directory = TempDir::new().unwrap();
     let failure = || Store::open(directory.path(), |_, _| {}).err().unwrap().kind();
