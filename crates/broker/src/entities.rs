@@ -17,18 +17,15 @@ use crate::store::{QueueKey, Store};
 use crate::time::Millis;
 use crate::{AccessKey, Metric, QueueConfig, Report};
 
-/// A message this large has its memory found for it before it is copied.
-const LARGE_BYTES: usize = 256 << 10;
-
 pub(crate) struct Entities {
     pub(crate) now: Millis,
     pub(crate) keys: Vec<Rc<AccessKey>>,
     /// The memory that may still be taken, counting cache that can be dropped.
     pub(crate) room: usize,
-    /// Whether a large delivery has had to wait for memory since this was last taken.
-    pub(crate) wants_room: bool,
-    /// Each large delivery that is under way holds a clone.
-    large_deliveries: Rc<()>,
+    /// The memory that its units give it to work in.
+    pub(crate) capacity: usize,
+    /// A reply that was given without room for it holds a clone.
+    overdraft: Rc<()>,
     /// Whether the input now being handled was held back for want of CPU.
     pub(crate) throttled: bool,
     /// What belongs to no queue.
@@ -57,7 +54,8 @@ pub(crate) struct Desk<'a> {
     pub(crate) tally: &'a mut Tally,
     pub(crate) latency: &'a mut Latency,
     pub(crate) now: Millis,
-    pub(crate) room: &'a mut usize,
+    room: &'a mut usize,
+    overdraft: &'a Rc<()>,
     pub(crate) throttled: bool,
 }
 
@@ -71,8 +69,8 @@ impl Entities {
             now,
             keys: Vec::new(),
             room: 0,
-            wants_room: false,
-            large_deliveries: Rc::default(),
+            capacity: 0,
+            overdraft: Rc::default(),
             throttled: false,
             tally: Tally::default(),
             store,
@@ -111,32 +109,12 @@ impl Entities {
     pub(crate) fn desk(&mut self, key: QueueKey) -> Desk<'_> {
         let Entity { queue, tally, latency } =
             self.entities.get_mut(&key).expect("a link's queue exists");
-        let Self { store, room, .. } = self;
-        Desk { queue, store, tally, latency, now: self.now, room, throttled: self.throttled }
+        let Self { store, room, overdraft, now, throttled, .. } = self;
+        Desk { queue, store, tally, latency, now: *now, room, overdraft, throttled: *throttled }
     }
 
-    /// Whether there is memory to deliver what is next in a lane. One large delivery is always
-    /// allowed, so that any queue can be worked off.
-    pub(crate) fn has_room_for_next(&mut self, key: QueueKey, lane: Lane) -> bool {
-        let has_room = Rc::strong_count(&self.large_deliveries) == 1
-            || self.large_next(key, lane).is_none_or(|bytes| bytes <= self.room);
-        self.wants_room |= !has_room;
-        has_room
-    }
-
-    /// If what is next in a lane is large, frees memory for it, and gives a ticket to hold until
-    /// it has been delivered.
-    pub(crate) fn make_room_for_next(&mut self, key: QueueKey, lane: Lane) -> Option<Rc<()>> {
-        let bytes = self.large_next(key, lane)?;
-        self.room = self.room.saturating_sub(bytes);
-        self.store.make_room(bytes);
-        Some(self.large_deliveries.clone())
-    }
-
-    /// The memory that a large message takes to deliver: once as read, and once as written.
-    fn large_next(&self, key: QueueKey, lane: Lane) -> Option<usize> {
-        let bytes = self.entities[&key].queue.next_bytes(lane) as usize;
-        (bytes >= LARGE_BYTES).then_some(2 * bytes)
+    pub(crate) fn memory_is_short(&self) -> bool {
+        self.room == 0 || Rc::strong_count(&self.overdraft) > 1
     }
 
     /// Puts a receiver at the back of the line for a lane.
@@ -260,6 +238,17 @@ impl Desk<'_> {
         *self.room = self.room.checked_sub(bytes).ok_or(Refusal::Busy)?;
         self.store.make_room(bytes);
         Ok(())
+    }
+
+    /// Like [`claim`](Self::claim), but one at a time may go past the limit, so that any queue can
+    /// be worked off after a scale-in. That one gets a ticket to hold while it has the memory.
+    pub(crate) fn claim_or_overdraw(&mut self, bytes: usize) -> Result<Option<Rc<()>>, Refusal> {
+        if bytes <= *self.room || Rc::strong_count(self.overdraft) > 1 {
+            return self.claim(bytes).map(|()| None);
+        }
+        *self.room = 0;
+        self.store.make_room(bytes);
+        Ok(Some(self.overdraft.clone()))
     }
 }
 

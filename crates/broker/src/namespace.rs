@@ -57,6 +57,7 @@ impl Namespace {
     pub(crate) fn handle_memory(&mut self, resident: usize, comfortable: usize, limit: usize) {
         let cache = self.entities.store.shed(resident.saturating_sub(comfortable));
         self.entities.room = limit.saturating_sub(resident.saturating_sub(cache));
+        self.entities.capacity = comfortable;
     }
 
     pub(crate) fn handle_configuration(&mut self, queues: &[QueueConfig], keys: &[AccessKey]) {
@@ -111,7 +112,7 @@ impl Namespace {
                 connection.detach(link, Refusal::SessionLockLost, entities);
             });
         }
-        let is_short = std::mem::take(&mut self.entities.wants_room) || self.entities.room == 0;
+        let is_short = self.entities.memory_is_short();
         for (id, connection) in &mut self.connections {
             if connection.handle_tick(is_short, &mut self.entities) {
                 self.touched.insert(*id);

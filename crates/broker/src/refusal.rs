@@ -23,6 +23,8 @@ pub(crate) enum Refusal {
     TooLarge(u64),
     #[error("The namespace is short of memory. Try again later, or add messaging units.")]
     Busy,
+    #[error("The message is too large for the namespace's memory. Add messaging units.")]
+    TooFewUnits,
     #[error("The lock has expired, or the message has already been settled.")]
     LockLost,
     #[error("The session's lock has expired, or is held by another receiver.")]
@@ -65,7 +67,7 @@ impl Refusal {
             Self::NotFound(_) => ("amqp:not-found", 404),
             Self::Unauthorized(_) => ("amqp:unauthorized-access", 401),
             Self::Disabled => ("com.microsoft:entity-disabled", 403),
-            Self::QueueFull(_) | Self::Disk(_) | Self::Limit(_) => {
+            Self::QueueFull(_) | Self::Disk(_) | Self::TooFewUnits | Self::Limit(_) => {
                 ("amqp:resource-limit-exceeded", 403)
             }
             Self::TooLarge(_) => ("amqp:link:message-size-exceeded", 403),

@@ -1,5 +1,7 @@
 //! A message's sections, and the few of them that the broker rewrites.
 
+use std::ops::Range;
+
 use super::{Descriptor, Item, Malformed, Value, encode};
 use crate::time::Millis;
 
@@ -20,6 +22,7 @@ pub(crate) struct Message<'a> {
     pub(crate) application_properties: Value<'a>,
     /// The body's sections and the footer.
     body: &'a [u8],
+    body_at: usize,
 }
 
 /// What the broker tells a receiver about a message.
@@ -62,6 +65,7 @@ impl<'a> Message<'a> {
             properties: Value::NULL,
             application_properties: Value::NULL,
             body: &[],
+            body_at: 0,
         };
         let mut rest = encoded;
         let mut body = 0..0;
@@ -91,7 +95,7 @@ impl<'a> Message<'a> {
                 _ => return Err(Malformed),
             }
         }
-        message.body = &encoded[body];
+        (message.body_at, message.body) = (body.start, &encoded[body]);
         Ok(message)
     }
 
@@ -127,6 +131,11 @@ impl<'a> Message<'a> {
     /// The bytes of everything but the body.
     pub(crate) fn head_bytes(&self) -> usize {
         self.encoded.len() - self.body.len()
+    }
+
+    /// Where the body is in the encoded message. Whatever is written ends with it.
+    pub(crate) fn body_range(&self) -> Range<usize> {
+        self.body_at..self.body_at + self.body.len()
     }
 
     pub(crate) fn body_sections(&self) -> impl Iterator<Item = Value<'a>> + use<'a> {

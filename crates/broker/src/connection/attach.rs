@@ -20,7 +20,8 @@ const SETTLED: u8 = 1;
 const DEFAULT_SESSION_WAIT: Millis = 60_000;
 /// The Unix epoch in .NET's ticks of 100 ns.
 const EPOCH_TICKS: i64 = 621_355_968_000_000_000;
-/// A batch is no larger than this even where one message may be, as on Azure.
+/// The SDKs are told to keep a batch to this even where one message may be larger, as on Azure.
+/// It is not enforced, because the JavaScript SDK up to 7.9 fills a batch to the message limit.
 const MAX_BATCH_BYTES: u64 = 1 << 20;
 const MAX_ATTACH_BYTES: usize = 8 << 10;
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::Peer;
 use super::consume::Unsettled;
 use super::link::{Link, Role};
+use super::outgoing::Outgoing;
 use super::window::{Window, unspent};
 use crate::amqp::frame::{self, Frame};
 use crate::amqp::{Descriptor, Item, Value};
@@ -133,7 +134,7 @@ impl Channel {
 
     /// Goes on with whatever was waiting for output to drain or for the window to open.
     pub(super) fn resume(&mut self, peer: &mut Peer, entities: &mut Entities) {
-        self.window.resume(peer, entities.room);
+        self.window.resume(peer, entities);
         for handle in self.links.keys().copied().collect::<Vec<_>>() {
             self.pump(handle, peer, entities);
         }
@@ -145,7 +146,7 @@ impl Channel {
         while self.links.get(&handle).is_some_and(|link| link.draining)
             && self.deliver(handle, peer, entities).is_some()
         {}
-        let can_deliver = self.can_deliver(handle, peer, entities);
+        let can_deliver = self.can_deliver(handle, peer, entities.room);
         let Some(link) = self.links.get_mut(&handle) else { return };
         if let Role::Replies { pending, .. } = &mut link.role {
             while link.credit > 0
@@ -153,8 +154,7 @@ impl Channel {
                 && self.window.can_send(peer, entities.room)
                 && let Some(reply) = pending.pop_front()
             {
-                self.window.scratch = reply;
-                self.window.send(handle, None, peer, entities.room);
+                self.window.send_reply(handle, reply, peer, entities);
                 link.credit -= 1;
                 link.delivery_count = link.delivery_count.wrapping_add(1);
             }
@@ -170,11 +170,11 @@ impl Channel {
         }
     }
 
-    /// The bytes of the deliveries that are under way, in either direction.
+    /// The memory of the deliveries that are under way, in either direction.
     pub(super) fn held_bytes(&self) -> usize {
         let in_links = self.links.values().map(|link| match &link.role {
             Role::Producer(Some(arrival)) => arrival.held_bytes(),
-            Role::Replies { pending, .. } => pending.iter().map(Vec::len).sum(),
+            Role::Replies { pending, .. } => pending.iter().map(Outgoing::held_bytes).sum(),
             Role::AwaitingSession { attach, .. } => attach.len(),
             _ => 0,
         });

@@ -39,18 +39,12 @@ impl Channel {
     }
 
     /// Whether a link with credit can take a message. If not, the connection resumes it later.
-    pub(super) fn can_deliver(
-        &self,
-        handle: u32,
-        peer: &mut Peer,
-        entities: &mut Entities,
-    ) -> bool {
-        let with_credit = self.links.get(&handle).filter(|link| link.credit > 0);
-        let Some((queue, lane)) = with_credit.and_then(Link::source) else { return false };
-        let limit = if entities.room > 0 { MAX_UNSETTLED } else { MAX_UNSETTLED_WHEN_SHORT };
-        let can_deliver = self.unsettled.len() < limit
-            && self.window.can_send(peer, entities.room)
-            && entities.has_room_for_next(queue, lane);
+    pub(super) fn can_deliver(&self, handle: u32, peer: &mut Peer, room: usize) -> bool {
+        if self.links.get(&handle).filter(|link| link.credit > 0).and_then(Link::source).is_none() {
+            return false;
+        }
+        let limit = if room > 0 { MAX_UNSETTLED } else { MAX_UNSETTLED_WHEN_SHORT };
+        let can_deliver = self.unsettled.len() < limit && self.window.can_send(peer, room);
         peer.blocked |= !can_deliver;
         can_deliver
     }
@@ -62,7 +56,7 @@ impl Channel {
         peer: &mut Peer,
         entities: &mut Entities,
     ) -> Option<usize> {
-        if !self.can_deliver(handle, peer, entities) {
+        if !self.can_deliver(handle, peer, entities.room) {
             return None;
         }
         let link = self.links.get_mut(&handle)?;
@@ -71,8 +65,9 @@ impl Channel {
         };
         let (queue, lane) = (node.queue, *lane);
 
-        let ticket = entities.make_room_for_next(queue, lane);
         let desk = entities.desk(queue);
+        // For a moment the message is in memory twice: as read, and as written.
+        desk.store.make_room(2 * desk.queue.next_bytes(lane) as usize);
         // A failed read needs no answer here: it fails the commit, and the process with it.
         let Ok(Some(delivery)) = desk.queue.take(lane, *mode, desk.now, desk.store) else {
             // If something is ready, the session has lapsed and the link is about to be detached.
@@ -83,8 +78,9 @@ impl Channel {
         };
         let token = delivery.token();
         let bytes = write_delivery(&delivery, &mut self.window.scratch, desk.tally);
-        let id = self.window.send(handle, token.map(LockToken::to_tag), peer, entities.room);
-        self.window.hold(ticket);
+        let (location, part) = delivery.stored_body;
+        let (tag, body) = (token.map(LockToken::to_tag), || entities.store.excerpt(location, part));
+        let id = self.window.send_message(handle, tag, body, peer, entities.room);
         if let Some(token) = token {
             self.unsettled.insert(id, Unsettled { handle, queue, token });
         }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::outgoing::Outgoing;
 use super::produce::Arrival;
 use super::wire::Wire;
 use crate::access::{Grants, Right};
@@ -42,7 +43,7 @@ pub(super) enum Role {
     /// The client will receive messages once a session is free. Its attach is not yet answered.
     AwaitingSession { attach: Vec<u8>, until: Millis },
     /// The client receives the replies to requests that name one of these, or nothing.
-    Replies { names: [String; 2], pending: VecDeque<Vec<u8>> },
+    Replies { names: [String; 2], pending: VecDeque<Outgoing> },
     /// We have detached, and the client has yet to.
     Detached,
 }

@@ -1,6 +1,8 @@
 //! The operations of a queue's `$management` node, after Microsoft's page "AMQP 1.0 in Microsoft
 //! Azure Service Bus: request-response-based operations".
 
+use std::rc::Rc;
+
 use super::Peer;
 use super::consume::{properties, settle, write_delivery};
 use super::link::Node;
@@ -49,7 +51,11 @@ pub(super) fn handle(
     let desk = entities.desk(node.queue);
     desk.queue.touch(desk.now);
     let dead_letters = node.address.dead_letters;
-    operation(&mut Request { body: request.value(), dead_letters, connection: peer.id, desk })
+    let (body, connection) = (request.value(), peer.id);
+    let mut request = Request { body, dead_letters, connection, desk, overdraft: None };
+    let mut reply = operation(&mut request)?;
+    reply.overdraft = request.overdraft;
+    Ok(reply)
 }
 
 struct Request<'a> {
@@ -57,6 +63,7 @@ struct Request<'a> {
     dead_letters: bool,
     connection: ConnectionId,
     desk: Desk<'a>,
+    overdraft: Option<Rc<()>>,
 }
 
 impl Request<'_> {
@@ -79,6 +86,12 @@ impl Request<'_> {
             .text()
             .ok_or(Refusal::Argument("a session id is needed"))?;
         self.desk.queue.held_session(id, self.connection, self.desk.now)
+    }
+
+    /// Finds the memory for a reply that the client cannot make smaller.
+    fn claim_whole_reply(&mut self, bytes: usize) -> Result<(), Refusal> {
+        self.overdraft = self.desk.claim_or_overdraw(reply_memory(bytes))?;
+        Ok(())
     }
 }
 
@@ -123,7 +136,7 @@ fn peek(request: &mut Request) -> Result<Reply, Refusal> {
         bytes += message.len();
         found.push(Item::Map(&[(Item::Str("message"), Item::Binary(&message))]).to_vec());
     }
-    claim_reply(bytes, desk)?;
+    request.claim_whole_reply(bytes)?;
     Ok(if found.is_empty() { Reply::empty(204) } else { messages(&found) })
 }
 
@@ -145,7 +158,12 @@ fn receive_deferred(request: &mut Request) -> Result<Reply, Refusal> {
     let desk = &mut request.desk;
     let sizes =
         sequences.iter().map(|&it| desk.queue.find_deferred(lane, it, desk.now, desk.store));
-    claim_reply(sizes.sum::<Result<u64, _>>()? as usize, desk)?;
+    let bytes = sizes.sum::<Result<u64, _>>()? as usize;
+    match sequences.len() {
+        1 => request.claim_whole_reply(bytes)?,
+        _ => desk.claim(reply_memory(bytes))?,
+    }
+    let desk = &mut request.desk;
     let mut found = Vec::new();
     for sequence in sequences {
         let delivery = desk.queue.hand_out(sequence, mode, desk.now, desk.store)?;
@@ -159,8 +177,8 @@ fn receive_deferred(request: &mut Request) -> Result<Reply, Refusal> {
     Ok(messages(&found))
 }
 
-fn claim_reply(bytes: usize, desk: &mut Desk) -> Result<(), Refusal> {
-    desk.claim(bytes.saturating_sub(SMALL_REPLY_BYTES) * REPLY_COPIES)
+fn reply_memory(bytes: usize) -> usize {
+    bytes.saturating_sub(SMALL_REPLY_BYTES) * REPLY_COPIES
 }
 
 fn messages(entries: &[Vec<u8>]) -> Reply {
@@ -213,7 +231,7 @@ fn get_session_state(request: &mut Request) -> Result<Reply, Refusal> {
         Reply::with("session-state", state.map_or(Item::Null, Item::Binary)),
         state.map_or(0, <[u8]>::len),
     );
-    claim_reply(bytes, &mut request.desk)?;
+    request.claim_whole_reply(bytes)?;
     Ok(reply)
 }
 

@@ -7,6 +7,7 @@ mod channel;
 mod consume;
 mod link;
 mod management;
+mod outgoing;
 mod produce;
 mod requests;
 mod window;
@@ -19,9 +20,11 @@ use crate::amqp::frame::{self, AMQP_HEADER, Frame, SASL_HEADER};
 use crate::amqp::{Descriptor, Item, Value};
 use crate::entities::Entities;
 use crate::ids::{ConnectionId, LinkId};
+use crate::queue::Mode;
 use crate::refusal::Refusal;
 use crate::time::{Millis, NEVER};
 use channel::Channel;
+use link::Role;
 use wire::Wire;
 
 /// As on Azure, a client has this long to show a key or a token.
@@ -31,13 +34,16 @@ const STRANGER_BYTES: usize = 32 << 10;
 /// Azure's idle time-out. A silent client gets a little longer than it is told.
 const IDLE_TIMEOUT: Millis = 240_000;
 const IDLE_GRACE: Millis = 60_000;
-/// A client that reads nothing for this long, with output waiting, is dropped.
-const STALL_TIMEOUT: Millis = 60_000;
+/// A client that reads nothing for this long, with output waiting, is dropped. The Python SDK does
+/// not read while it handles a message, and this is the longest that a lock lasts.
+const STALL_TIMEOUT: Millis = 300_000;
 const MAX_CHANNEL: u16 = 4999;
 const MAX_LINKS: usize = 10_000;
 /// While memory is short, a connection is dropped if it sits on this much for this long.
 const HOARD_BYTES: usize = 4 << 10;
 const HOARD_TIMEOUT: Millis = 1000;
+/// A receiver that is behind with its reading holds little, and may only be busy.
+const RECEIVER_HOARD_TIMEOUT: Millis = 60_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
@@ -169,7 +175,7 @@ impl Connection {
             Some(Refusal::Forced("it was idle for too long"))
         } else if now - self.last_progress >= STALL_TIMEOUT {
             Some(Refusal::Forced("the client stopped reading"))
-        } else if now - self.last_light >= HOARD_TIMEOUT {
+        } else if self.last_light < now && now - self.last_light >= self.hoard_timeout() {
             Some(Refusal::Forced("it was too slow while memory was short"))
         } else {
             None
@@ -229,6 +235,18 @@ impl Connection {
     fn held_bytes(&self) -> usize {
         let in_channels: usize = self.channels.values().map(Channel::held_bytes).sum();
         self.partial.capacity() + self.output().len() + in_channels
+    }
+
+    fn hoard_timeout(&self) -> Millis {
+        let is_behind = |it: &&Channel| !self.output().is_empty() || it.window.held_bytes() > 0;
+        let links = self.channels.values().filter(is_behind).flat_map(|it| it.links.values());
+        let timeouts = links.filter_map(|link| match link.role {
+            // The output may be all that is left of some messages.
+            Role::Consumer { mode: Mode::ReceiveAndDelete, .. } => Some(NEVER),
+            Role::Consumer { .. } => Some(RECEIVER_HOARD_TIMEOUT),
+            _ => None,
+        });
+        timeouts.max().unwrap_or(HOARD_TIMEOUT)
     }
 
     /// Lets blocked links go on, if there is room for their output now.

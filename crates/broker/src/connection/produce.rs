@@ -14,8 +14,11 @@ use crate::refusal::Refusal;
 
 /// A sender's credit is restored to this once half is used.
 const CREDIT: u32 = 8192;
-/// What a request may add to the message or session state in it, and all that a token may be.
-const REQUEST_BYTES: u64 = 64 << 10;
+/// What a batch's envelope or a request may add to what it carries, and all that a token may be.
+/// The queue holds what is carried to its exact limit.
+const WRAPPING_BYTES: usize = 64 << 10;
+/// A large message is in memory this many times, on its way in and out.
+const MESSAGE_COPIES: usize = 3;
 /// Azure's limit.
 const MAX_BATCH_MESSAGES: usize = 4500;
 
@@ -24,6 +27,7 @@ pub(super) struct Arrival {
     id: u32,
     format: u32,
     settled: bool,
+    length: usize,
     /// Its frames so far, or why they are being thrown away.
     bytes: Result<Vec<u8>, Refusal>,
 }
@@ -33,16 +37,20 @@ impl Arrival {
         self.bytes.as_ref().map_or(0, Vec::len)
     }
 
-    fn extend(&mut self, payload: &[u8], limit: u64, room: usize) {
-        let Ok(bytes) = &mut self.bytes else { return };
-        let length = bytes.len() + payload.len();
-        if length as u64 > limit {
-            self.bytes = Err(Refusal::TooLarge(limit));
-        } else if length > room / 2 && length as u64 > REQUEST_BYTES {
-            // Storing it, and later delivering it, each take a second copy.
-            self.bytes = Err(Refusal::Busy);
-        } else {
-            bytes.extend_from_slice(payload);
+    fn extend(&mut self, payload: &[u8], limit: u64, entities: &Entities) {
+        self.length += payload.len();
+        let carried = self.length.saturating_sub(WRAPPING_BYTES);
+        match &mut self.bytes {
+            Err(Refusal::Unsupported(_)) => {}
+            _ if carried as u64 > limit => self.bytes = Err(Refusal::TooLarge(limit)),
+            Ok(bytes) if carried == 0 || self.length <= entities.room / 2 => {
+                bytes.extend_from_slice(payload);
+            }
+            // Trying again would not help.
+            _ if self.length * MESSAGE_COPIES > entities.capacity => {
+                self.bytes = Err(Refusal::TooFewUnits);
+            }
+            _ => self.bytes = Err(Refusal::Busy),
         }
     }
 }
@@ -80,6 +88,7 @@ impl Channel {
                 id: id.integer().ok_or(Refusal::Protocol("a delivery needs an id"))?,
                 format: format.integer().unwrap_or(0),
                 settled: false,
+                length: 0,
                 bytes: Ok(Vec::new()),
             },
         };
@@ -94,8 +103,7 @@ impl Channel {
                 .node
                 .as_ref()
                 .map_or(0, |node| entities.desk(node.queue).queue.config().max_message_bytes);
-            let extra = if queue.is_some() { 0 } else { REQUEST_BYTES };
-            arrival.extend(frame.payload, limit + extra, entities.room);
+            arrival.extend(frame.payload, limit, entities);
         }
         if more.is_true() && !aborted.is_true() {
             *under_way = Some(arrival);
@@ -108,7 +116,7 @@ impl Channel {
             return Ok(());
         }
 
-        let Arrival { id, format, settled, bytes } = arrival;
+        let Arrival { id, format, settled, bytes, .. } = arrival;
         let joined;
         let bytes = match bytes {
             Ok(_) if is_whole => Ok(frame.payload),

@@ -1,7 +1,10 @@
 //! Requests to the `$cbs` and `$management` nodes, and the way back for their replies.
 
+use std::rc::Rc;
+
 use super::channel::Channel;
 use super::link::{Link, Node, Role};
+use super::outgoing::Outgoing;
 use super::{Peer, management};
 use crate::address::Address;
 use crate::amqp::{Descriptor, Item, Message};
@@ -10,16 +13,21 @@ use crate::refusal::Refusal;
 
 const MAX_PENDING_REPLIES: usize = 10_000;
 
-/// A request that succeeded: its status, and its encoded body.
-pub(super) struct Reply(i32, Vec<u8>);
+/// A request that succeeded.
+pub(super) struct Reply {
+    status: i32,
+    body: Vec<u8>,
+    /// To be held until the reply has been written.
+    pub(super) overdraft: Option<Rc<()>>,
+}
 
 impl Reply {
     pub(super) fn empty(status: i32) -> Self {
-        Self(status, Item::Null.to_vec())
+        Self { status, body: Item::Null.to_vec(), overdraft: None }
     }
 
     pub(super) fn with(name: &str, value: Item) -> Self {
-        Self(200, Item::Map(&[(Item::Str(name), value)]).to_vec())
+        Self { status: 200, body: Item::Map(&[(Item::Str(name), value)]).to_vec(), overdraft: None }
     }
 }
 
@@ -67,7 +75,8 @@ impl Channel {
         if pending.len() == MAX_PENDING_REPLIES {
             return Err(Refusal::Limit("too many replies have been left unread"));
         }
-        pending.push_back(encode(request, &outcome, names));
+        let written = encode(request, &outcome, names);
+        pending.push_back(Outgoing::reply(written, outcome.ok().and_then(|reply| reply.overdraft)));
         let handle = id.handle;
         self.pump(handle, peer, entities);
         Ok(())
@@ -95,7 +104,7 @@ fn encode(request: &Message, outcome: &Result<Reply, Refusal>, names: [&str; 3])
     let [status, description, condition] = names.map(Item::Str);
     let text;
     let (properties, body): (&[_], _) = match outcome {
-        Ok(Reply(code, body)) => {
+        Ok(Reply { status: code, body, .. }) => {
             (&[(status, Item::Int(*code)), (description, Item::Str("OK"))], Item::Raw(body))
         }
         Err(refusal) => {

@@ -1,12 +1,13 @@
 //! An AMQP session's flow control, which counts frames, and the splitting of deliveries into them.
 
-use std::rc::Rc;
-
 use super::Peer;
 use super::link::Link;
+use super::outgoing::Outgoing;
 use super::wire::Wire;
 use crate::amqp::frame::{self, Transfer};
 use crate::amqp::{Descriptor, Item, Value};
+use crate::entities::Entities;
+use crate::store::Excerpt;
 
 /// A buffer up to this size is kept for the next delivery.
 const KEPT_SCRATCH_BYTES: usize = 4 << 10;
@@ -19,9 +20,7 @@ pub(super) struct Window {
     open: u32,
     next_delivery: u32,
     /// A delivery that has begun, and the length of it that has been written.
-    sending: Option<(Transfer, Vec<u8>, usize)>,
-    /// Held while that delivery is a large one.
-    ticket: Option<Rc<()>>,
+    sending: Option<(Transfer, Outgoing, usize)>,
     /// Where the next delivery is put together.
     pub(super) scratch: Vec<u8>,
 }
@@ -36,7 +35,6 @@ impl Window {
             open: incoming_window.integer().unwrap_or(0),
             next_delivery: 0,
             sending: None,
-            ticket: None,
             scratch: Vec::new(),
         }
     }
@@ -45,27 +43,31 @@ impl Window {
         self.open = unspent(incoming_window, next_incoming_id, self.next_outgoing);
     }
 
-    /// The size of the delivery that has begun and not ended.
+    /// The memory that a delivery takes which has begun and not ended.
     pub(super) fn held_bytes(&self) -> usize {
-        self.sending.as_ref().map_or(0, |(_, payload, _)| payload.len())
+        self.sending.as_ref().map_or(0, |(_, payload, _)| payload.held_bytes())
     }
 
     /// Drops the rest of a delivery on a link that is being detached.
     pub(super) fn abort(&mut self, handle: u32) {
         self.sending.take_if(|(transfer, ..)| transfer.handle == handle);
-        self.hold(None);
     }
 
-    pub(super) fn resume(&mut self, peer: &mut Peer, room: usize) {
-        if let Some((transfer, payload, written)) = self.sending.take() {
-            self.write_frames(transfer, payload, written, peer, room);
-            self.hold(None);
+    /// Goes on with the delivery that has begun, for as long as there is space.
+    pub(super) fn resume(&mut self, peer: &mut Peer, entities: &mut Entities) {
+        let Some((transfer, payload, mut written)) = self.sending.take() else { return };
+        let mut piece = Vec::new();
+        while written < payload.len() && self.has_space(peer, entities.room) {
+            // This is more than a frame carries, so only the last frame uses it up.
+            piece.resize(peer.wire.max_frame_bytes.min(payload.len() - written), 0);
+            // A failed read needs no answer here: it fails the commit, and the process with it.
+            let Ok(()) = payload.read(written, &mut piece, &mut entities.store) else { return };
+            written += self.write_frame(&transfer, &piece, peer);
         }
-    }
-
-    /// Keeps a ticket for memory for as long as a delivery is under way.
-    pub(super) fn hold(&mut self, ticket: Option<Rc<()>>) {
-        self.ticket = ticket.or(self.ticket.take()).filter(|_| self.sending.is_some());
+        if written < payload.len() {
+            self.sending = Some((transfer, payload, written));
+            peer.blocked = true;
+        }
     }
 
     /// Whether a new delivery can begin. If not, the connection will resume its links later.
@@ -79,46 +81,56 @@ impl Window {
         self.open > 0 && !peer.wire.is_congested(room)
     }
 
-    /// Begins to deliver what is in `scratch`, unsettled if it has a lock's tag. Gives its id.
-    pub(super) fn send(
+    /// Begins to deliver the message in `scratch`, unsettled if it has a lock's tag. Gives its id.
+    /// If it cannot all be written now, its `body` is read again later.
+    pub(super) fn send_message(
         &mut self,
         handle: u32,
         lock: Option<[u8; 16]>,
+        body: impl FnOnce() -> Excerpt,
         peer: &mut Peer,
         room: usize,
     ) -> u32 {
+        let transfer = self.begin(handle, lock);
+        let (mut message, mut written) = (std::mem::take(&mut self.scratch), 0);
+        while written < message.len() && self.has_space(peer, room) {
+            written += self.write_frame(&transfer, &message[written..], peer);
+        }
+        if written < message.len() {
+            self.sending = Some((transfer, Outgoing::message(&message, body()), written));
+            peer.blocked = true;
+        } else if message.capacity() <= KEPT_SCRATCH_BYTES {
+            message.clear();
+            self.scratch = message;
+        }
+        transfer.delivery_id
+    }
+
+    pub(super) fn send_reply(
+        &mut self,
+        handle: u32,
+        reply: Outgoing,
+        peer: &mut Peer,
+        entities: &mut Entities,
+    ) {
+        self.sending = Some((self.begin(handle, None), reply, 0));
+        self.resume(peer, entities);
+    }
+
+    fn begin(&mut self, handle: u32, lock: Option<[u8; 16]>) -> Transfer {
         let delivery_id = self.next_delivery;
         self.next_delivery = delivery_id.wrapping_add(1);
         let tag = lock.unwrap_or_else(|| u128::from(delivery_id).to_be_bytes());
-        let transfer =
-            Transfer { channel: self.channel, handle, delivery_id, tag, settled: lock.is_none() };
-        let payload = std::mem::take(&mut self.scratch);
-        self.write_frames(transfer, payload, 0, peer, room);
-        delivery_id
+        Transfer { channel: self.channel, handle, delivery_id, tag, settled: lock.is_none() }
     }
 
-    fn write_frames(
-        &mut self,
-        transfer: Transfer,
-        mut payload: Vec<u8>,
-        written: usize,
-        peer: &mut Peer,
-        room: usize,
-    ) {
-        let mut rest = &payload[written..];
-        while !rest.is_empty() && self.has_space(peer, room) {
-            peer.wire.transfer(&transfer, &mut rest);
-            self.next_outgoing = self.next_outgoing.wrapping_add(1);
-            self.open -= 1;
-        }
-        if !rest.is_empty() {
-            let written = payload.len() - rest.len();
-            self.sending = Some((transfer, payload, written));
-            peer.blocked = true;
-        } else if payload.capacity() <= KEPT_SCRATCH_BYTES {
-            payload.clear();
-            self.scratch = payload;
-        }
+    /// Returns how much of `payload` the frame carries.
+    fn write_frame(&mut self, transfer: &Transfer, payload: &[u8], peer: &mut Peer) -> usize {
+        let mut rest = payload;
+        peer.wire.transfer(transfer, &mut rest);
+        self.next_outgoing = self.next_outgoing.wrapping_add(1);
+        self.open -= 1;
+        payload.len() - rest.len()
     }
 
     pub(super) fn write_flow(&self, link: Option<&Link>, wire: &mut Wire) {

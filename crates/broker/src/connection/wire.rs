@@ -12,7 +12,7 @@ const OVERFLOW_BYTES: usize = CONGESTED_BYTES + (1 << 20);
 pub(super) struct Wire {
     buffer: Vec<u8>,
     written: usize,
-    max_frame_bytes: usize,
+    pub(super) max_frame_bytes: usize,
     /// Consecutive deliveries that one disposition will accept, ahead of any other frame.
     accepted: Option<Settled>,
 }

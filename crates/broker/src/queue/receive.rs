@@ -1,12 +1,14 @@
 //! How messages leave a queue: taking, locking, settling and peeking.
 
+use std::ops::Range;
+
 use super::record::{Cause, Details, Envelope, Phase};
 use super::send::MAX_HEAD_BYTES;
 use super::{Entry, Lane, Queue};
 use crate::amqp::{Message, Property, Stamp};
 use crate::ids::ConnectionId;
 use crate::refusal::Refusal;
-use crate::store::{Key, Store};
+use crate::store::{Key, Location, Store};
 use crate::time::{Millis, NEVER, millis};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +69,8 @@ pub(super) struct Lock {
 pub(crate) struct Delivery<'s> {
     pub(crate) message: Message<'s>,
     pub(crate) stamp: Stamp,
+    /// Its record, and where in the payload its body is.
+    pub(crate) stored_body: (Location, Range<usize>),
     explanation: &'static [Property<'static>],
 }
 
@@ -296,7 +300,11 @@ fn delivery<'s>(
     lock: Option<([u8; 16], Millis)>,
     store: &'s mut Store,
 ) -> Result<Delivery<'s>, Refusal> {
-    let (envelope, message) = Envelope::decode(store.read(entry.location)?)?;
+    let payload = store.read(entry.location)?;
+    let (envelope, message) = Envelope::decode(payload)?;
+    let (message_at, message) = (payload.len() - message.len(), Message::skim(message)?);
+    let body = message.body_range();
+    let stored_body = (entry.location, message_at + body.start..message_at + body.end);
     let stamp = Stamp {
         sequence: key.sequence,
         default_id: Key { sequence: envelope.scheduled_as.unwrap_or(key.sequence), ..key }.into(),
@@ -306,5 +314,5 @@ fn delivery<'s>(
         state: entry.state.phase as i32,
         lock,
     };
-    Ok(Delivery { message: Message::skim(message)?, stamp, explanation: entry.state.explanation() })
+    Ok(Delivery { message, stamp, stored_body, explanation: entry.state.explanation() })
 }

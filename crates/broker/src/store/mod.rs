@@ -8,6 +8,7 @@
 //! Nothing is durable until [`Store::commit`] returns, and one commit serves every queue.
 
 mod directory;
+mod excerpt;
 mod segment;
 #[cfg(test)]
 mod tests;
@@ -15,12 +16,14 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
 use std::path::Path;
+use std::rc::Rc;
 
 use memmap2::MmapMut;
 use ring::digest;
 
 use directory::Directory;
 pub(crate) use directory::MAX_OPEN_FILES;
+pub(crate) use excerpt::Excerpt;
 use segment::{FREE, HEADER_BYTES, MARK_BYTES, RECORDS_AT, SLOTS, read_at, slot_offset, write_at};
 
 /// The size of a segment's file, unless one record needs more.
@@ -98,11 +101,13 @@ struct Segment {
     live_slots: u16,
     /// The file's image. Mapped rather than allocated, so that dropping it shrinks the process.
     cache: Option<MmapMut>,
+    /// Each [`Excerpt`] holds a clone, which keeps the file from being deleted.
+    pins: Rc<()>,
 }
 
 impl Segment {
     fn new(file_bytes: usize, cache: Option<MmapMut>) -> Self {
-        Self { file_bytes, live_bytes: 0, live_slots: 0, cache }
+        Self { file_bytes, live_bytes: 0, live_slots: 0, cache, pins: Rc::default() }
     }
 
     fn add(&mut self, location: Location) {
@@ -294,7 +299,8 @@ impl Store {
         }
         self.write_marks()?;
         self.sync()?;
-        for number in self.empty.drain(..) {
+        let is_unpinned = |number: &mut u32| Rc::strong_count(&self.segments[number].pins) == 1;
+        for number in self.empty.extract_if(.., is_unpinned).collect::<Vec<_>>() {
             let cache = self.segments.remove(&number).and_then(|segment| segment.cache);
             self.spares.extend(cache.filter(|cache| cache.len() == SEGMENT_BYTES));
             self.spares.truncate(MAX_SPARES);

@@ -78,6 +78,27 @@ fn space_comes_back_and_sequence_numbers_do_not() {
 }
 
 #[test]
+fn an_excerpt_keeps_its_file_until_it_is_dropped() {
+    let directory = TempDir::new().unwrap();
+    let (mut store, _) = open(&directory);
+    let location = store.append(Key { queue: QUEUE, sequence: 1 }, 1, [b"ab", b"cde"]).unwrap();
+    let excerpt = store.excerpt(location, 1..5);
+    store.free(location);
+    store.seal();
+    store.commit().unwrap();
+    store.shed(usize::MAX);
+    let mut read = [0; 3];
+    store.read_excerpt(&excerpt, 1, &mut read).unwrap();
+    assert_eq!(&read, b"cde");
+
+    drop(excerpt);
+    store.tidy();
+    store.commit().unwrap();
+    drop(store);
+    assert!(segment_files(&directory).is_empty());
+}
+
+#[test]
 fn a_few_survivors_do_not_pin_their_segments() {
     let directory = TempDir::new().unwrap();
     let (mut store, _) = open(&directory);

@@ -1,7 +1,7 @@
 //! Flow control, and clients that are slow, silent or wrong.
 
 use super::*;
-use crate::amqp::frame::{self, AMQP_HEADER, HEARTBEAT, Transfer};
+use crate::amqp::frame::{self, AMQP_HEADER, HEARTBEAT};
 
 const ACCEPTED: Item = Item::Composite(Descriptor::Accepted, &[]);
 
@@ -105,76 +105,6 @@ fn transactions_and_dead_letter_sends_are_refused_by_name() {
     let heard = world.exchange(&mut peer);
     assert_eq!(heard.conditions(), ["amqp:not-implemented", "amqp:not-allowed"]);
     assert!(String::from_utf8_lossy(&heard.0).contains("does not support transactions"));
-}
-
-#[test]
-fn short_of_memory_it_refuses_sends_and_still_delivers() {
-    let mut world = World::with_queue();
-    let mut peer = world.customer();
-    peer.client.send(SENDER, &data(&[1; 200_000]), false);
-    world.exchange(&mut peer);
-    world.room = 0;
-    peer.client.send(SENDER, &data(b"small"), false);
-    peer.client.send(SENDER, &data(&[2; 200_000]), false);
-    peer.client.grant(RECEIVER, 0, 9, false);
-    let heard = world.exchange(&mut peer);
-    assert_eq!(heard.conditions(), ["com.microsoft:server-busy"; 2]);
-    assert_eq!(heard.count(Descriptor::Transfer), 4);
-    assert_eq!(world.measure(Metric::ThrottledRequests), 2.0);
-}
-
-#[test]
-fn a_receiver_that_stops_reading_holds_little_and_is_dropped() {
-    let mut world = World::with_queue();
-    let (mut deaf, mut sender) = (world.customer(), world.customer());
-    world.network.deaf.insert(deaf.id);
-    deaf.client.grant(RECEIVER, 0, u32::MAX, false);
-    world.exchange(&mut deaf);
-    for _ in 0..200 {
-        sender.client.send(SENDER, &data(&[0; 50_000]), true);
-    }
-    world.exchange(&mut sender);
-    assert!(world.measure(Metric::OutgoingMessages) < 100.0);
-    world.assert_serving();
-    world.wait(60_000);
-    assert!(world.is_closed(&deaf) && !world.is_closed(&sender));
-    assert_eq!(world.measure(Metric::Messages), 201.0);
-}
-
-#[test]
-fn a_half_sent_message_costs_its_connection_only_when_memory_is_short() {
-    let mut world = World::with_queue();
-    let (mut hoarder, bystander) = (world.customer(), world.customer());
-    let transfer =
-        Transfer { channel: 0, handle: SENDER, delivery_id: 0, tag: [0; 16], settled: false };
-    transfer.write(&mut hoarder.client.output, frame::MAX_BYTES, &mut &[0; 100_000][..]);
-    world.exchange(&mut hoarder);
-    world.wait(5000);
-    assert!(!world.is_closed(&hoarder));
-    world.room = 0;
-    world.wait(1000);
-    assert!(world.is_closed(&hoarder) && !world.is_closed(&bystander));
-}
-
-#[test]
-fn large_deliveries_take_turns_when_memory_has_room_for_one() {
-    let mut world =
-        World::new(&[QueueConfig { max_message_bytes: 4 << 20, ..QueueConfig::new("q") }]);
-    let (mut deaf, mut keen) = (world.customer(), world.customer());
-    for _ in 0..2 {
-        keen.client.send(SENDER, &data(&vec![0; 2 << 20]), true);
-    }
-    world.exchange(&mut keen);
-    world.room = 3 << 20;
-    world.network.deaf.insert(deaf.id);
-    for peer in [&mut deaf, &mut keen] {
-        peer.client.grant(RECEIVER, 0, 1, false);
-        assert_eq!(world.exchange(peer).count(Descriptor::Transfer), 0);
-    }
-    world.wait(1000);
-    world.wait(250);
-    assert!(world.is_closed(&deaf));
-    assert!(world.exchange(&mut keen).count(Descriptor::Transfer) > 32);
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod clients;
 mod codec;
 mod fuzz;
 mod keys;
+mod memory;
 
 use std::collections::{HashMap, HashSet};
 use std::io;
@@ -11,7 +12,7 @@ use std::io;
 use tempfile::TempDir;
 
 use crate::amqp::frame::Frame;
-use crate::amqp::{Descriptor, Item, Value};
+use crate::amqp::{Descriptor, Item, Message, Value};
 use crate::ids::ConnectionId;
 use crate::load::client::{Client, Receiving};
 use crate::namespace::{Namespace, Outlet};
@@ -22,6 +23,8 @@ const START: Millis = 1_800_000_000_000;
 const PLENTY: usize = 1 << 30;
 const SENDER: u32 = 0;
 const RECEIVER: u32 = 1;
+const REQUESTS: u32 = 2;
+const REPLIES: u32 = 3;
 
 fn root_key() -> AccessKey {
     let rights = Rights { send: false, listen: false, manage: true };
@@ -37,6 +40,10 @@ fn root_key() -> AccessKey {
 /// A message with one data section.
 fn data(body: &[u8]) -> Vec<u8> {
     Item::Described(Descriptor::Data, &Item::Binary(body)).to_vec()
+}
+
+fn status(reply: &[u8]) -> i32 {
+    Message::read(reply).unwrap().application_properties.get("statusCode").integer().unwrap()
 }
 
 #[derive(Default)]
@@ -63,7 +70,8 @@ struct World {
     namespace: Namespace,
     network: Network,
     now: Millis,
-    /// The memory that the namespace is told it has to spare.
+    /// The memory that the namespace is told it has in all, and to spare.
+    capacity: usize,
     room: usize,
     _directory: TempDir,
 }
@@ -85,6 +93,7 @@ impl World {
             namespace,
             network: Network::default(),
             now: START,
+            capacity: PLENTY,
             room: PLENTY,
             _directory: directory,
         }
@@ -111,10 +120,29 @@ impl World {
         peer
     }
 
+    /// A [customer](Self::customer) that can also [ask](Self::ask).
+    fn manager(&mut self) -> Peer {
+        let mut peer = self.customer();
+        peer.client.attach(REQUESTS, "q/$management", None);
+        peer.client.attach(REPLIES, "q/$management", Some(Receiving::default()));
+        peer.client.grant(REPLIES, 0, 100, false);
+        self.exchange(&mut peer);
+        peer
+    }
+
+    /// Makes a request of the queue's management node, and gives the reply.
+    fn ask(&mut self, peer: &mut Peer, operation: &str, body: &[(&str, Item)]) -> Vec<u8> {
+        let operation = format!("com.microsoft:{operation}");
+        let body: Vec<_> = body.iter().map(|&(name, value)| (Item::Str(name), value)).collect();
+        let properties = [(Item::Str("operation"), Item::Str(&operation))];
+        peer.client.request(REQUESTS, &properties, Item::Map(&body));
+        self.exchange(peer).delivered()
+    }
+
     /// Runs turns until there is nothing to do. The first one begins with `event`.
     fn turn(&mut self, event: impl FnOnce(&mut Namespace)) {
         self.namespace.begin_turn(self.now, false);
-        self.namespace.handle_memory(0, PLENTY, self.room);
+        self.namespace.handle_memory(0, self.capacity, self.room);
         event(&mut self.namespace);
         loop {
             self.namespace.deliver(|_| true);
@@ -173,6 +201,11 @@ impl Heard {
 
     fn count(&self, kind: Descriptor) -> usize {
         self.frames(kind).count()
+    }
+
+    /// The payloads of the transfers, joined.
+    fn delivered(&self) -> Vec<u8> {
+        self.frames(Descriptor::Transfer).map(|frame| frame.payload).collect::<Vec<_>>().concat()
     }
 
     /// The conditions of the errors in dispositions, detaches and the close, in that order.

@@ -37,6 +37,7 @@ fn queues() -> Vec<QueueConfig> {
     let plain = [
         "Round/Trip",
         "batch",
+        "full-batch",
         "delete",
         "abandon",
         "dead-letter",

@@ -130,6 +130,15 @@ class Sending(Case):
             texts(take(self.receiver("batch", prefetch_count=100), 500)), bodies
         )
 
+    def test_a_batch_that_is_filled_to_the_last_byte_is_taken(self):
+        with self.client.get_queue_sender("full-batch") as sender:
+            batch = sender.create_message_batch()
+            batch.add_message(ServiceBusMessage("x" * 1_000_000, session_id="s" * 128))
+            with self.assertRaises(exceptions.MessageSizeExceededError):
+                while True:
+                    batch.add_message(ServiceBusMessage("x"))
+            sender.send_messages(batch)
+
     def test_links_outlast_resizes(self):
         receiver = self.receiver("stream")
         with self.client.get_queue_sender("stream") as sender:
