@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use crate::address::Address;
 use crate::ids::{ConnectionId, LinkId};
 use crate::metrics::{Latency, Tally};
-use crate::queue::{Lane, Queue};
+use crate::queue::{Lane, Queue, Settlement};
 use crate::refusal::Refusal;
 use crate::store::{QueueKey, Store};
 use crate::time::Millis;
@@ -162,9 +162,9 @@ impl Entities {
         !self.promising.is_empty()
     }
 
-    pub(crate) fn release_locks(&mut self, holder: ConnectionId) {
+    pub(crate) fn end_locks(&mut self, holder: ConnectionId, settlement: Settlement) {
         for entity in self.entities.values_mut() {
-            entity.queue.release_all(holder, self.now, &mut self.store);
+            entity.queue.settle_all(holder, settlement, self.now, &mut self.store);
         }
     }
 

@@ -79,7 +79,8 @@ impl Namespace {
             let strangers =
                 self.connections.iter().filter(|(_, connection)| connection.is_stranger());
             let oldest = strangers.map(|(id, _)| *id).min()?;
-            self.close(oldest, Refusal::Limit("there are too many connections"));
+            let refusal = Refusal::Limit("there are too many connections");
+            self.with(oldest, |connection, entities| connection.close(Some(refusal), entities));
         }
         let id = ConnectionId(self.next_connection);
         self.next_connection += 1;
@@ -102,7 +103,7 @@ impl Namespace {
     }
 
     pub(crate) fn handle_disconnection(&mut self, id: ConnectionId) {
-        self.close(id, Refusal::Forced("the client has gone"));
+        self.with(id, Connection::handle_disconnection);
     }
 
     /// Acts on every deadline that has passed. Call it a few times a second.
@@ -146,7 +147,7 @@ impl Namespace {
                     }
                 }
                 _ => {
-                    connection.close(None, &mut self.entities);
+                    connection.handle_disconnection(&mut self.entities);
                     self.connections.remove(&id);
                     self.entities.tally[Metric::ConnectionsClosed] += 1.0;
                     outlet.close(id);
@@ -174,10 +175,6 @@ impl Namespace {
         tally[Metric::NamespaceMemoryUsage] = memory_percent;
         tally[Metric::ActiveConnections] = self.connections.len() as f64;
         self.entities.report(second)
-    }
-
-    fn close(&mut self, id: ConnectionId, refusal: Refusal) {
-        self.with(id, |connection, entities| connection.close(Some(refusal), entities));
     }
 
     fn review_connections(&mut self) {

@@ -33,7 +33,7 @@ pub(crate) struct Stamp {
     pub(crate) default_id: u128,
     pub(crate) enqueued_at: Millis,
     pub(crate) expires_at: Option<Millis>,
-    /// Failed deliveries so far.
+    /// Deliveries so far that failed or were deferred.
     pub(crate) delivery_count: u32,
     /// 0 for active, 1 for deferred and 2 for scheduled.
     pub(crate) state: i32,

@@ -20,7 +20,7 @@ use crate::amqp::frame::{self, AMQP_HEADER, Frame, SASL_HEADER};
 use crate::amqp::{Descriptor, Item, Value};
 use crate::entities::Entities;
 use crate::ids::{ConnectionId, LinkId};
-use crate::queue::Mode;
+use crate::queue::{Mode, Settlement};
 use crate::refusal::Refusal;
 use crate::time::{Millis, NEVER};
 use channel::Channel;
@@ -229,7 +229,16 @@ impl Connection {
         for channel in std::mem::take(&mut self.channels).into_values() {
             channel.end(&mut self.peer, entities);
         }
-        entities.release_locks(self.peer.id);
+        entities.end_locks(self.peer.id, Settlement::Release);
+    }
+
+    /// The socket has ended. A client that did not close first may have crashed on a message, so
+    /// its deliveries count as failed, and a crash loop ends in the dead-letter queue.
+    pub(crate) fn handle_disconnection(&mut self, entities: &mut Entities) {
+        if !self.is_closed() {
+            entities.end_locks(self.peer.id, Settlement::Abandon);
+            self.close(None, entities);
+        }
     }
 
     fn held_bytes(&self) -> usize {

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::time::{MissedTickBehavior, interval};
+use tokio::time::{MissedTickBehavior, interval, timeout};
 
 use super::client::{Client, Receiving};
 use super::endpoint::Endpoint;
@@ -13,6 +13,7 @@ use crate::amqp::frame::Frame;
 use crate::amqp::{Descriptor, Item, Value};
 use crate::refusal::Refusal;
 
+const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
 const SENDER: u32 = 0;
 const RECEIVER: u32 = 1;
 const SESSION_RECEIVER: u32 = 2;
@@ -124,7 +125,7 @@ impl<'a> Run<'a> {
         let mut input = Vec::with_capacity(1 << 20);
         let mut pace = interval(PACE);
         pace.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        loop {
+        let outcome = loop {
             tokio::select! {
                 read = reader.read_buf(&mut input) => {
                     if read? == 0 {
@@ -139,10 +140,21 @@ impl<'a> Run<'a> {
                 }
                 _ = pace.tick() => {}
             }
-            if let Some(outcome) = self.advance(Instant::now())? {
-                return Ok(outcome);
+            if let Some(outcome) = self.advance(Instant::now()).transpose() {
+                break outcome;
             }
-        }
+        };
+
+        // Without a close, what is still locked would count as a failed delivery.
+        self.client.frame(Descriptor::Close, &[]);
+        let close = async {
+            writer.write_all(&self.client.output).await?;
+            writer.flush().await?;
+            tokio::io::copy(&mut reader, &mut tokio::io::sink()).await
+        };
+        // The outcome stands whether or not this gets through.
+        let _ = timeout(CLOSE_PATIENCE, close).await;
+        outcome
     }
 
     /// Sends what is due. Gives the outcome once the run is over.

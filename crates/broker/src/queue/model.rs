@@ -57,7 +57,7 @@ impl Model {
     fn settle(&mut self, sequence: u64, settlement: Settlement) {
         let letter = self.letters.get_mut(&sequence).unwrap();
         letter.lock = None;
-        letter.failures += u32::from(settlement == Settlement::Abandon);
+        letter.failures += u32::from(matches!(settlement, Settlement::Abandon | Settlement::Defer));
         let is_poison =
             settlement == Settlement::Abandon && !letter.dead && letter.failures >= MAX_DELIVERIES;
         if settlement == Settlement::DeadLetter || is_poison {
@@ -167,8 +167,9 @@ impl Run {
             160..175 if self.config.requires_session => self.use_session(),
             160..194 => self.now += self.random.i64(1..15),
             194..196 => {
-                self.queue.release_all(HOLDER, self.now, &mut self.store);
-                self.model.settle_locked(Settlement::Release, |_, _| true);
+                let settlement = [Settlement::Release, Settlement::Abandon][self.random.usize(..2)];
+                self.queue.settle_all(HOLDER, settlement, self.now, &mut self.store);
+                self.model.settle_locked(settlement, |_, _| true);
             }
             196..199 => self.commit(),
             _ => return self.restart(),

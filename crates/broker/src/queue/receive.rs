@@ -25,6 +25,7 @@ pub(crate) enum Settlement {
     Abandon,
     /// Gives the message back unread.
     Release,
+    /// Sets the message aside. It counts as a delivery, as in the live tests of Microsoft's SDKs.
     Defer,
     DeadLetter,
 }
@@ -208,10 +209,15 @@ impl Queue {
         self.check_lock(token, now).is_ok()
     }
 
-    /// Gives back what a connection held. As Microsoft's page "Message transfers, locks, and
-    /// settlement" says, a lock lost in this way is not a failed delivery.
-    pub(crate) fn release_all(&mut self, holder: ConnectionId, now: Millis, store: &mut Store) {
-        self.unlock_where(|lock| lock.holder == holder, Settlement::Release, now, store);
+    /// Ends every lock that a connection holds.
+    pub(crate) fn settle_all(
+        &mut self,
+        holder: ConnectionId,
+        settlement: Settlement,
+        now: Millis,
+        store: &mut Store,
+    ) {
+        self.unlock_where(|lock| lock.holder == holder, settlement, now, store);
     }
 
     pub(super) fn expire_locks(&mut self, now: Millis, store: &mut Store) {
@@ -254,6 +260,7 @@ impl Queue {
             Settlement::Release => {}
             Settlement::Defer => {
                 entry.state.phase = Phase::Deferred;
+                entry.state.delivery_count = entry.state.delivery_count.saturating_add(1);
                 store.set_mark(entry.location, entry.state.to_mark());
             }
             Settlement::Abandon => {

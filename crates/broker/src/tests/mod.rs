@@ -5,6 +5,7 @@ mod codec;
 mod fuzz;
 mod keys;
 mod memory;
+mod queues;
 
 use std::collections::{HashMap, HashSet};
 use std::io;

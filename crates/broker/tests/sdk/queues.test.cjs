@@ -168,7 +168,7 @@ describe("a local namespace", { concurrency: 4 }, () => {
     const [message] = await take(receiver);
     await receiver.deferMessage(message);
     const [deferred] = await receiver.receiveDeferredMessages(message.sequenceNumber);
-    assert.deepEqual([deferred.body, deferred.state], ["later", "deferred"]);
+    assert.deepEqual([deferred.body, deferred.state, deferred.deliveryCount], ["later", "deferred", 1]);
     await receiver.deadLetterMessage(deferred, { deadLetterReason: "r", deadLetterErrorDescription: "d" });
     const [dead] = await client.createReceiver("defer", DEAD_LETTERS).peekMessages(1);
     assert.equal(dead.deadLetterReason, "r");
