@@ -22,6 +22,8 @@ const MAX_PEEK_BYTES: usize = 1 << 20;
 const REPLY_COPIES: usize = 3;
 /// A reply this small is given even when memory is short, so that a queue can be worked off.
 const SMALL_REPLY_BYTES: usize = 64 << 10;
+/// The sequence number of a scheduled message that was dropped as a duplicate. No message has it.
+const DUPLICATE: u64 = 0;
 
 pub(super) fn handle(
     request: &Message,
@@ -101,13 +103,13 @@ fn schedule(request: &mut Request) -> Result<Reply, Refusal> {
     }
     let messages = request.body.get("messages").items().map(|entry| entry.get("message").binary());
     let sequences = enqueue(&read_batch(messages)?, &mut request.desk)?;
-    // A duplicate gets a number that no message has.
-    let numbers = sequences.iter().map(|sequence| Item::Long(sequence.unwrap_or(0).cast_signed()));
+    let numbers = sequences.iter().map(|it| Item::Long(it.unwrap_or(DUPLICATE).cast_signed()));
     Ok(Reply::with("sequence-numbers", Item::Array(&numbers.collect::<Vec<_>>())))
 }
 
 fn cancel(request: &mut Request) -> Result<Reply, Refusal> {
-    let sequences = request.sequence_numbers()?;
+    let mut sequences = request.sequence_numbers()?;
+    sequences.retain(|&sequence| sequence != DUPLICATE);
     request.desk.queue.cancel(&sequences, request.desk.store)?;
     Ok(Reply::empty(200))
 }

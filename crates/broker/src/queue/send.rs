@@ -11,6 +11,7 @@ use crate::time::{Millis, NEVER, millis};
 /// Limits from Microsoft's page "Service Bus quotas".
 pub(super) const MAX_ID_CHARACTERS: usize = 128;
 pub(super) const MAX_HEAD_BYTES: usize = 64 << 10;
+const MAX_PROPERTY_BYTES: usize = 32 << 10;
 /// Activating a scheduled message copies it, and the copies are in memory until the next commit.
 const MAX_ACTIVATED_BYTES: u64 = 8 << 20;
 
@@ -86,6 +87,11 @@ impl Queue {
         }
         if message.head_bytes() > MAX_HEAD_BYTES {
             return Err(Refusal::Limit("a message's properties are 64 KB at most"));
+        }
+        if message.head_bytes() > MAX_PROPERTY_BYTES
+            && message.application_properties.items().any(|it| it.body().len() > MAX_PROPERTY_BYTES)
+        {
+            return Err(Refusal::Limit("each of a message's properties is 32 KB at most"));
         }
         if self.config.requires_session && session.is_none() {
             return Err(Refusal::NotAllowed("the queue requires a session id on every message"));

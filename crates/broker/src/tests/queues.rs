@@ -1,5 +1,7 @@
 //! Rules of a queue that depend on what a client does on the wire.
 
+use std::time::Duration;
+
 use super::*;
 
 /// The properties section of a message with this id and session id.
@@ -35,4 +37,34 @@ fn a_message_that_crashes_its_receivers_is_dead_lettered() {
         });
         assert_eq!(dead_letters, [0.0, 0.0, 0.0, 1.0]);
     }
+}
+
+#[test]
+fn the_numbers_that_scheduling_gave_can_be_cancelled_despite_a_duplicate() {
+    let duplicate_window = Some(Duration::from_secs(60));
+    let mut world = World::new(&[QueueConfig { duplicate_window, ..QueueConfig::new("q") }]);
+    let mut peer = world.manager();
+    let due = [(Item::Symbol("x-opt-scheduled-enqueue-time"), Item::Timestamp(START + 1000))];
+    let due = Item::Described(Descriptor::MessageAnnotations, &Item::Map(&due)).to_vec();
+    let message = [due, properties("same", "")].concat();
+    let entry = Item::Map(&[(Item::Str("message"), Item::Binary(&message))]);
+    let reply = world.ask(&mut peer, "schedule-message", &[("messages", Item::List(&[entry; 2]))]);
+    assert_eq!(world.measure(Metric::ScheduledMessages), 1.0);
+
+    let numbers = Message::read(&reply).unwrap().value().get("sequence-numbers").raw();
+    let reply = world.ask(&mut peer, "cancel-scheduled-message", &[("sequence-numbers", numbers)]);
+    assert_eq!((status(&reply), world.measure(Metric::ScheduledMessages)), (200, 0.0));
+}
+
+#[test]
+fn one_property_is_32_kb_at_most() {
+    let mut world = World::with_queue();
+    let mut peer = world.customer();
+    for bytes in [32 << 10, (32 << 10) + 1] {
+        let map = Item::Map(&[(Item::Str("a"), Item::Binary(&vec![0; bytes]))]);
+        let message = Item::Described(Descriptor::ApplicationProperties, &map).to_vec();
+        peer.client.send(SENDER, &message, false);
+    }
+    assert_eq!(world.exchange(&mut peer).conditions(), ["amqp:resource-limit-exceeded"]);
+    assert_eq!(world.measure(Metric::Messages), 1.0);
 }
