@@ -1,12 +1,13 @@
 //! The lines in which messages wait: the queue's own, the dead letters', and one for each session.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::num::NonZeroU64;
 use std::ops::{Index, IndexMut};
 use std::rc::Rc;
 
 use slab::Slab;
 
-use super::sequence_map::SequenceMap;
+use super::sequence_map::SequenceSet;
 use crate::ids::LinkId;
 use crate::store::Location;
 use crate::time::Millis;
@@ -26,6 +27,7 @@ impl Lane {
     }
 }
 
+/// A queue may have a session for every message, so this is kept small.
 #[derive(Default)]
 pub(super) struct Line {
     /// A session's id.
@@ -34,10 +36,10 @@ pub(super) struct Line {
     pub(super) state: Option<Location>,
     pub(super) state_set_at: Millis,
     /// Its messages in any phase, ready or not.
-    pub(super) messages: usize,
-    ready: SequenceMap<()>,
+    pub(super) messages: u32,
+    ready: SequenceSet,
     /// Its key in `Lanes::free`.
-    offered_at: Option<u64>,
+    offered_at: Option<NonZeroU64>,
 }
 
 #[derive(Clone, Copy)]
@@ -51,7 +53,7 @@ pub(super) struct Lanes {
     by_name: HashMap<Rc<str>, Lane>,
     pub(super) locks: BTreeMap<Lane, SessionLock>,
     /// Unlocked sessions with messages ready, by the oldest of those.
-    free: BTreeSet<(u64, Lane)>,
+    free: BTreeSet<(NonZeroU64, Lane)>,
     /// Lanes that have something ready and had nothing before.
     pub(super) woken: Vec<Lane>,
 }
@@ -91,7 +93,7 @@ impl Lanes {
     /// The oldest message that is ready.
     pub(super) fn front(&self, lane: Lane) -> Option<u64> {
         match lane {
-            Lane::FREE_SESSIONS => self.free.first().map(|&(sequence, _)| sequence),
+            Lane::FREE_SESSIONS => self.free.first().map(|(sequence, _)| sequence.get()),
             _ => self.lines.get(lane.0 as usize)?.ready.first(),
         }
     }
@@ -101,10 +103,10 @@ impl Lanes {
     }
 
     pub(super) fn push(&mut self, lane: Lane, sequence: u64) {
-        if self[lane].ready.len() == 0 {
+        if self[lane].ready.is_empty() {
             self.woken.push(lane);
         }
-        self[lane].ready.insert(sequence, ());
+        self[lane].ready.insert(sequence);
         self.review(lane);
     }
 
@@ -120,7 +122,7 @@ impl Lanes {
         }
         let locked = self.locks.contains_key(&lane);
         let line = &mut self.lines[lane.0 as usize];
-        let offer = line.ready.first().filter(|_| !locked);
+        let offer = line.ready.first().filter(|_| !locked).and_then(NonZeroU64::new);
         if offer != line.offered_at {
             if let Some(sequence) = std::mem::replace(&mut line.offered_at, offer) {
                 self.free.remove(&(sequence, lane));

@@ -198,7 +198,7 @@ impl Queue {
 
     pub(crate) fn levels(&self) -> [(Metric, u64); 5] {
         let all = self.messages.len() as u64;
-        let dead = self.lanes[Lane::DEAD_LETTERS].messages as u64;
+        let dead = u64::from(self.lanes[Lane::DEAD_LETTERS].messages);
         let scheduled = self.scheduled.len() as u64;
         [
             (Metric::Size, self.bytes),

@@ -50,6 +50,8 @@ impl<T> SequenceMap<T> {
     pub(super) fn insert(&mut self, key: u64, value: T) {
         self.len += 1;
         let Some(last) = self.chunks.back_mut() else {
+            // Most maps never need a second chunk.
+            self.chunks.reserve_exact(1);
             return self.chunks.push_back(VecDeque::from([(key, value)]));
         };
         if last[last.len() - 1].0 < key {
@@ -99,6 +101,54 @@ impl<T> SequenceMap<T> {
     }
 }
 
+/// A set of sequence numbers that takes no allocation while it has held only one.
+#[derive(Default)]
+pub(super) enum SequenceSet {
+    #[default]
+    Empty,
+    One(u64),
+    Many(Box<SequenceMap<()>>),
+}
+
+impl SequenceSet {
+    pub(super) fn is_empty(&self) -> bool {
+        matches!(self, Self::Empty)
+    }
+
+    pub(super) fn first(&self) -> Option<u64> {
+        match self {
+            Self::Empty => None,
+            Self::One(key) => Some(*key),
+            Self::Many(map) => map.first(),
+        }
+    }
+
+    /// Adds a key that is not in the set.
+    pub(super) fn insert(&mut self, key: u64) {
+        match self {
+            Self::Empty => *self = Self::One(key),
+            Self::One(only) => {
+                let mut map = SequenceMap::default();
+                map.insert(*only, ());
+                map.insert(key, ());
+                *self = Self::Many(Box::new(map));
+            }
+            Self::Many(map) => map.insert(key, ()),
+        }
+    }
+
+    pub(super) fn remove(&mut self, key: u64) {
+        let was_last = match self {
+            Self::Empty => false,
+            Self::One(only) => *only == key,
+            Self::Many(map) => map.remove(key).is_some() && map.len() == 0,
+        };
+        if was_last {
+            *self = Self::Empty;
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeMap;
@@ -128,5 +178,19 @@ mod tests {
             map.remove(key);
         }
         assert_eq!(map.first(), None);
+    }
+
+    #[test]
+    fn a_set_allocates_only_for_a_second_key() {
+        let mut set = SequenceSet::default();
+        set.insert(5);
+        set.remove(4);
+        assert!(matches!(set, SequenceSet::One(5)));
+        set.insert(3);
+        for key in [3, 5] {
+            assert_eq!(set.first(), Some(key));
+            set.remove(key);
+        }
+        assert!(set.is_empty());
     }
 }
