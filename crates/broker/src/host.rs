@@ -96,7 +96,8 @@ impl Host {
         self.request(Command::Configure(config)).await
     }
 
-    /// Drops, for good, everything stored for the queue with this id.
+    /// Drops, for good, everything stored for the queue with this id. If there is nothing, nothing
+    /// is written, so it is cheap to repeat.
     pub async fn delete_queue(&self, id: &str) -> Result<(), HostError> {
         self.request(Command::DeleteQueue { id: id.to_owned() }).await
     }

@@ -13,7 +13,6 @@ use crate::amqp::frame::Frame;
 use crate::amqp::{Descriptor, Item, Value};
 use crate::refusal::Refusal;
 
-const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
 const SENDER: u32 = 0;
 const RECEIVER: u32 = 1;
 const SESSION_RECEIVER: u32 = 2;
@@ -22,6 +21,7 @@ const REPLIES: u32 = 4;
 const SESSION: &str = "autobus-load";
 
 const PACE: Duration = Duration::from_millis(5);
+const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
 /// The messages under way are as many as come back in this time, so the end of a run is prompt.
 const PIPELINE: Duration = Duration::from_millis(200);
 const WINDOW_MESSAGES: (u64, u64) = (128, 32_768);

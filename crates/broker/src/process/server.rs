@@ -1,6 +1,7 @@
 //! The loop that takes turns: wait, read, deliver, commit, write, and pay for it.
 
 use std::io::{self, ErrorKind};
+use std::path::Path;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
@@ -19,7 +20,7 @@ use crate::time::{Millis, millis};
 
 /// Deadlines are looked at this often. It divides a second, so reports come on time.
 const TICK: Millis = 250;
-/// How long to wait for a predecessor to let go of the directory and the port.
+/// How long to wait for a predecessor to let go of the directory.
 const HANDOVER_PATIENCE: Duration = Duration::from_secs(5);
 /// Twice Azure's limit.
 const MAX_CONNECTIONS: u64 = 10_000;
@@ -34,10 +35,11 @@ const MEASURE_BYTES: usize = 512 << 10;
 const CLOCK_BYTES: usize = 16 << 10;
 
 pub(super) struct Server {
+    /// Dropped before the namespace, so that a successor which has the directory can have the port.
+    sockets: Sockets,
     namespace: Namespace,
     poll: Poll,
     events: Events,
-    sockets: Sockets,
     meter: Meter,
     buffer: Vec<u8>,
     max_connections: u64,
@@ -61,17 +63,17 @@ impl Server {
     /// Recovers the store and listens. The error is for the user.
     pub(super) fn start(config: &Config, poll: Poll) -> Result<Self, String> {
         config.check()?;
-        let namespace = patiently(|| Namespace::open(&config.directory, wall_clock()))
+        let namespace = open_patiently(&config.directory)
             .map_err(|error| format!("cannot use {}: {error}", config.directory.display()))?;
-        let sockets = patiently(|| Sockets::listen(config.listen, poll.registry()))
+        let sockets = Sockets::listen(config.listen, poll.registry())
             .map_err(|error| format!("cannot listen on {}: {error}", config.listen))?;
         let files = rlimit::increase_nofile_limit(MAX_CONNECTIONS + RESERVED_FILES).unwrap_or(1024);
         let now = wall_clock();
         Ok(Self {
+            sockets,
             namespace,
             poll,
             events: Events::with_capacity(1024),
-            sockets,
             meter: Meter::new(
                 config.budget,
                 Reading::now(),
@@ -243,15 +245,12 @@ impl Server {
     }
 }
 
-/// Tries again for a while if something is still held by the process that this one replaces.
-fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+/// Tries again for a while if the directory is still held by the process that this one replaces.
+fn open_patiently(directory: &Path) -> io::Result<Namespace> {
     let deadline = Instant::now() + HANDOVER_PATIENCE;
     loop {
-        match attempt() {
-            Err(error)
-                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::AddrInUse)
-                    && Instant::now() < deadline =>
-            {
+        match Namespace::open(directory, wall_clock()) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock && Instant::now() < deadline => {
                 thread::sleep(Duration::from_millis(20));
             }
             outcome => return outcome,

@@ -1,7 +1,7 @@
 //! The host, the load client and the metrics.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use autobus_broker::{Config, Host, Metric, QueueConfig, Tls, load};
 use tokio::net::TcpStream;
@@ -130,6 +130,37 @@ async fn a_successor_waits_for_the_port_and_the_store() {
     };
     let (successor, ()) = tokio::join!(Host::start(launcher(), config.clone()), hand_over);
     assert_eq!(successor.unwrap().0.port(), config.listen.port());
+}
+
+#[tokio::test]
+async fn a_port_that_another_program_has_is_reported_at_once() {
+    let namespace = Namespace::start(Vec::new()).await;
+    let mut config = namespace.config.clone();
+    namespace.host.stop().await;
+    let other = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    config.listen = other.local_addr().unwrap();
+    let began = Instant::now();
+    let error = Host::start(launcher(), config).await.unwrap_err().to_string();
+    assert!(error.contains("cannot listen on"), "{error}");
+    assert!(began.elapsed() < Duration::from_secs(4));
+}
+
+#[tokio::test]
+async fn deleting_a_queue_that_has_nothing_stored_writes_nothing() {
+    let namespace = Namespace::start(vec![QueueConfig::new("q")]).await;
+    let mut peer = Peer::connect(namespace.host.port(), "q").await.unwrap();
+    peer.send_now(b"kept").await.unwrap();
+    let files = || {
+        let entries = std::fs::read_dir(&namespace.config.directory).unwrap();
+        let changed = |entry: std::fs::DirEntry| entry.metadata().unwrap().modified().unwrap();
+        entries.map(|entry| changed(entry.unwrap())).collect::<Vec<_>>()
+    };
+    let before = files();
+    for number in 0..20 {
+        namespace.host.delete_queue(&format!("gone-{number}")).await.unwrap();
+    }
+    assert_eq!(files(), before);
+    assert_eq!(peer.empty_queue().await.len(), 1);
 }
 
 #[tokio::test]
