@@ -103,7 +103,8 @@ impl Lanes {
     }
 
     pub(super) fn push(&mut self, lane: Lane, sequence: u64) {
-        if self[lane].ready.is_empty() {
+        // No receiver waits on a session that none has locked.
+        if self[lane].ready.is_empty() && (!lane.is_session() || self.locks.contains_key(&lane)) {
             self.woken.push(lane);
         }
         self[lane].ready.insert(sequence);
