@@ -1,6 +1,8 @@
 //! The operations of a queue's `$management` node, after Microsoft's page "AMQP 1.0 in Microsoft
 //! Azure Service Bus: request-response-based operations".
 
+use std::rc::Rc;
+
 use super::Peer;
 use super::consume::{properties, settle, write_delivery};
 use super::link::Node;
@@ -20,6 +22,8 @@ const MAX_PEEK_BYTES: usize = 1 << 20;
 const REPLY_COPIES: usize = 3;
 /// A reply this small is given even when memory is short, so that a queue can be worked off.
 const SMALL_REPLY_BYTES: usize = 64 << 10;
+/// The sequence number of a scheduled message that was dropped as a duplicate. No message has it.
+const DUPLICATE: u64 = 0;
 
 pub(super) fn handle(
     request: &Message,
@@ -49,7 +53,11 @@ pub(super) fn handle(
     let desk = entities.desk(node.queue);
     desk.queue.touch(desk.now);
     let dead_letters = node.address.dead_letters;
-    operation(&mut Request { body: request.value(), dead_letters, connection: peer.id, desk })
+    let (body, connection) = (request.value(), peer.id);
+    let mut request = Request { body, dead_letters, connection, desk, overdraft: None };
+    let mut reply = operation(&mut request)?;
+    reply.overdraft = request.overdraft;
+    Ok(reply)
 }
 
 struct Request<'a> {
@@ -57,6 +65,7 @@ struct Request<'a> {
     dead_letters: bool,
     connection: ConnectionId,
     desk: Desk<'a>,
+    overdraft: Option<Rc<()>>,
 }
 
 impl Request<'_> {
@@ -80,6 +89,12 @@ impl Request<'_> {
             .ok_or(Refusal::Argument("a session id is needed"))?;
         self.desk.queue.held_session(id, self.connection, self.desk.now)
     }
+
+    /// Finds the memory for a reply that the client cannot make smaller.
+    fn claim_whole_reply(&mut self, bytes: usize) -> Result<(), Refusal> {
+        self.overdraft = self.desk.claim_or_overdraw(reply_memory(bytes))?;
+        Ok(())
+    }
 }
 
 fn schedule(request: &mut Request) -> Result<Reply, Refusal> {
@@ -88,13 +103,13 @@ fn schedule(request: &mut Request) -> Result<Reply, Refusal> {
     }
     let messages = request.body.get("messages").items().map(|entry| entry.get("message").binary());
     let sequences = enqueue(&read_batch(messages)?, &mut request.desk)?;
-    // A duplicate gets a number that no message has.
-    let numbers = sequences.iter().map(|sequence| Item::Long(sequence.unwrap_or(0).cast_signed()));
+    let numbers = sequences.iter().map(|it| Item::Long(it.unwrap_or(DUPLICATE).cast_signed()));
     Ok(Reply::with("sequence-numbers", Item::Array(&numbers.collect::<Vec<_>>())))
 }
 
 fn cancel(request: &mut Request) -> Result<Reply, Refusal> {
-    let sequences = request.sequence_numbers()?;
+    let mut sequences = request.sequence_numbers()?;
+    sequences.retain(|&sequence| sequence != DUPLICATE);
     request.desk.queue.cancel(&sequences, request.desk.store)?;
     Ok(Reply::empty(200))
 }
@@ -123,7 +138,7 @@ fn peek(request: &mut Request) -> Result<Reply, Refusal> {
         bytes += message.len();
         found.push(Item::Map(&[(Item::Str("message"), Item::Binary(&message))]).to_vec());
     }
-    claim_reply(bytes, desk)?;
+    request.claim_whole_reply(bytes)?;
     Ok(if found.is_empty() { Reply::empty(204) } else { messages(&found) })
 }
 
@@ -145,7 +160,12 @@ fn receive_deferred(request: &mut Request) -> Result<Reply, Refusal> {
     let desk = &mut request.desk;
     let sizes =
         sequences.iter().map(|&it| desk.queue.find_deferred(lane, it, desk.now, desk.store));
-    claim_reply(sizes.sum::<Result<u64, _>>()? as usize, desk)?;
+    let bytes = sizes.sum::<Result<u64, _>>()? as usize;
+    match sequences.len() {
+        1 => request.claim_whole_reply(bytes)?,
+        _ => desk.claim(reply_memory(bytes))?,
+    }
+    let desk = &mut request.desk;
     let mut found = Vec::new();
     for sequence in sequences {
         let delivery = desk.queue.hand_out(sequence, mode, desk.now, desk.store)?;
@@ -159,8 +179,8 @@ fn receive_deferred(request: &mut Request) -> Result<Reply, Refusal> {
     Ok(messages(&found))
 }
 
-fn claim_reply(bytes: usize, desk: &mut Desk) -> Result<(), Refusal> {
-    desk.claim(bytes.saturating_sub(SMALL_REPLY_BYTES) * REPLY_COPIES)
+fn reply_memory(bytes: usize) -> usize {
+    bytes.saturating_sub(SMALL_REPLY_BYTES) * REPLY_COPIES
 }
 
 fn messages(entries: &[Vec<u8>]) -> Reply {
@@ -213,7 +233,7 @@ fn get_session_state(request: &mut Request) -> Result<Reply, Refusal> {
         Reply::with("session-state", state.map_or(Item::Null, Item::Binary)),
         state.map_or(0, <[u8]>::len),
     );
-    claim_reply(bytes, &mut request.desk)?;
+    request.claim_whole_reply(bytes)?;
     Ok(reply)
 }
 

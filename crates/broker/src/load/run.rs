@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::time::{MissedTickBehavior, interval};
+use tokio::time::{MissedTickBehavior, interval, timeout};
 
 use super::client::{Client, Receiving};
 use super::endpoint::Endpoint;
@@ -21,6 +21,7 @@ const REPLIES: u32 = 4;
 const SESSION: &str = "autobus-load";
 
 const PACE: Duration = Duration::from_millis(5);
+const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
 /// The messages under way are as many as come back in this time, so the end of a run is prompt.
 const PIPELINE: Duration = Duration::from_millis(200);
 const WINDOW_MESSAGES: (u64, u64) = (128, 32_768);
@@ -124,7 +125,7 @@ impl<'a> Run<'a> {
         let mut input = Vec::with_capacity(1 << 20);
         let mut pace = interval(PACE);
         pace.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        loop {
+        let outcome = loop {
             tokio::select! {
                 read = reader.read_buf(&mut input) => {
                     if read? == 0 {
@@ -139,10 +140,21 @@ impl<'a> Run<'a> {
                 }
                 _ = pace.tick() => {}
             }
-            if let Some(outcome) = self.advance(Instant::now())? {
-                return Ok(outcome);
+            if let Some(outcome) = self.advance(Instant::now()).transpose() {
+                break outcome;
             }
-        }
+        };
+
+        // Without a close, what is still locked would count as a failed delivery.
+        self.client.frame(Descriptor::Close, &[]);
+        let close = async {
+            writer.write_all(&self.client.output).await?;
+            writer.flush().await?;
+            tokio::io::copy(&mut reader, &mut tokio::io::sink()).await
+        };
+        // The outcome stands whether or not this gets through.
+        let _ = timeout(CLOSE_PATIENCE, close).await;
+        outcome
     }
 
     /// Sends what is due. Gives the outcome once the run is over.

@@ -8,6 +8,7 @@
 //! Nothing is durable until [`Store::commit`] returns, and one commit serves every queue.
 
 mod directory;
+mod excerpt;
 mod segment;
 #[cfg(test)]
 mod tests;
@@ -15,12 +16,14 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
 use std::path::Path;
+use std::rc::Rc;
 
 use memmap2::MmapMut;
 use ring::digest;
 
 use directory::Directory;
 pub(crate) use directory::MAX_OPEN_FILES;
+pub(crate) use excerpt::Excerpt;
 use segment::{FREE, HEADER_BYTES, MARK_BYTES, RECORDS_AT, SLOTS, read_at, slot_offset, write_at};
 
 /// The size of a segment's file, unless one record needs more.
@@ -95,8 +98,28 @@ impl<'a> Record<'a> {
 struct Segment {
     file_bytes: usize,
     live_bytes: u64,
+    live_slots: u16,
     /// The file's image. Mapped rather than allocated, so that dropping it shrinks the process.
     cache: Option<MmapMut>,
+    /// Each [`Excerpt`] holds a clone, which keeps the file from being deleted.
+    pins: Rc<()>,
+}
+
+impl Segment {
+    fn new(file_bytes: usize, cache: Option<MmapMut>) -> Self {
+        Self { file_bytes, live_bytes: 0, live_slots: 0, cache, pins: Rc::default() }
+    }
+
+    fn add(&mut self, location: Location) {
+        self.live_bytes += location.bytes();
+        self.live_slots += 1;
+    }
+
+    /// Whether its live records would fill less than a quarter of another segment. Small records
+    /// run out of slots before bytes, and moving a segment full of those would gain nothing.
+    fn is_sparse(&self) -> bool {
+        self.live_bytes < self.file_bytes as u64 / 4 && self.live_slots < SLOTS / 4
+    }
 }
 
 /// The segment that is being appended to.
@@ -112,7 +135,7 @@ pub(crate) struct Store {
     segments: BTreeMap<u32, Segment>,
     head: Option<Head>,
     next_segment: u32,
-    /// Segments other than the head that are less than a quarter live, and those with nothing live.
+    /// Segments other than the head that are sparse, and those with nothing live.
     sparse: BTreeSet<u32>,
     empty: Vec<u32>,
     /// Appended, but only to the cache.
@@ -168,8 +191,8 @@ impl Store {
                 store.directory.note_sequence(record.key.queue, record.key.sequence);
             }
             let live = intact.iter().filter(|record| record.mark != FREE);
-            let live_bytes = live.clone().map(|record| record.location.bytes()).sum();
-            let segment = Segment { file_bytes: contents.len(), live_bytes, cache: None };
+            let mut segment = Segment::new(contents.len(), None);
+            live.clone().for_each(|record| segment.add(record.location));
             store.segments.insert(number, segment);
             store.next_segment = number + 1;
             store.review(number);
@@ -211,7 +234,7 @@ impl Store {
         self.directory.note_sequence(key.queue, key.sequence);
 
         let segment = self.segment(location.segment);
-        segment.live_bytes += location.bytes();
+        segment.add(location);
         let cache = segment.cache.as_mut().expect("the head is cached");
         segment::encode(&mut cache[location.range()], key, mark, payload);
         if length > SEGMENT_BYTES {
@@ -245,7 +268,9 @@ impl Store {
     /// Drops a record. It can still be read until the next commit.
     pub(crate) fn free(&mut self, location: Location) {
         self.set_mark(location, FREE);
-        self.segment(location.segment).live_bytes -= location.bytes();
+        let segment = self.segment(location.segment);
+        segment.live_bytes -= location.bytes();
+        segment.live_slots -= 1;
         self.review(location.segment);
     }
 
@@ -274,7 +299,8 @@ impl Store {
         }
         self.write_marks()?;
         self.sync()?;
-        for number in self.empty.drain(..) {
+        let is_unpinned = |number: &mut u32| Rc::strong_count(&self.segments[number].pins) == 1;
+        for number in self.empty.extract_if(.., is_unpinned).collect::<Vec<_>>() {
             let cache = self.segments.remove(&number).and_then(|segment| segment.cache);
             self.spares.extend(cache.filter(|cache| cache.len() == SEGMENT_BYTES));
             self.spares.truncate(MAX_SPARES);
@@ -396,7 +422,7 @@ impl Store {
         let segment = self.next_segment;
         self.directory.create(segment, file_bytes)?;
         self.next_segment += 1;
-        self.segments.insert(segment, Segment { file_bytes, live_bytes: 0, cache: Some(cache) });
+        self.segments.insert(segment, Segment::new(file_bytes, Some(cache)));
         self.head =
             Some(Head { segment, end: RECORDS_AT, next_slot: 0, appended_since_tidy: true });
         Ok(())
@@ -412,11 +438,11 @@ impl Store {
         if self.head.as_ref().is_some_and(|head| head.segment == number) {
             return;
         }
-        let Segment { file_bytes, live_bytes, .. } = *self.segment(number);
-        if live_bytes == 0 {
+        let segment = self.segment(number);
+        if segment.live_bytes == 0 {
             self.sparse.remove(&number);
             self.empty.push(number);
-        } else if live_bytes < file_bytes as u64 / 4 {
+        } else if segment.is_sparse() {
             self.sparse.insert(number);
         }
     }

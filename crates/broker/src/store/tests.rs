@@ -78,6 +78,27 @@ fn space_comes_back_and_sequence_numbers_do_not() {
 }
 
 #[test]
+fn an_excerpt_keeps_its_file_until_it_is_dropped() {
+    let directory = TempDir::new().unwrap();
+    let (mut store, _) = open(&directory);
+    let location = store.append(Key { queue: QUEUE, sequence: 1 }, 1, [b"ab", b"cde"]).unwrap();
+    let excerpt = store.excerpt(location, 1..5);
+    store.free(location);
+    store.seal();
+    store.commit().unwrap();
+    store.shed(usize::MAX);
+    let mut read = [0; 3];
+    store.read_excerpt(&excerpt, 1, &mut read).unwrap();
+    assert_eq!(&read, b"cde");
+
+    drop(excerpt);
+    store.tidy();
+    store.commit().unwrap();
+    drop(store);
+    assert!(segment_files(&directory).is_empty());
+}
+
+#[test]
 fn a_few_survivors_do_not_pin_their_segments() {
     let directory = TempDir::new().unwrap();
     let (mut store, _) = open(&directory);
@@ -102,6 +123,28 @@ fn a_few_survivors_do_not_pin_their_segments() {
     let mut found = open(&directory).1;
     found.sort_unstable();
     assert!(found.into_iter().eq((1..=20).map(|sequence| (sequence, 9, sequence as u8))));
+}
+
+#[test]
+fn compacting_the_smallest_records_comes_to_an_end() {
+    let directory = TempDir::new().unwrap();
+    let (mut store, _) = open(&directory);
+    let compact = |store: &mut Store| {
+        let mut moved = 0;
+        store.commit().unwrap();
+        store.compact(|_, _| moved += 1).unwrap();
+        moved
+    };
+    let locations: Vec<_> = (1..=100_000).map(|sequence| append(&mut store, sequence, 1)).collect();
+    assert_eq!(compact(&mut store), 0);
+
+    locations.chunks(5).flat_map(|five| &five[1..]).for_each(|&location| store.free(location));
+    let moved = [(); 5].map(|()| compact(&mut store));
+    assert_eq!(moved.map(|count| count > 0), [true, true, true, false, false]);
+    drop(store);
+    let (mut store, found) = open(&directory);
+    assert_eq!(found.len(), 20_000);
+    assert_eq!([(); 3].map(|()| compact(&mut store))[2], 0);
 }
 
 #[test]
