@@ -81,6 +81,11 @@ impl ReplayArgs {
                 "{} is already an input or an output; choose another file",
                 path.display()
             );
+            ensure!(
+                file.parent().is_some_and(Path::is_dir) && !file.is_dir(),
+                "cannot write {}: name a file in a folder that exists",
+                path.display()
+            );
             taken.push(file);
         }
 
