@@ -6,8 +6,8 @@ use autobus_advisor::backtest::Figures;
 use autobus_advisor::lint::{self, Severity};
 use autobus_advisor::report;
 use autobus_advisor::tune::Tuning;
-use autobus_engine::Policy;
 use autobus_engine::words::{self, capitalised};
+use autobus_engine::{Policy, PredictiveMode};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
@@ -54,6 +54,13 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
     if resource["properties"]["enabled"] != true {
         resource["properties"]["enabled"] = true.into();
         eprintln!("note: the setting that is written is enabled, unlike the original");
+    }
+    if args.policy == Policy::Azure
+        && tuning.setting.predictive.mode != PredictiveMode::Disabled
+        && let Some(properties) = resource["properties"].as_object_mut()
+    {
+        properties.remove("predictiveAutoscalePolicy");
+        eprintln!("note: the predictive mode is left out, since Azure has none for Service Bus");
     }
     replay::write(&args.out, &format!("{resource:#}\n"))?;
     if loaded.found.draft.target.as_ref().is_some_and(|target| target.contains('{')) {

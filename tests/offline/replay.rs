@@ -65,9 +65,13 @@ fn tuning_writes_a_setting_that_passes_check_and_keeps_the_rest() {
     let mut original = read(ORDERS.into());
     let email = json!({"customEmails": ["ops@example.com"]});
     original["properties"]["notifications"] = json!([{"operation": "Scale", "email": email}]);
-    fs::write(folder.path().join("mine.json"), original.to_string()).unwrap();
+    let mut mine = original.clone();
+    mine["properties"]["predictiveAutoscalePolicy"] = json!({"scaleMode": "ForecastOnly"});
+    fs::write(folder.path().join("mine.json"), mine.to_string()).unwrap();
 
     assert_eq!(run(&["tune", "mine.json", HISTORY, "--out=./mine.json"]).status, 2);
+    let nowhere = run(&["tune", "mine.json", HISTORY, "--out=missing/tuned.json"]);
+    assert!(nowhere.stderr.contains("a folder that exists"), "{}", nowhere.stderr);
     let tuning = run(&["tune", "mine.json", HISTORY, "--out=tuned.json"]).json();
     assert_eq!(tuning["improved"], true);
     assert_eq!(run(&["check", "tuned.json"]).status, 0);

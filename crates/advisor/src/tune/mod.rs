@@ -1,19 +1,20 @@
 //! Searches for better rules that Azure's own autoscale accepts.
 //!
-//! The history is cut into three parts, and each is run by the rules that a search found on the
-//! other two. Only if that beats the user's setting does a search on everything get its way.
-//! Holding out just the end would judge a week by its weekend.
+//! The history's days are dealt into three parts, and each is run by the rules that a search found
+//! on the other two. Only if that beats the user's setting does a search on everything get its way.
 
+mod frame;
+mod parts;
 mod search;
 mod space;
-
-use std::ops::Range;
+mod timetable;
 
 use autobus_engine::words::{self, count};
-use autobus_engine::{Policy, Schedule, Setting};
-use jiff::Timestamp;
+use autobus_engine::{Policy, Setting};
 
-use self::search::{PARTS, Search};
+pub use self::frame::Fate;
+use self::frame::Frame;
+use self::search::Search;
 use self::space::Space;
 use crate::History;
 use crate::backtest::{self, Backtest, Conditions, Figures, Replay, Run};
@@ -52,8 +53,8 @@ pub struct Tuning<'a> {
     pub after: Run,
     /// Whether the original was beaten, both on unseen time and after the refit.
     pub improved: bool,
-    /// Whether the original's weekly schedule had to make way for another.
-    pub replaced_schedule: bool,
+    /// What became of the original's weekly schedule.
+    pub schedule: Fate,
     /// The figures to trust: each part of the history under rules that were fitted without it.
     pub validation: Figures,
     /// The settings tried that no other beats on both bill and overload, cheapest first.
@@ -75,19 +76,20 @@ impl<'a> Tuning<'a> {
             return Err(Error::Predictive);
         }
         let before = Backtest::run(original, history, conditions, &[policy])?;
-        let parts = parts(history, conditions)?;
+        let scored = conditions.first_scored()..history.minutes();
+        let measured = history.demand[scored.clone()].iter().flatten().count();
+        if measured < LEAST_MINUTES {
+            return Err(Error::TooShort(measured));
+        }
         let (zone, price) = (conditions.zone_for(original), conditions.overload_price);
-        let has_schedule =
-            original.profiles.iter().any(|it| matches!(it.schedule, Schedule::Recurrence(_)));
-        let keeps_schedule = has_schedule && is_sound(original, history.start);
-        let space = if keeps_schedule {
-            Space::with_own_schedule(original, sizes)
-        } else {
-            Space::with_new_schedule(original, sizes, &zone)
-        };
+        let frame = Frame::of(original, sizes, history.start);
+        let fate = frame.fate;
+        let space = Space::new(frame, sizes, &zone);
 
-        let replay = Replay::new(original, history, conditions)?;
-        let mut search = Search::new(&space, replay, policy, parts, &zone);
+        let quieter = search::quieter(history);
+        let replay = |history| Replay::new(original, history, conditions);
+        let hours = parts::deal(history, scored, &zone);
+        let mut search = Search::new(&space, replay(history)?, replay(&quieter)?, policy, hours);
         let validation = search.validate(|done| progress(0.8 * done));
         let tuned = search.fit(None, |done| progress(0.8 + 0.1 * done));
         let frontier = search.frontier();
@@ -99,8 +101,8 @@ impl<'a> Tuning<'a> {
         let improved = beats(&validation) && beats(&after.outcome.figures);
         let (setting, after) =
             if improved { (tuned, after) } else { (original.clone(), before.runs[0].clone()) };
-        let replaced_schedule = improved && has_schedule && !keeps_schedule;
-        Ok(Self { before, setting, after, improved, replaced_schedule, validation, frontier })
+        let schedule = if improved { fate } else { Fate::Kept };
+        Ok(Self { before, setting, after, improved, schedule, validation, frontier })
     }
 
     /// The original on the whole history.
@@ -140,18 +142,22 @@ impl<'a> Tuning<'a> {
         )];
         if self.improved {
             caveats.push(
-                "Each third of the history was run by rules fitted to the other two: trust those \
+                "Each third of the days was run by rules fitted to the other two: trust those \
                  figures. The setting that is written was refitted on everything, which flatters it."
                     .to_owned(),
             );
         }
-        if self.replaced_schedule {
-            caveats.push(
-                "Your weekly schedule forces jumps or has a profile that barely runs, so it was \
-                 replaced. Its highest maximum now holds all week."
-                    .to_owned(),
-            );
-        }
+        let change = match self.schedule {
+            Fate::Kept => None,
+            Fate::Replaced => Some("it was replaced"),
+            Fate::Mended => Some("any start that runs for under 5 minutes was dropped"),
+        };
+        caveats.extend(change.map(|change| {
+            format!(
+                "Your weekly schedule forces jumps or has a profile that barely runs, so {change}. \
+                 Its highest maximum now holds all week."
+            )
+        }));
         if self.before.scored_minutes() < 7 * 24 * 60 {
             caveats
                 .push("The history is under a week, so some weekdays were never seen.".to_owned());
@@ -159,43 +165,4 @@ impl<'a> Tuning<'a> {
         caveats.extend(self.before.caveats());
         caveats
     }
-}
-
-/// The scored minutes in parts of whole clock hours. Gaps do not count, so that each has data.
-fn parts(history: &History, conditions: &Conditions) -> Result<[Range<usize>; PARTS], Error> {
-    let scored = conditions.first_scored()..history.minutes();
-    let measured =
-        |minutes: &Range<usize>| history.demand[minutes.clone()].iter().flatten().count();
-    if measured(&scored) < LEAST_MINUTES {
-        return Err(Error::TooShort(measured(&scored)));
-    }
-    let hours: Vec<_> =
-        backtest::clock_hours(history, scored.clone()).filter(|it| measured(it) > 0).collect();
-    let start = |part: usize| match part {
-        0 => scored.start,
-        PARTS => scored.end,
-        _ => hours[part * hours.len() / PARTS].start,
-    };
-    Ok(std::array::from_fn(|part| start(part)..start(part + 1)))
-}
-
-/// Whether a weekly schedule is worth building on: it has several profiles, each starts at one time
-/// of day and runs for 5 minutes or more, and none cuts the maximum by over half.
-fn is_sound(setting: &Setting, time: Timestamp) -> bool {
-    let mut weekly = setting.clone();
-    weekly.profiles.retain(|profile| matches!(profile.schedule, Schedule::Recurrence(_)));
-    let starts_once = weekly.profiles.iter().all(|profile| {
-        matches!(&profile.schedule, Schedule::Recurrence(starts) if starts.times().count() == 1)
-    });
-    // Two weeks hold every period whole, apart from the first and the last.
-    let fortnight = time.checked_add(jiff::SignedDuration::from_hours(15 * 24)).unwrap_or(time);
-    let periods = weekly.periods(time, fortnight);
-    let maximum =
-        |index: Option<usize>| index.map_or(0, |it| weekly.profiles[it].capacity.maximum.0);
-    starts_once
-        && periods.len() > 2
-        && periods.windows(3).all(|three| {
-            three[1].end.duration_since(three[1].start).as_mins() >= 5
-                && maximum(three[1].profile).saturating_mul(2) >= maximum(three[0].profile)
-        })
 }

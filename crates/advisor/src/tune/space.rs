@@ -1,11 +1,14 @@
-//! The settings that a search may try: a few knobs, and the setting that each position stands for.
+//! The settings that a search may try, and the moves that lead from one to the next.
 
+use autobus_arm::autoscale::MAX_PROFILES;
 use autobus_engine::{
     Action, Aggregation, CPU, Capacity, Direction, Metric, Operator, Profile, Recurrence, Rule,
     ScaleType, Schedule, Setting, Statistic, Trigger, Units, Zone,
 };
 use jiff::SignedDuration;
-use jiff::civil::Weekday;
+
+use super::frame::{self, Frame};
+use super::timetable::Timetable;
 
 // A real CPU counts as saturated from 95%, so no threshold is higher. Azure refuses windows under
 // 5 minutes, and a scale-in on under 10 mistakes a pause for quiet.
@@ -20,11 +23,16 @@ const IN_WINDOWS: &[i64] = &[15, 20, 30, 45, 60, 90, 120];
 const IN_AGGREGATIONS: &[Aggregation] = &[Aggregation::Average, Aggregation::Maximum];
 const IN_COOLDOWNS: &[i64] = &[10, 20, 30, 60];
 
-/// Azure's limit on a setting.
-const MOST_PROFILES: usize = 20;
+/// Where to start: four styles of rules, from quick to patient, in the order of [`Knob`].
+const STYLES: [[usize; 8]; 4] = [
+    [6, 0, 1, 1, 7, 0, 0, 0],
+    [6, 0, 2, 1, 7, 2, 1, 1],
+    [4, 0, 1, 1, 5, 4, 0, 1],
+    [7, 0, 2, 1, 7, 4, 1, 1],
+];
 
-/// One thing that a search can turn.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// One thing about the CPU rules that a search can turn.
+#[derive(Clone, Copy)]
 pub(super) enum Knob {
     OutThreshold,
     OutWindow,
@@ -34,208 +42,165 @@ pub(super) enum Knob {
     InWindow,
     InAggregation,
     InCooldown,
-    /// The hours at which the busy profile of a new schedule starts and ends.
-    BusyFrom,
-    BusyUntil,
-    /// Whether that profile skips the weekend.
-    WeekdaysOnly,
-    /// The minimum of one profile, as a step of the ladder.
+}
+
+/// One way to change a candidate.
+#[derive(Clone, Copy)]
+pub(super) enum Move {
+    /// Take the minimums of a proposed timetable.
+    Adopt,
+    /// Turn a knob that has so many positions.
+    Turn(Knob, usize),
+    /// Change the minimum of one of the frame's profiles.
     Minimum(usize),
+    /// Change one stretch of a new schedule.
+    Stretch,
 }
 
-impl Knob {
-    const SHARED: [Self; 11] = [
-        Self::OutThreshold,
-        Self::OutWindow,
-        Self::OutAggregation,
-        Self::OutCooldown,
-        Self::InShare,
-        Self::InWindow,
-        Self::InAggregation,
-        Self::InCooldown,
-        Self::BusyFrom,
-        Self::BusyUntil,
-        Self::WeekdaysOnly,
-    ];
-
-    fn slot(self) -> usize {
-        match self {
-            Self::Minimum(profile) => Self::SHARED.len() + profile,
-            _ => Self::SHARED.iter().position(|&knob| knob == self).unwrap_or_default(),
-        }
-    }
+/// One setting of a space.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Candidate {
+    /// The position of each [`Knob`].
+    rules: [usize; 8],
+    /// The minimums of each of the frame's profiles. Only a lone one can have stretches.
+    minimums: Vec<Timetable>,
 }
-
-/// A position for every knob.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Candidate([u8; Knob::SHARED.len() + MOST_PROFILES]);
 
 impl Candidate {
-    pub(super) fn at(&self, knob: Knob) -> usize {
-        self.0[knob.slot()].into()
-    }
-
-    pub(super) fn with(mut self, knob: Knob, position: usize) -> Self {
-        self.0[knob.slot()] = position as u8;
-        self
+    pub(super) fn stretches(&self) -> usize {
+        self.minimums.iter().map(Timetable::stretches).sum()
     }
 }
 
-/// What a search keeps of the user's setting, and what it may turn.
+/// Every setting that can be made of a frame.
 pub(super) struct Space {
-    /// The user's setting with only its fixed dates left.
-    kept: Setting,
-    /// The profiles whose CPU rules and minimums are searched, with their other rules.
-    frames: Vec<Profile>,
-    /// The zone of a new schedule, if there is one: `frames` is then a quiet and a busy profile.
-    schedule: Option<Zone>,
+    frame: Frame,
     sizes: [Units; 5],
+    /// The zone of a new schedule.
+    zone: Zone,
 }
 
 impl Space {
-    /// Keeps the user's weekly schedule, and each profile's maximum.
-    pub(super) fn with_own_schedule(setting: &Setting, sizes: [Units; 5]) -> Self {
-        let mut kept = Setting { enabled: true, ..setting.clone() };
-        for profile in &mut kept.profiles {
-            match &mut profile.schedule {
-                Schedule::FixedDate(date) => date.zone = for_azure(&date.zone),
-                Schedule::Recurrence(weekly) => weekly.zone = for_azure(&weekly.zone),
-                Schedule::Default => {}
-            }
-        }
-        let regular = |profile: &mut Profile| !matches!(profile.schedule, Schedule::FixedDate(_));
-        let mut frames: Vec<_> = kept.profiles.extract_if(.., regular).collect();
-        frames.truncate(MOST_PROFILES);
-        for frame in &mut frames {
-            frame.rules.retain(|rule| !rule.trigger.metric.is_cpu());
-        }
-        Self { kept, frames, schedule: None, sizes }
+    pub(super) fn new(frame: Frame, sizes: [Units; 5], zone: &Zone) -> Self {
+        Self { frame, sizes, zone: frame::for_azure(zone) }
     }
 
-    /// Puts one schedule of busy hours in the place of the user's, under their highest maximum and
-    /// with all their rules on other metrics.
-    pub(super) fn with_new_schedule(setting: &Setting, sizes: [Units; 5], zone: &Zone) -> Self {
-        let Self { kept, frames, .. } = Self::with_own_schedule(setting, sizes);
-        let models = if frames.is_empty() { &kept.profiles } else { &frames };
-        let widest = models.iter().max_by_key(|profile| profile.capacity.maximum);
-        let mut frame = Profile {
-            name: "usual".to_owned(),
-            capacity: widest.map_or(
-                Capacity { minimum: sizes[0], maximum: sizes[4], default: sizes[0] },
-                |profile| profile.capacity,
-            ),
-            rules: Vec::new(),
-            schedule: Schedule::Default,
-        };
-        for rule in frames.iter().flat_map(|frame| &frame.rules) {
-            if !frame.rules.contains(rule) {
-                frame.rules.push(rule.clone());
-            }
-        }
-        if kept.profiles.len() + 2 > MOST_PROFILES {
-            return Self { kept, frames: vec![frame], schedule: None, sizes };
-        }
-        let busy = Profile { name: "busy hours".to_owned(), ..frame.clone() };
-        Self { kept, frames: vec![frame, busy], schedule: Some(for_azure(zone)), sizes }
+    /// The sizes that the minimum of one of the frame's profiles may have. One of over twice another
+    /// profile's maximum would force a jump between the two.
+    pub(super) fn minimums(&self, profile: usize) -> &[Units] {
+        let Frame { profiles, dated, .. } = &self.frame;
+        let lowest = profiles.iter().chain(&dated.profiles).map(|it| it.capacity.maximum).min();
+        let reach = Units(lowest.unwrap_or_default().0.saturating_mul(2));
+        let most = profiles[profile].capacity.maximum.min(reach);
+        &self.sizes[..self.sizes.partition_point(|&size| size <= most).max(1)]
     }
 
-    /// Every knob with its number of positions.
-    pub(super) fn knobs(&self) -> Vec<(Knob, usize)> {
-        let rules = [
-            (Knob::InShare, IN_SHARES.len()),
-            (Knob::OutThreshold, OUT_THRESHOLDS.len()),
-            (Knob::InWindow, IN_WINDOWS.len()),
-            (Knob::OutAggregation, OUT_AGGREGATIONS.len()),
-            (Knob::OutWindow, OUT_WINDOWS.len()),
-            (Knob::InAggregation, IN_AGGREGATIONS.len()),
-            (Knob::OutCooldown, OUT_COOLDOWNS.len()),
-            (Knob::InCooldown, IN_COOLDOWNS.len()),
+    /// Each style of rules, at the lowest minimums.
+    pub(super) fn seeds(&self) -> [Candidate; 4] {
+        let minimums = vec![Timetable::default(); self.frame.profiles.len()];
+        STYLES.map(|rules| Candidate { rules, minimums: minimums.clone() })
+    }
+
+    /// Every move, in the order to try them.
+    pub(super) fn moves(&self) -> Vec<Move> {
+        let first = [
+            Move::Adopt,
+            Move::Turn(Knob::InShare, IN_SHARES.len()),
+            Move::Turn(Knob::OutThreshold, OUT_THRESHOLDS.len()),
+            Move::Turn(Knob::InWindow, IN_WINDOWS.len()),
+            Move::Turn(Knob::OutAggregation, OUT_AGGREGATIONS.len()),
+            Move::Turn(Knob::OutWindow, OUT_WINDOWS.len()),
+            Move::Turn(Knob::InAggregation, IN_AGGREGATIONS.len()),
+            Move::Turn(Knob::OutCooldown, OUT_COOLDOWNS.len()),
+            Move::Turn(Knob::InCooldown, IN_COOLDOWNS.len()),
         ];
-        // A minimum of over twice another profile's maximum would force a jump between the two.
-        let maximums = self.frames.iter().chain(&self.kept.profiles).map(|it| it.capacity.maximum);
-        let reach = Units(maximums.min().unwrap_or_default().0.saturating_mul(2));
-        let minimums = self.frames.iter().enumerate().map(|(index, frame)| {
-            let most = frame.capacity.maximum.min(reach);
-            let allowed = self.sizes.iter().filter(|&&size| size <= most);
-            (Knob::Minimum(index), allowed.count().max(1))
-        });
-        let hours = [(Knob::BusyFrom, 24), (Knob::BusyUntil, 24), (Knob::WeekdaysOnly, 2)];
-        let hours = hours.into_iter().filter(|_| self.schedule.is_some());
-        rules.into_iter().chain(minimums).chain(hours).collect()
+        let minimums = (0..self.frame.profiles.len()).map(Move::Minimum);
+        first.into_iter().chain(minimums).chain([Move::Stretch]).collect()
     }
 
-    /// Where to start: four styles of rules, from quick to patient, at each minimum. `busy` is the
-    /// busiest stretch of the day.
-    pub(super) fn seeds(&self, busy: (usize, usize)) -> Vec<Vec<Candidate>> {
-        // In the order of `Knob::SHARED`.
-        let styles: [[usize; 8]; 4] = [
-            [6, 0, 1, 1, 7, 0, 0, 0],
-            [6, 0, 2, 1, 7, 2, 1, 1],
-            [4, 0, 1, 1, 5, 4, 0, 1],
-            [7, 0, 2, 1, 7, 4, 1, 1],
-        ];
-        let knobs = self.knobs();
-        let seed = |style: [usize; 8], step: usize| {
-            let positions = Knob::SHARED.into_iter().zip(style.into_iter().chain([busy.0, busy.1]));
-            let minimums = knobs.iter().filter(|(knob, _)| matches!(knob, Knob::Minimum(_)));
-            positions
-                .chain(minimums.map(|&(knob, positions)| (knob, step.min(positions - 1))))
-                .fold(Candidate([0; _]), |candidate, (knob, at)| candidate.with(knob, at))
+    /// Where a move can lead, as far as Azure would take the result.
+    pub(super) fn neighbours(
+        &self,
+        from: &Candidate,
+        change: Move,
+        proposals: &[Timetable],
+    ) -> Vec<Candidate> {
+        let with = |edit: &dyn Fn(&mut Candidate)| {
+            let mut candidate = from.clone();
+            edit(&mut candidate);
+            candidate
         };
-        styles.map(|style| (0..5).map(|step| seed(style, step)).collect()).into()
+        let alone = |timetable| Candidate { minimums: vec![timetable], ..*from };
+        let mut found: Vec<_> = match change {
+            Move::Adopt if from.minimums.len() == 1 => {
+                proposals.iter().cloned().map(alone).collect()
+            }
+            Move::Adopt => (0..self.sizes.len()).map(|step| self.levelled(from, step)).collect(),
+            Move::Turn(knob, positions) => near(from.rules[knob as usize], positions)
+                .map(|at| with(&|it| it.rules[knob as usize] = at))
+                .collect(),
+            Move::Minimum(index) => near(from.minimums[index].usual, self.minimums(index).len())
+                .map(|step| with(&|it| it.minimums[index].usual = step))
+                .collect(),
+            Move::Stretch => from.minimums[0].neighbours().map(alone).collect(),
+        };
+        let room = MAX_PROFILES.saturating_sub(self.frame.dated.profiles.len());
+        found.retain(|it| it.minimums[0].changes().len() <= room);
+        found
     }
 
-    /// Whether turning a knob can change the setting.
-    pub(super) fn matters(&self, knob: Knob, candidate: &Candidate) -> bool {
-        let is_hours = matches!(knob, Knob::BusyFrom | Knob::BusyUntil | Knob::WeekdaysOnly);
-        !is_hours || self.has_busy_hours(candidate)
-    }
-
-    /// Whether a candidate has a new schedule.
-    pub(super) fn has_busy_hours(&self, candidate: &Candidate) -> bool {
-        self.schedule.is_some()
-            && candidate.at(Knob::Minimum(0)) != candidate.at(Knob::Minimum(1))
-            && candidate.at(Knob::BusyFrom) != candidate.at(Knob::BusyUntil)
+    /// With every minimum as near to one step as it may be.
+    fn levelled(&self, from: &Candidate, step: usize) -> Candidate {
+        let flat = |profile| Timetable::flat(step.min(self.minimums(profile).len() - 1));
+        Candidate { minimums: (0..from.minimums.len()).map(flat).collect(), ..*from }
     }
 
     /// The setting that a candidate stands for.
     pub(super) fn setting(&self, candidate: &Candidate) -> Setting {
-        let profile = |(index, frame): (usize, &Profile)| {
-            let Capacity { maximum, default, .. } = frame.capacity;
-            let maximum =
-                self.sizes.into_iter().rfind(|&it| it <= maximum).unwrap_or(self.sizes[0]);
-            let minimum = self.sizes[candidate.at(Knob::Minimum(index))];
-            let default = self.sizes.into_iter().find(|&it| it >= default).unwrap_or(maximum);
-            let capacity = Capacity { minimum, maximum, default: default.clamp(minimum, maximum) };
-            let rules = cpu_rules(candidate).into_iter().chain(frame.rules.iter().cloned());
-            let (name, schedule) = (frame.name.clone(), frame.schedule.clone());
-            Profile { name, capacity, rules: rules.collect(), schedule }
-        };
-        let mut profiles: Vec<_> = self.frames.iter().enumerate().map(profile).collect();
-        match &self.schedule {
-            Some(zone) if self.has_busy_hours(candidate) => {
-                let weekly = |days: usize, hour: Knob| {
-                    Schedule::Recurrence(Recurrence {
-                        zone: zone.clone(),
-                        days: Weekday::Monday.cycle_forward().take(days).collect(),
-                        hours: vec![candidate.at(hour) as u8],
-                        minutes: vec![0],
-                    })
-                };
-                let days = if candidate.at(Knob::WeekdaysOnly) == 1 { 5 } else { 7 };
-                profiles[0].schedule = weekly(7, Knob::BusyUntil);
-                profiles[1].schedule = weekly(days, Knob::BusyFrom);
+        let (tuned, mut profiles) = (cpu_rules(candidate), Vec::new());
+        for (model, timetable) in self.frame.profiles.iter().zip(&candidate.minimums) {
+            let profile = |name, step, schedule| Profile {
+                name,
+                capacity: self.capacity(model.capacity, step),
+                rules: frame::with_cpu_rules(model, &tuned),
+                schedule,
+            };
+            let changes = timetable.changes();
+            if changes.is_empty() {
+                profiles.push(profile(model.name.clone(), timetable.usual, model.schedule.clone()));
             }
-            Some(_) => profiles.truncate(1),
-            None => {}
+            for ((hour, step), days) in changes {
+                let name = format!("at least {} from {hour:02}h", self.sizes[step]);
+                let starts = Recurrence {
+                    zone: self.zone.clone(),
+                    days,
+                    hours: vec![hour],
+                    minutes: vec![0],
+                };
+                profiles.push(profile(name, step, Schedule::Recurrence(starts)));
+            }
         }
-        profiles.extend(self.kept.profiles.iter().cloned());
-        Setting { profiles, ..self.kept }
+        profiles.extend(self.frame.dated.profiles.iter().cloned());
+        Setting { profiles, ..self.frame.dated }
+    }
+
+    /// The user's bounds on the ladder, with another minimum.
+    fn capacity(&self, Capacity { maximum, default, .. }: Capacity, step: usize) -> Capacity {
+        let minimum = self.sizes[step];
+        let maximum = self.sizes.into_iter().rfind(|&it| it <= maximum).unwrap_or(minimum);
+        let default = self.sizes.into_iter().find(|&it| it >= default).unwrap_or(maximum);
+        Capacity { minimum, maximum, default: default.clamp(minimum, maximum) }
     }
 }
 
+/// The positions within two of `at`.
+fn near(at: usize, positions: usize) -> impl Iterator<Item = usize> {
+    let steps = [-1, 1, -2, 2].into_iter();
+    steps.filter_map(move |step| at.checked_add_signed(step)).filter(move |&it| it < positions)
+}
+
 fn cpu_rules(candidate: &Candidate) -> [Rule; 2] {
-    let at = |knob| candidate.at(knob);
+    let at = |knob: Knob| candidate.rules[knob as usize];
     let rule = |(direction, operator), threshold, aggregation, window, cooldown| Rule {
         trigger: Trigger {
             metric: Metric::named(CPU),
@@ -271,9 +236,4 @@ fn cpu_rules(candidate: &Candidate) -> [Rule; 2] {
             IN_COOLDOWNS[at(Knob::InCooldown)],
         ),
     ]
-}
-
-/// The same clocks under a name that Azure accepts, if it has one.
-fn for_azure(zone: &Zone) -> Zone {
-    zone.windows_id().and_then(|id| Zone::named(id).ok()).unwrap_or_else(|| zone.clone())
 }

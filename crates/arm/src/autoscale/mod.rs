@@ -17,6 +17,7 @@ use serde_json::Value;
 pub use self::draft::{Draft, DraftProfile, DraftRule};
 pub use self::find::{Found, Remark, Survey, find};
 pub use self::normalize::normalize;
+pub use self::read::{MAX_PROFILES, MAX_RULES};
 pub use self::write::write;
 use crate::ResourceId;
 use crate::json::{Gap, Node, Span};

@@ -13,8 +13,11 @@ use crate::words::list;
 use crate::{NAMESPACE_TYPE, ResourceId, duration};
 
 // Of a list that passes its limit, up to twice that much is still read and checked.
-const MAX_PROFILES: usize = 20;
-const MAX_RULES: usize = 10;
+
+/// The most profiles that Azure takes in a setting.
+pub const MAX_PROFILES: usize = 20;
+/// The most rules that Azure takes in a profile.
+pub const MAX_RULES: usize = 10;
 /// Far above any service's count of instances.
 const MAX_COUNT: u32 = 1_000_000;
 const MINUTE: SignedDuration = SignedDuration::from_mins(1);

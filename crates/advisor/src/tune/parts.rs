@@ -1,0 +1,45 @@
+//! Deals the days of a history into parts, for each to be left out of a search in turn.
+
+use std::ops::Range;
+
+use autobus_engine::Zone;
+use jiff::civil::DateTime;
+
+use crate::History;
+use crate::backtest::clock_hours;
+
+pub(super) const PARTS: usize = 3;
+
+/// One clock hour of a history.
+pub(super) struct Hour {
+    pub(super) minutes: Range<usize>,
+    /// The local time at which it starts.
+    pub(super) start: DateTime,
+    pub(super) part: usize,
+}
+
+/// The hours of the `scored` minutes, in order. Days are dealt weekday by weekday, so that a search
+/// that leaves out a Saturday still sees the other Saturdays or a Sunday. Days with no data are
+/// passed over, so that each part gets its share.
+pub(super) fn deal(history: &History, scored: Range<usize>, zone: &Zone) -> Vec<Hour> {
+    let hour = |minutes: Range<usize>| Hour {
+        start: zone.local(history.time(minutes.start)),
+        minutes,
+        part: 0,
+    };
+    let mut hours: Vec<_> = clock_hours(history, scored).map(hour).collect();
+    let mut days: Vec<_> = hours.chunk_by_mut(|a, b| a.start.date() == b.start.date()).collect();
+    days.retain(|day| day.iter().any(|hour| hour.demand(history).next().is_some()));
+    days.sort_by_key(|day| day[0].start.weekday().to_monday_zero_offset());
+    for (index, day) in days.into_iter().enumerate() {
+        day.iter_mut().for_each(|hour| hour.part = index % PARTS);
+    }
+    hours
+}
+
+impl Hour {
+    /// The demand of each minute that was measured.
+    pub(super) fn demand(&self, history: &History) -> impl Iterator<Item = f64> {
+        history.demand[self.minutes.clone()].iter().flatten().copied()
+    }
+}
