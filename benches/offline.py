@@ -3,6 +3,7 @@
 Usage: python3 benches/offline.py target/release/autobus ../shared/corpus
 """
 
+import copy
 import json
 import math
 import random
@@ -38,8 +39,15 @@ def milliseconds(*command: str | Path) -> float:
 
 
 def list_reply(count: int) -> object:
-    """Settings that each have a finding."""
-    return {"value": [SETTING] * count}
+    """Settings that each have a finding, and rules of their own."""
+    settings = [copy.deepcopy(SETTING) for _ in range(count)]
+    for index, setting in enumerate(settings):
+        properties = setting["properties"]
+        properties["targetResourceUri"] += str(index)
+        for rule in properties["profiles"][0]["rules"]:
+            rule["metricTrigger"]["metricResourceUri"] += str(index)
+            rule["metricTrigger"]["threshold"] += index / 1000
+    return {"value": settings}
 
 
 def queue_loop(count: int) -> object:

@@ -168,6 +168,7 @@ static void handle(pn_event_t *event) {
 
 int main(int argc, char **argv) {
     if (argc != 11) return 2;
+    alarm(180); /* A run that stalls ends the benchmark, and does not hang it. */
     user = argv[2], password = argv[3], address = argv[4];
     int both = !strcmp(argv[5], "both"), pairs = atoi(argv[6]);
     messages = atol(argv[7]), bytes = atol(argv[8]), in_flight = atol(argv[9]), sessions = atoi(argv[10]);

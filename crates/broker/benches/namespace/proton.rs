@@ -47,7 +47,8 @@ impl Client {
             .output()
             .await
             .unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "{} to {}: {said}", output.status, self.address);
         let seconds: f64 = String::from_utf8_lossy(&output.stdout).trim().parse().unwrap();
         f64::from(load.pairs * load.messages) / seconds
     }
