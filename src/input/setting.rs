@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::bail;
+use autobus_arm::ResourceId;
 use autobus_arm::autoscale::{self, ErrorKind, Found, Survey};
 use autobus_arm::json::Gap;
 use autobus_arm::template::{Arguments, Parameter};
@@ -38,8 +39,8 @@ pub(crate) struct Loaded {
 }
 
 impl SettingArgs {
-    /// Reads the setting to try it out: enabled whatever it says, and for Service Bus if it has no
-    /// target. Notes on standard error say so.
+    /// Reads the setting to try it out: enabled whatever it says. Notes on standard error say what
+    /// is assumed.
     pub(crate) fn load_to_run(&self) -> anyhow::Result<Loaded> {
         let (source, mut found) =
             find(&self.setting, &self.parameters, self.setting_name.as_deref())?;
@@ -53,14 +54,8 @@ impl SettingArgs {
         if !std::mem::replace(&mut loaded.setting.enabled, true) {
             eprintln!("note: the setting is not enabled; it is run here as if it were");
         }
-        match (&loaded.found.draft.target, loaded.found.ladder) {
-            (None, _) => {
-                eprintln!("note: the setting has no target; it is taken to be for Service Bus")
-            }
-            (Some(_), Ladder::Any) => eprintln!(
-                "note: the target is not a Service Bus namespace, so any whole number is a size"
-            ),
-            (Some(_), Ladder::ServiceBus { .. }) => {}
+        for note in [loaded.target_note(), loaded.sizes_note()].into_iter().flatten() {
+            eprintln!("note: {note}");
         }
         Ok(loaded)
     }
@@ -85,6 +80,29 @@ impl Loaded {
             _ => source.error(error.span, &error),
         })?;
         Ok(Self { found, setting: parsed.setting })
+    }
+
+    fn target_note(&self) -> Option<&'static str> {
+        let target = self.found.draft.target.as_deref().map(str::parse::<ResourceId>);
+        Some(match (target, self.found.ladder) {
+            (None, Ladder::ServiceBus { .. }) => {
+                "the setting has no target; it is taken to be for Service Bus"
+            }
+            (Some(_), Ladder::ServiceBus { .. }) => return None,
+            (Some(Ok(_)), Ladder::Any) => {
+                "the target is not a Service Bus namespace, so any whole number is a size"
+            }
+            (_, Ladder::Any) => {
+                "the target is unknown and the rules do not point to Service Bus, so any whole number is a size"
+            }
+        })
+    }
+
+    fn sizes_note(&self) -> Option<&'static str> {
+        let mut capacities = self.setting.profiles.iter().map(|profile| profile.capacity);
+        capacities.any(|capacity| capacity.on(self.found.ladder) != capacity).then_some(
+            "a profile names a size that the namespace cannot have, which is rounded here; see `autobus check`",
+        )
     }
 }
 

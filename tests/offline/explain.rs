@@ -93,6 +93,32 @@ fn each_queue_can_have_its_own_value() {
     assert!(!run.stderr.contains("no rule reads"), "{}", run.stderr);
 }
 
+/// Explains a bare profile of 1 to 3, whose rule reads a resource of this type.
+fn bare_profile_on(resource_type: &str) -> crate::Run {
+    let rule = json!({
+        "metricTrigger": {
+            "metricName": "Size", "timeGrain": "PT1M", "timeWindow": "PT10M", "operator": "GreaterThan", "threshold": 9,
+            "metricResourceUri": format!("/subscriptions/s/resourceGroups/g/providers/{resource_type}/jobs"),
+        },
+        "scaleAction": {"direction": "Increase", "type": "ChangeCount", "cooldown": "PT5M"},
+    });
+    let profile = json!({"capacity": {"minimum": 1, "maximum": 3, "default": 1}, "rules": [rule]});
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, json!([profile]).to_string()).unwrap();
+    autobus(&["explain", file.path().to_str().unwrap()])
+}
+
+#[test]
+fn with_no_target_the_rules_say_which_sizes_exist() {
+    let namespace = bare_profile_on("Microsoft.ServiceBus/namespaces");
+    assert!(namespace.stderr.contains("cannot have"), "{}", namespace.stderr);
+    assert!(namespace.stdout.contains("average Size over"), "{}", namespace.stdout);
+
+    let other = bare_profile_on("Microsoft.Compute/virtualMachineScaleSets");
+    assert!(other.stderr.contains("any whole number is a size"), "{}", other.stderr);
+    assert!(other.stdout.contains("average Size (Resource jobs) over"), "{}", other.stdout);
+}
+
 #[test]
 #[ignore = "second tier: needs ../shared"]
 fn azures_documented_decisions_are_reproduced() {

@@ -1,5 +1,6 @@
 //! A namespace's recorded past, minute by minute: what a backtest replays.
 
+use autobus_engine::words::resource_name;
 use autobus_engine::{CPU, Metric, Point, Sampling, Units};
 use jiff::Timestamp;
 
@@ -165,11 +166,6 @@ impl Series {
         let found = self.dimensions.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
         found.map(|(_, value)| value.as_str())
     }
-}
-
-/// The name of a resource that is given by name or by id.
-pub(crate) fn resource_name(resource: &str) -> &str {
-    resource.trim_end_matches('/').rsplit('/').next().unwrap_or_default()
 }
 
 fn minute_of(point: &Point) -> i64 {

@@ -88,7 +88,7 @@ pub fn profile(profile: &Profile) -> String {
     format!("{}, {when}", bounds(profile.capacity))
 }
 
-/// A metric with its dimensions: `CPU`, `ActiveMessages (EntityName orders)`.
+/// A metric with what narrows it: `CPU`, `ActiveMessages (EntityName orders)`.
 pub fn metric(metric: &Metric) -> String {
     let name = match metric {
         _ if metric.is_cpu() => "CPU",
@@ -98,13 +98,20 @@ pub fn metric(metric: &Metric) -> String {
     format!("{name}{}", dimensions(metric))
 }
 
-/// A metric's dimensions, to follow its name: ` (EntityName orders or invoices)`.
+/// A metric's dimensions, to follow its name: ` (EntityName orders or invoices)`. Another resource
+/// than the target is written as one more, as in a metric file's header: ` (Resource jobs)`.
 pub fn dimensions(metric: &Metric) -> String {
     let each = metric.dimensions.iter().map(|dimension| {
         let not = if dimension.operator == DimensionOperator::NotEquals { "not " } else { "" };
         format!(" ({} {not}{})", dimension.name, dimension.values.join(" or "))
     });
-    each.collect()
+    let resource = metric.resource.as_deref().map(resource_name);
+    each.chain(resource.map(|name| format!(" (Resource {name})"))).collect()
+}
+
+/// The name of a resource that is given by name or by id.
+pub fn resource_name(resource: &str) -> &str {
+    resource.trim_end_matches('/').rsplit('/').next().unwrap_or_default()
 }
 
 /// What a trigger measures: `average CPU over 10 minutes`.

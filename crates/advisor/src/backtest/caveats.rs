@@ -57,7 +57,7 @@ impl Backtest<'_> {
     /// How a rule's metric is replayed, and whether its statistic is.
     fn of_trigger(&self, Trigger { metric, statistic, .. }: &Trigger) -> [Option<String>; 2] {
         let sources = Sources::of(metric, self.setting, self.history);
-        let name = words::metric(metric) + &recorded::resource_label(metric);
+        let name = words::metric(metric);
         let is_blank = sources.values.iter().flat_map(|it| &it.values).all(Option::is_none);
         let is_idle = sources.may_idle && is_blank;
         let is_unsplit = sources.values.iter().all(|series| series.is_total());

@@ -4,7 +4,6 @@ use autobus_arm::metrics;
 use autobus_engine::{CPU, Metric, Point, Setting, Units, words};
 
 use super::{Error, metrics_read};
-use crate::history::resource_name;
 use crate::{History, Series};
 
 /// The recorded points of every metric that the setting reads, but for the simulated CPU.
@@ -108,7 +107,7 @@ fn of_resource<'a>(metric: &Metric, setting: &Setting, all: &'a [Series]) -> Vec
     let named = all.iter().filter(|series| series.name.eq_ignore_ascii_case(&metric.name));
     let (mut labelled, mut plain): (Vec<_>, Vec<_>) =
         named.partition(|series| series.dimension(Series::RESOURCE).is_some());
-    let Some(resource) = metric.resource.as_deref().map(resource_name) else { return plain };
+    let Some(resource) = metric.resource.as_deref().map(words::resource_name) else { return plain };
     let has = |series: &Series, dimension| {
         series.dimension(dimension).is_some_and(|value| value.eq_ignore_ascii_case(resource))
     };
@@ -150,13 +149,7 @@ fn missing(metric: &Metric, history: &History) -> Error {
         *last = "and more".to_owned();
     }
     Error::MissingMetric {
-        metric: format!("{}{}{}", metric.name, words::dimensions(metric), resource_label(metric)),
+        metric: format!("{}{}", metric.name, words::dimensions(metric)),
         available: if names.is_empty() { "no values".to_owned() } else { names.join(", ") },
     }
-}
-
-/// What follows the name of another resource's metric, as in a file's header: ` (Resource jobs)`.
-pub(super) fn resource_label(metric: &Metric) -> String {
-    let label = Series::resource_of(metric).map(|(name, value)| format!(" ({name} {value})"));
-    label.unwrap_or_default()
 }

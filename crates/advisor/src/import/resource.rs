@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use autobus_arm::words::list;
 
 use super::columns::Quantity;
+use autobus_engine::words::resource_name;
+
 use super::recording::{Recording, Track};
 use super::{Error, Options};
 use crate::Series;
-use crate::history::resource_name;
 
 /// Keeps the tracks of the namespace, of the autoscale setting that observed its units, and of the
 /// other resources that rules read. Returns whether any was dropped.

@@ -79,8 +79,12 @@ fn no_scale_in(context: &Context<'_>) {
             .out_above()
             .filter(|_| !out.reads(Metric::is_memory))
             .map(|threshold| format!(", such as below {}", out.amount((threshold / 3.0).ceil())));
+        let until = match context.profiles().count() {
+            1 => "from then on",
+            _ => "for as long as that profile runs",
+        };
         context
-            .report(out.action_path("direction"), format!("{profile} can climb to {peak} and nothing brings it back, so the peak size is billed from then on"))
+            .report(out.action_path("direction"), format!("{profile} can climb to {peak} and nothing brings it back, so the peak size is billed {until}"))
             .remedy(format!("Add a Decrease rule on {metric}{}.", below.unwrap_or_default()));
     }
 }

@@ -8,6 +8,8 @@ use jiff::Timestamp;
 use super::context::{Context, ProfileAt};
 use super::{Check, Severity};
 
+const LIST_ZONES: &str = "`az monitor autoscale profile list-timezones` lists the names.";
+
 pub(super) const CHECKS: &[Check] = &[
     Check {
         code: "unknown-time-zone",
@@ -94,9 +96,7 @@ pub(super) fn wall_clock(date: &FixedDate, time: Timestamp) -> String {
 
 fn unknown_zone(context: &Context<'_>) {
     for error in context.draft.problems.iter().filter(|error| error.kind == ErrorKind::TimeZone) {
-        context
-            .relay(error)
-            .remedy("`az monitor autoscale profile list-timezones` lists the names.");
+        context.relay(error).remedy(LIST_ZONES);
     }
 }
 
@@ -110,9 +110,10 @@ fn iana_zone(context: &Context<'_>) {
             profile.path(path),
             format!("{profile} names its zone `{zone}`, and Azure takes only Windows ids"),
         );
-        if let Some(id) = zone.windows_id() {
-            report.remedy(format!("Use `{id}`.")).replace_text(id);
-        }
+        match zone.windows_id() {
+            Some(id) => report.remedy(format!("Use `{id}`.")).replace_text(id),
+            None => report.remedy(LIST_ZONES),
+        };
     }
 }
 

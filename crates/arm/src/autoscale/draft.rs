@@ -65,13 +65,16 @@ pub struct DraftRule {
 impl Draft {
     /// How many profiles and how many rules are written out, not counting lists that are unknown.
     pub fn counts(&self) -> (usize, usize) {
-        let profiles =
-            self.document.at(&format!("{}profiles", self.prefix)).map_or(&[][..], Node::elements);
+        let profiles = self.written_profiles();
         let rules = profiles
             .iter()
             .filter_map(|profile| profile.member("rules"))
             .map(|rules| rules.elements().len());
         (profiles.len(), rules.sum())
+    }
+
+    pub(super) fn written_profiles(&self) -> &[Node] {
+        self.document.at(&format!("{}profiles", self.prefix)).map_or(&[], Node::elements)
     }
 
     /// The setting, or the first reason why there is none.

@@ -35,7 +35,7 @@ pub struct Remark {
 pub struct Found {
     /// The setting.
     pub draft: Draft,
-    /// The sizes that its target can have. One with no target is taken to be for Service Bus.
+    /// The sizes that its target can have. Where the target does not tell, the rules do.
     pub ladder: Ladder,
     /// Its target's resource, if that is a namespace which the same template deploys.
     pub namespace: Option<Node>,
@@ -133,9 +133,10 @@ fn in_template(template: &Template, arguments: &Arguments) -> Result<Survey, tem
         }
     };
     let remark = |omission: &Omission| match *omission {
-        Omission::Skipped(span) => {
-            (span, "this condition is false, so the autoscale setting under it was not read")
-        }
+        Omission::Skipped(span) => (
+            span,
+            "this condition is false, so the autoscale setting under it was not read; give -p values that make it true",
+        ),
         Omission::Linked(span) => (
             span,
             "this deployment's template is not in the file, so any settings in it were not read",
@@ -155,17 +156,18 @@ fn in_template(template: &Template, arguments: &Arguments) -> Result<Survey, tem
 
 fn ladder(draft: &Draft, namespace: Option<&Node>) -> Ladder {
     let rules = || draft.profiles.iter().flat_map(|profile| &profile.rules);
+    let has_namespace_rule = rules().any(|rule| {
+        rule.kind == Some(ScaleType::ServiceAllowedNextValue)
+            || rule.metric.as_ref().is_some_and(|metric| metric.is_cpu() || metric.is_memory())
+    });
     let is_service_bus = match draft.target.as_deref().map(str::parse::<ResourceId>) {
-        None => true,
+        None => has_namespace_rule || !reads_another_service(draft),
         // Nothing else in Service Bus has a size, so a namespace was meant.
         Some(Ok(target)) => {
             target.resource_type().to_lowercase().starts_with("microsoft.servicebus")
         }
         // The whole id is a parameter, but the rules may give it away.
-        Some(Err(_)) => rules().any(|rule| {
-            rule.kind == Some(ScaleType::ServiceAllowedNextValue)
-                || rule.metric.as_ref().is_some_and(|metric| metric.is_cpu() || metric.is_memory())
-        }),
+        Some(Err(_)) => has_namespace_rule,
     };
     let stated =
         namespace.and_then(|namespace| namespace.at("properties.premiumMessagingPartitions"));
@@ -186,6 +188,16 @@ fn ladder(draft: &Draft, namespace: Option<&Node>) -> Ladder {
         }
     };
     if is_service_bus { Ladder::ServiceBus { partitions } } else { Ladder::Any }
+}
+
+/// Whether a rule names a resource or a metric namespace of another provider than Service Bus.
+fn reads_another_service(draft: &Draft) -> bool {
+    let paths = ["metricTrigger.metricResourceUri", "metricTrigger.metricNamespace"];
+    (draft.written_profiles().iter().filter_map(|profile| profile.member("rules")))
+        .flat_map(Node::elements)
+        .flat_map(|rule| paths.map(|path| rule.at(path)))
+        .filter_map(|name| Some(name?.sketch()?.to_lowercase()))
+        .any(|name| name.contains("microsoft.") && !name.contains("microsoft.servicebus"))
 }
 
 /// A sketch with an ellipsis for each unknown that was worked out, such as `{last:odk4y5}`.
