@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 
 use autobus_arm::words::list;
-
-use super::columns::Quantity;
 use autobus_engine::words::resource_name;
 
+use super::columns::Quantity;
 use super::recording::{Recording, Track};
 use super::{Error, Options};
 use crate::Series;

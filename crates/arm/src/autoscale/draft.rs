@@ -66,11 +66,7 @@ impl Draft {
     /// How many profiles and how many rules are written out, not counting lists that are unknown.
     pub fn counts(&self) -> (usize, usize) {
         let profiles = self.written_profiles();
-        let rules = profiles
-            .iter()
-            .filter_map(|profile| profile.member("rules"))
-            .map(|rules| rules.elements().len());
-        (profiles.len(), rules.sum())
+        (profiles.len(), written_rules(profiles).count())
     }
 
     pub(super) fn written_profiles(&self) -> &[Node] {
@@ -93,6 +89,11 @@ impl Draft {
             refused_by_azure: self.refused_by_azure.clone(),
         })
     }
+}
+
+/// The rules of these profiles, as they are written.
+pub(super) fn written_rules(profiles: &[Node]) -> impl Iterator<Item = &Node> {
+    profiles.iter().filter_map(|profile| profile.member("rules")).flat_map(Node::elements)
 }
 
 impl DraftProfile {

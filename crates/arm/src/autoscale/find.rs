@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use autobus_engine::{Ladder, ScaleType, Setting};
 use serde_json::Value;
 
+use super::draft::written_rules;
 use super::{Draft, normalize, write};
 use crate::json::{self, Data, Lookup, Node, Span};
 use crate::template::{self, Arguments, Expanded, Omission, Parameter, Template};
@@ -193,8 +194,7 @@ fn ladder(draft: &Draft, namespace: Option<&Node>) -> Ladder {
 /// Whether a rule names a resource or a metric namespace of another provider than Service Bus.
 fn reads_another_service(draft: &Draft) -> bool {
     let paths = ["metricTrigger.metricResourceUri", "metricTrigger.metricNamespace"];
-    (draft.written_profiles().iter().filter_map(|profile| profile.member("rules")))
-        .flat_map(Node::elements)
+    written_rules(draft.written_profiles())
         .flat_map(|rule| paths.map(|path| rule.at(path)))
         .filter_map(|name| Some(name?.sketch()?.to_lowercase()))
         .any(|name| name.contains("microsoft.") && !name.contains("microsoft.servicebus"))

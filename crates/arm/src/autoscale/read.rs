@@ -7,6 +7,7 @@ use autobus_engine::{
 use jiff::SignedDuration;
 
 use super::cursor::{Cursor, Log};
+use super::draft::written_rules;
 use super::{Draft, DraftProfile, DraftRule, ErrorKind, Notification, Webhook, schedule};
 use crate::json::{Lookup, Node};
 use crate::words::list;
@@ -61,13 +62,7 @@ impl Draft {
 /// A setting with no target is taken to be for the first namespace that its rules read, or failing
 /// that for whatever they read first, unless that is plainly something else.
 fn implied_target(properties: &Node) -> Option<&str> {
-    let rules = properties
-        .member("profiles")?
-        .elements()
-        .iter()
-        .filter_map(|profile| profile.member("rules"));
-    let mut uris = rules
-        .flat_map(Node::elements)
+    let mut uris = written_rules(properties.member("profiles")?.elements())
         .filter_map(|rule| rule.at("metricTrigger.metricResourceUri")?.sketch());
     uris.find(|uri| uri.parse::<ResourceId>().ok().is_none_or(|id| id.is_type(NAMESPACE_TYPE)))
 }
