@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use autobus_arm::ResourceId;
-use autobus_control::AzureOptions;
+use autobus_azure::AzureOptions;
 use autobus_engine::Policy;
 use autobus_server::wire::{Attach, Attached, Namespace};
 use jiff::SignedDuration;

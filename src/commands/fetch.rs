@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use autobus_advisor::{History, import};
 use autobus_arm::ResourceId;
-use autobus_control::{Azure, Column, Fetched};
+use autobus_azure::{Azure, Column, Fetched};
 use autobus_engine::{Ladder, Units, words};
 use autobus_server::write_private;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -45,7 +45,7 @@ struct Document {
     metrics: PathBuf,
     minutes: usize,
     units: Units,
-    units_source: autobus_control::UnitsSource,
+    units_source: autobus_azure::UnitsSource,
     next: String,
 }
 
@@ -91,10 +91,11 @@ fn download(id: &ResourceId, days: i64, cloud: Cloud) -> anyhow::Result<Fetched>
     bar.tick();
     let progress = |done: f64| bar.set_position((done * STEPS as f64) as u64);
     let span = SignedDuration::from_hours(24 * days);
-    let fetched = tokio::runtime::Runtime::new()?
-        .block_on(async { Azure::new(&options)?.fetch(id, span, options.lag, progress).await });
+    let azure = Azure::new(&options).map_err(|error| Refusal(error.to_string()))?;
+    let fetched =
+        tokio::runtime::Runtime::new()?.block_on(azure.fetch(id, span, options.lag, progress));
     bar.finish_and_clear();
-    fetched.map_err(|error| Refusal(error.message).into())
+    fetched.map_err(|failure| Refusal(failure.for_command()).into())
 }
 
 /// Only its owner may read the file: a setting's webhook URLs are secrets.

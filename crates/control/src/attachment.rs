@@ -7,11 +7,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::azure::{OwnSetting, switch_off_command};
 use crate::notify::Audience;
 use crate::orders::Orders;
 use crate::store::Target;
 use crate::{Control, Error, Result, resources};
+use autobus_azure::{OwnSetting, switch_off_command};
 
 /// The local resource group that holds our copies of the settings of attached namespaces.
 const GROUP: &str = "attached";

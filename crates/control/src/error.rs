@@ -1,5 +1,7 @@
 //! Why an operation was turned down, in the terms that ARM uses.
 
+use autobus_azure::{Failure, FailureKind, SetupError};
+
 use crate::store::StoreError;
 
 /// The result of an operation of the controller.
@@ -64,5 +66,28 @@ impl Error {
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
         Self::unavailable(error)
+    }
+}
+
+impl From<SetupError> for Error {
+    fn from(error: SetupError) -> Self {
+        Self::invalid("BadRequest", error)
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        let message = failure.for_command();
+        match failure.kind {
+            FailureKind::Gone => Self::not_found("ResourceNotFound", message),
+            FailureKind::Rejected => Self::conflict("RefusedByAzure", message),
+            _ => Self::unavailable(message),
+        }
+    }
+}
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        Self::new(FailureKind::Transient, error)
     }
 }

@@ -133,7 +133,7 @@ impl Happening {
                 "Back to watching: Azure's own autoscale setting `{}` was switched on, and two \
                  scalers would fight. To hand over again, run `{}` and attach with --apply.",
                 rival.name(),
-                crate::azure::switch_off_command(rival),
+                autobus_azure::switch_off_command(rival),
             ),
             Self::Noted(text) => text.clone(),
         }

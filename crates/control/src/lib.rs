@@ -11,7 +11,6 @@ mod control;
 mod deployment;
 mod error;
 mod event;
-mod failure;
 mod fleet;
 mod lease;
 mod local;
@@ -24,21 +23,19 @@ mod resources;
 mod status;
 mod store;
 mod telemetry;
-mod trust;
 
+pub use autobus_azure::{Failure, FailureKind};
 pub use autobus_engine::Pause;
 
 pub use self::attachment::Attachment;
-pub use self::azure::{Azure, Column, Fetched, UnitsSource};
 pub use self::control::Control;
 pub use self::deployment::{
     ChangeType, DeployOptions, Deployed, Deployment, Difference, ResourceChange, UNREADABLE,
 };
 pub use self::error::{Error, ErrorKind, Result};
 pub use self::event::{Cause, Change, Delivery, DeliveryStatus, Event, Happening, HistoryQuery};
-pub use self::failure::{Failure, FailureKind};
 pub use self::metrics::{MetricQuery, Series};
-pub use self::options::{AzureOptions, BrokerOptions, MailOptions, Options};
+pub use self::options::{BrokerOptions, MailOptions, Options};
 pub use self::orders::Pin;
 pub use self::resources::{Keys, Kind, Listing, Page, ROOT_RULE, Resource, Written, hide_webhooks};
 pub use self::status::{Mode, Overview};

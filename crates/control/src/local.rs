@@ -8,12 +8,12 @@ use autobus_engine::{Ladder, Point, Sampling, Units};
 use jiff::SignedDuration;
 use tokio::sync::mpsc;
 
-use crate::failure::{Failure, FailureKind};
 use crate::metrics::{Recorder, Step};
 use crate::pilot::{Activity, Load, Namespace, Observation, Readings, Receipt, Request, Wanted};
 use crate::resources::{self, Hosting};
 use crate::store::Target;
 use crate::{Control, StoreError};
+use autobus_azure::{Failure, FailureKind};
 
 /// A report that is at most this late moves the window back; a later one is missing data.
 const LATE_SECS: i64 = 5;

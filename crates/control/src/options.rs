@@ -3,11 +3,10 @@
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 
+use autobus_azure::AzureOptions;
 use autobus_broker::{Launcher, Tls};
 use autobus_engine::{ForecastOptions, Policy};
-use jiff::SignedDuration;
 use secrecy::SecretString;
-use url::Url;
 
 /// Everything that [`Control::open`](crate::Control::open) needs.
 #[derive(Clone, Debug)]
@@ -68,30 +67,6 @@ pub struct BrokerOptions {
     pub unit_cores: f64,
     /// The memory in one unit.
     pub unit_memory_bytes: u64,
-}
-
-/// How Azure is reached.
-#[derive(Clone, Debug)]
-pub struct AzureOptions {
-    /// The cloud's ARM endpoint. Tokens go to this host and no other.
-    pub endpoint: Url,
-    /// Sign in with the machine's managed identity. It is never tried unasked.
-    pub managed_identity: bool,
-    /// How far back windows end. Azure's newest buckets read zero and change later.
-    pub lag: SignedDuration,
-    /// How long a resize is expected to take, which the predictive policy plans around.
-    pub delay: SignedDuration,
-}
-
-impl Default for AzureOptions {
-    fn default() -> Self {
-        Self {
-            endpoint: Url::parse("https://management.azure.com").expect("a valid URL"),
-            managed_identity: false,
-            lag: SignedDuration::from_mins(3),
-            delay: SignedDuration::from_mins(2),
-        }
-    }
 }
 
 /// How e-mail is sent, and who the administrators are.

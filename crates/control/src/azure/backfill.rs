@@ -8,12 +8,12 @@ use autobus_arm::ResourceId;
 use autobus_engine::{CPU, MEMORY};
 use tokio::sync::Semaphore;
 
-use super::client::Azure;
-use super::monitor::{Query, slices};
-use crate::failure::Failure;
 use crate::metrics::{Step, pool};
 use crate::pilot::Sizes;
 use crate::store::{SeriesKey, Store, Uid};
+use autobus_azure::Azure;
+use autobus_azure::Failure;
+use autobus_azure::{Query, slices};
 
 /// Weeks of minutes are bulky, so only so many targets load theirs at once.
 static LOADING: Semaphore = Semaphore::const_new(2);

@@ -10,15 +10,15 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::backfill::Backfill;
-use super::client::Azure;
-use super::monitor::{Query, fill_idle};
 use crate::Control;
-use crate::failure::Failure;
 use crate::metrics::{Recorder, pool};
 use crate::pilot::{
     Load, Namespace, Observation, Readings, Receipt, Request, State, Wanted, floor_for,
 };
 use crate::store::Uid;
+use autobus_azure::Azure;
+use autobus_azure::Failure;
+use autobus_azure::{Query, fill_idle};
 
 /// Every query goes back at least this far, so that minutes which come late are still kept.
 const RECENT_SECS: i64 = 10 * 60;

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::cockpit::{Cockpit, Landing};
 use crate::azure::{AzureNamespace, Filled};
 use crate::event::Happening;
-use crate::failure::Failure;
+use autobus_azure::Failure;
 
 /// Metrics that a crash loses can be read from Azure again, so they are saved at leisure.
 const FLUSH_EVERY: Duration = Duration::from_secs(10 * 60);

@@ -18,12 +18,12 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use self::cockpit::{Cockpit, Report};
-use crate::azure::Azure;
 use crate::metrics::{Recorder, Step};
-use crate::options::AzureOptions;
 use crate::pilot::{Brief, State};
 use crate::store::{Listed, Store, StoreError, Target, Uid, Which};
 use crate::{Control, Result};
+use autobus_azure::Azure;
+use autobus_azure::AzureOptions;
 
 /// How soon an edit made through another replica is noticed.
 const LOOK_EVERY: Duration = Duration::from_millis(500);

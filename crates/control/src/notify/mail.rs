@@ -13,8 +13,9 @@ use secrecy::ExposeSecret;
 use url::Url;
 
 use super::Undelivered;
+use crate::Error;
 use crate::options::MailOptions;
-use crate::{Error, trust};
+use autobus_azure::trust;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 

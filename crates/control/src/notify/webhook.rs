@@ -8,7 +8,7 @@ use reqwest::header::CONTENT_TYPE;
 use url::{Host, Url};
 
 use super::Undelivered;
-use crate::trust;
+use autobus_azure::trust;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -17,7 +17,7 @@ pub(super) struct Webhooks(reqwest::Client);
 impl Webhooks {
     pub(super) fn new() -> crate::Result<Self> {
         let builder = reqwest::Client::builder().timeout(TIMEOUT).dns_resolver(GuardedResolver);
-        trust::http_client(builder).map(Self)
+        Ok(Self(trust::http_client(builder)?))
     }
 
     pub(super) async fn post(&self, url: &str, body: &str) -> Result<(), Undelivered> {

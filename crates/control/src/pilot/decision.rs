@@ -7,8 +7,8 @@ use jiff::Timestamp;
 
 use super::{Brief, Namespace, Observation, Pilot, Readings, Request};
 use crate::event::Happening;
-use crate::failure::Failure;
 use crate::metrics::learn;
+use autobus_azure::Failure;
 
 /// Minutes this recent are fed to the forecast again, since they may have come late or changed.
 const UNSETTLED_SECS: i64 = 10 * 60;

@@ -6,8 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 use super::state::Trouble;
 use super::{Entry, Ledger, Pilot};
 use crate::event::{Change, Happening};
-use crate::failure::{Failure, FailureKind};
 use crate::notify::{Letter, Subject};
+use autobus_azure::{Failure, FailureKind};
 
 /// Trouble that tends to pass is told of once it has lasted this long.
 const PATIENCE: SignedDuration = SignedDuration::from_mins(5);

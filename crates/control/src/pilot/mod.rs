@@ -15,18 +15,17 @@ mod world;
 
 use std::sync::Arc;
 
+pub(crate) use autobus_azure::{Activity, Observation, Receipt, Sizes, floor_for};
 use autobus_engine::{DemandHistory, Limit, Reason, Record, Units};
 use jiff::{SignedDuration, Timestamp};
 
 pub(crate) use self::brief::Brief;
 use self::journal::Doing;
-pub(crate) use self::state::{Load, Sizes, State};
-pub(crate) use self::world::{
-    Activity, Entry, Ledger, Namespace, Observation, Readings, Receipt, Request, Wanted, floor_for,
-};
+pub(crate) use self::state::{Load, State};
+pub(crate) use self::world::{Entry, Ledger, Namespace, Readings, Request, Wanted};
 use crate::event::{Cause, Change, Happening};
-use crate::failure::{Failure, FailureKind};
 use crate::orders::Manual;
+use autobus_azure::{Failure, FailureKind};
 
 /// A `Retry-After` up to this long is waited out before metrics count as missing.
 const SHORT_WAIT: SignedDuration = SignedDuration::from_secs(30);

@@ -6,7 +6,7 @@ use super::journal::Doing;
 use super::state::Operation;
 use super::{Activity, Ledger, Namespace, Observation, Pilot, Receipt, SAVE_AGAIN, Wake};
 use crate::event::{Cause, Change, Happening};
-use crate::failure::{Failure, FailureKind};
+use autobus_azure::{Failure, FailureKind};
 
 const GIVE_UP_AFTER: SignedDuration = SignedDuration::from_mins(30);
 const FIRST_POLL: SignedDuration = SignedDuration::from_secs(1);

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use autobus_arm::ResourceId;
-use autobus_engine::{Ladder, Metric, Point, Rule, Sampling, Units};
+use autobus_azure::{Observation, Receipt};
+use autobus_engine::{Metric, Point, Rule, Sampling, Units};
 use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize};
 
 use super::{Load, Sizes, State};
 use crate::event::{Event, Happening};
@@ -36,23 +36,6 @@ pub(crate) trait Namespace {
     async fn resize(&mut self, units: Units) -> Result<Receipt, Failure>;
 }
 
-/// What came back for a resize that was not refused. None of these means that it is done.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum Receipt {
-    /// It has begun.
-    Begun,
-    /// It will begin: ARM's 202.
-    Queued,
-    /// A server error or a time-out, so it may have begun all the same.
-    Unclear,
-}
-
-/// The least size for so many entities: "Service Bus quotas" gives each unit 1,000.
-pub(crate) fn floor_for(entities: usize) -> Units {
-    Units(entities.div_ceil(1_000) as u32)
-}
-
 /// The clock, and the place where a pilot writes things down.
 pub(crate) trait Ledger {
     fn now(&self) -> Timestamp;
@@ -65,27 +48,6 @@ pub(crate) trait Ledger {
         entries: &[Entry],
         unless_edited_after: Option<i64>,
     ) -> Result<bool, StoreError>;
-}
-
-/// A namespace as it was seen.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Observation {
-    /// Means nothing unless it is at rest: Azure does not say which size an update shows.
-    pub(crate) units: Units,
-    pub(crate) ladder: Ladder,
-    pub(crate) activity: Activity,
-    pub(crate) region: String,
-    /// When it was last written, if it says.
-    pub(crate) updated: Option<Timestamp>,
-}
-
-/// ARM's `provisioningState`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Activity {
-    AtRest,
-    Updating,
-    /// At rest, after an operation that failed or was cancelled.
-    Failed,
 }
 
 /// What a decision needs to be measured.

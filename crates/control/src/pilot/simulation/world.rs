@@ -10,10 +10,10 @@ use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::StoreError;
-use crate::failure::{Failure, FailureKind};
 use crate::pilot::{
     Activity, Entry, Ledger, Namespace, Observation, Readings, Receipt, Request, State,
 };
+use autobus_azure::{Failure, FailureKind};
 
 pub(super) const COOLDOWN_SECS: i64 = 300;
 const LAG: SignedDuration = SignedDuration::from_mins(3);

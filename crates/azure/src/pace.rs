@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 /// A token bucket, kept as the time at which it will be full again.
-pub(super) struct Pace {
+pub(crate) struct Pace {
     interval: Duration,
     burst: u32,
     full_at: Mutex<Instant>,
@@ -17,11 +17,11 @@ pub(super) struct Pace {
 }
 
 impl Pace {
-    pub(super) fn reads() -> Self {
+    pub(crate) fn reads() -> Self {
         Self::new(200, 20)
     }
 
-    pub(super) fn writes() -> Self {
+    pub(crate) fn writes() -> Self {
         Self::new(160, 8)
     }
 
@@ -32,7 +32,7 @@ impl Pace {
     }
 
     /// Books a request, and says how long it must wait for its turn.
-    pub(super) fn book(&self, now: Instant) -> Duration {
+    pub(crate) fn book(&self, now: Instant) -> Duration {
         let mut full_at = self.full_at.lock().unwrap();
         *full_at = now.max(*full_at) + self.interval;
         (*full_at - now).saturating_sub(self.interval * self.burst)
@@ -40,13 +40,13 @@ impl Pace {
 
     /// Honours a `Retry-After` for the whole subscription: ARM drops early retries and starts its
     /// wait again.
-    pub(super) fn close_until(&self, until: Instant) {
+    pub(crate) fn close_until(&self, until: Instant) {
         let mut closed_until = self.closed_until.lock().unwrap();
         *closed_until = until.max(*closed_until);
     }
 
     /// What is left of a `Retry-After`.
-    pub(super) fn closed_for(&self, now: Instant) -> Option<Duration> {
+    pub(crate) fn closed_for(&self, now: Instant) -> Option<Duration> {
         Some(*self.closed_until.lock().unwrap() - now).filter(|left| !left.is_zero())
     }
 }

@@ -16,17 +16,17 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 use url::Url;
 
-use super::directory::Directory;
-use super::pace::Pace;
-use super::recall::Recalled;
-use super::refusal::classify;
-use super::sign_in::SignIn;
+use crate::directory::Directory;
 use crate::failure::{Failure, FailureKind};
-use crate::options::AzureOptions;
-use crate::{Error, trust};
+use crate::options::{AzureOptions, SetupError};
+use crate::pace::Pace;
+use crate::recall::Recalled;
+use crate::refusal::classify;
+use crate::sign_in::SignIn;
+use crate::trust;
 
 /// How long one request may take, from connecting to its last byte.
-pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 /// Reads in flight for one subscription. It bounds the connections, and so the memory.
 const READS_AT_ONCE: usize = 8;
 /// A read that takes longer gives up its place, so that hung targets delay no others.
@@ -41,32 +41,32 @@ pub struct Azure {
     endpoint: Url,
     sign_in: SignIn,
     subscriptions: Mutex<HashMap<String, Arc<Subscription>>>,
-    pub(super) recalled: Recalled,
+    pub(crate) recalled: Recalled,
 }
 
 /// What the targets in one subscription share.
-pub(super) struct Subscription {
+pub(crate) struct Subscription {
     reads: Pace,
     writes: Pace,
     reading: Semaphore,
-    pub(super) directory: Directory,
+    pub(crate) directory: Directory,
 }
 
 /// A read: a path under a resource, and its query.
-pub(super) struct Read<'a> {
-    pub(super) id: &'a ResourceId,
-    pub(super) under: &'a str,
-    pub(super) api_version: &'a str,
-    pub(super) query: &'a [(&'a str, &'a str)],
+pub(crate) struct Read<'a> {
+    pub(crate) id: &'a ResourceId,
+    pub(crate) under: &'a str,
+    pub(crate) api_version: &'a str,
+    pub(crate) query: &'a [(&'a str, &'a str)],
 }
 
 impl Azure {
     /// Makes a client. It signs in when it is first used.
-    pub fn new(options: &AzureOptions) -> crate::Result<Self> {
+    pub fn new(options: &AzureOptions) -> Result<Self, SetupError> {
         let endpoint = options.endpoint.clone();
         if endpoint.scheme() != "https" {
             let message = format!("the Azure endpoint must be HTTPS, and {endpoint} is not");
-            return Err(Error::invalid("BadRequest", message));
+            return Err(SetupError(message));
         }
         let builder = reqwest::Client::builder().timeout(REQUEST_TIMEOUT);
         let http = trust::http_client(builder.pool_max_idle_per_host(64))?;
@@ -80,7 +80,7 @@ impl Azure {
         })
     }
 
-    pub(super) fn subscription(&self, id: &ResourceId) -> Arc<Subscription> {
+    pub(crate) fn subscription(&self, id: &ResourceId) -> Arc<Subscription> {
         let mut subscriptions = self.subscriptions.lock().unwrap();
         let subscription =
             subscriptions.entry(id.subscription().to_lowercase()).or_insert_with(|| {
@@ -94,12 +94,12 @@ impl Azure {
         Arc::clone(subscription)
     }
 
-    pub(super) async fn get<T: DeserializeOwned>(&self, read: Read<'_>) -> Result<T, Failure> {
+    pub(crate) async fn get<T: DeserializeOwned>(&self, read: Read<'_>) -> Result<T, Failure> {
         self.get_url(&self.subscription(read.id), self.url(&read)).await
     }
 
     /// Reads every page of a list.
-    pub(super) async fn list<T: DeserializeOwned>(
+    pub(crate) async fn list<T: DeserializeOwned>(
         &self,
         read: Read<'_>,
     ) -> Result<Vec<T>, Failure> {
@@ -136,14 +136,14 @@ impl Azure {
 
     /// Waits until a write could leave at once, so that nothing slow stands between the decision
     /// to send one and its sending.
-    pub(super) async fn await_write_turn(&self, id: &ResourceId) -> Result<(), Failure> {
+    pub async fn await_write_turn(&self, id: &ResourceId) -> Result<(), Failure> {
         turn(&self.subscription(id).writes).await?;
         self.sign_in.token(None).await.map(drop)
     }
 
     /// Sends a PATCH, after [`Self::await_write_turn`]. `allowed` has the last word before each
     /// attempt leaves.
-    pub(super) async fn patch(
+    pub(crate) async fn patch(
         &self,
         id: &ResourceId,
         api_version: &str,
@@ -208,7 +208,7 @@ impl Azure {
 }
 
 /// Tries a few times while the trouble is of a kind that passes.
-pub(super) async fn patiently<T, F>(read: impl Fn() -> F) -> Result<T, Failure>
+pub(crate) async fn patiently<T, F>(read: impl Fn() -> F) -> Result<T, Failure>
 where
     F: Future<Output = Result<T, Failure>>,
 {

@@ -8,9 +8,9 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
-use super::client::{Azure, Read};
+use crate::client::{Azure, Read};
 use crate::failure::{Failure, FailureKind};
-use crate::pilot::{Activity, Observation, Receipt};
+use crate::observation::{Activity, Observation, Receipt};
 
 /// The first version with `premiumMessagingPartitions`.
 const SERVICE_BUS: &str = "2024-01-01";
@@ -18,9 +18,9 @@ const AUTOSCALE: &str = "2022-10-01";
 
 /// What is read of a namespace.
 #[derive(Deserialize)]
-pub(super) struct NamespaceReply {
+pub(crate) struct NamespaceReply {
     #[serde(default)]
-    pub(super) id: String,
+    pub(crate) id: String,
     #[serde(default)]
     location: String,
     sku: Option<Sku>,
@@ -43,7 +43,7 @@ struct Properties {
 }
 
 impl NamespaceReply {
-    pub(super) fn observation(self) -> Result<Observation, Failure> {
+    pub(crate) fn observation(self) -> Result<Observation, Failure> {
         let units = match self.sku {
             Some(Sku { name, capacity }) if name.eq_ignore_ascii_case("Premium") => capacity,
             sku => {
@@ -77,7 +77,7 @@ impl NamespaceReply {
 
 /// What is read of an autoscale setting to tell whether it is a rival.
 #[derive(Deserialize)]
-pub(super) struct SettingReply {
+pub(crate) struct SettingReply {
     id: ResourceId,
     properties: Aim,
 }
@@ -91,21 +91,31 @@ struct Aim {
 
 impl SettingReply {
     /// The key of its target and its own id, if it is enabled.
-    pub(super) fn rival(self) -> Option<(String, ResourceId)> {
+    pub(crate) fn rival(self) -> Option<(String, ResourceId)> {
         let target: ResourceId = self.properties.target_resource_uri?.parse().ok()?;
         self.properties.enabled?.then(|| (target.key(), self.id))
     }
 }
 
 /// A namespace's autoscale setting on Azure.
-pub(crate) struct OwnSetting {
-    pub(crate) id: ResourceId,
-    pub(crate) enabled: bool,
-    pub(crate) body: Value,
+pub struct OwnSetting {
+    /// Its id.
+    pub id: ResourceId,
+    /// Whether Azure runs it.
+    pub enabled: bool,
+    /// The whole resource.
+    pub body: Value,
+}
+
+/// The command that switches off one of Azure's own settings, safe to paste into a POSIX shell.
+pub fn switch_off_command(setting: &ResourceId) -> String {
+    let id = setting.as_str().replace('\'', r"'\''");
+    format!("az monitor autoscale update --ids '{id}' --enabled false")
 }
 
 impl Azure {
-    pub(crate) async fn namespace(&self, id: &ResourceId) -> Result<Observation, Failure> {
+    /// A namespace as it is now.
+    pub async fn namespace(&self, id: &ResourceId) -> Result<Observation, Failure> {
         if !id.is_type(NAMESPACE_TYPE) {
             let detail = format!("`{id}` is not the id of a Service Bus namespace");
             return Err(Failure::new(FailureKind::Rejected, detail));
@@ -114,7 +124,7 @@ impl Azure {
         self.get::<NamespaceReply>(read).await?.observation()
     }
 
-    pub(super) async fn namespaces(
+    pub(crate) async fn namespaces(
         &self,
         any: &ResourceId,
     ) -> Result<Vec<NamespaceReply>, Failure> {
@@ -124,7 +134,7 @@ impl Azure {
     }
 
     /// Asks for a capacity. It never sends `tags`, since a PATCH replaces the whole set.
-    pub(super) async fn set_capacity(
+    pub async fn set_capacity(
         &self,
         id: &ResourceId,
         location: &str,
@@ -139,7 +149,7 @@ impl Azure {
     }
 
     /// How many queues and topics a namespace has.
-    pub(crate) async fn entities(&self, id: &ResourceId) -> Result<usize, Failure> {
+    pub async fn entities(&self, id: &ResourceId) -> Result<usize, Failure> {
         let mut count = 0;
         for under in ["queues", "topics"] {
             let read = Read { id, under, api_version: SERVICE_BUS, query: &[] };
@@ -153,7 +163,8 @@ impl Azure {
         Ok(count)
     }
 
-    pub(crate) async fn own_setting(&self, id: &ResourceId) -> Result<Option<OwnSetting>, Failure> {
+    /// Azure's own setting for a namespace; the enabled one, if there are several.
+    pub async fn own_setting(&self, id: &ResourceId) -> Result<Option<OwnSetting>, Failure> {
         let own = |body: Value| {
             let id_at = |path| body.at(path)?.as_str()?.parse::<ResourceId>().ok();
             let enabled = body.at("properties.enabled").and_then(Value::as_bool).unwrap_or(false);
@@ -172,7 +183,7 @@ impl Azure {
     }
 
     /// The autoscale settings in a subscription or a resource group.
-    pub(super) async fn settings<T: DeserializeOwned>(
+    pub(crate) async fn settings<T: DeserializeOwned>(
         &self,
         id: &ResourceId,
     ) -> Result<Vec<T>, Failure> {

@@ -3,26 +3,28 @@
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
-use crate::{Error, Result};
+use crate::options::SetupError;
 
 /// The roots to trust beside the platform's.
 ///
 /// `SSL_CERT_FILE` is meant to add trust, but on Linux it makes the platform's verifier forget the
 /// system store. The public roots therefore come along with it.
-pub(crate) fn extra_roots() -> Result<Vec<CertificateDer<'static>>> {
+pub fn extra_roots() -> Result<Vec<CertificateDer<'static>>, SetupError> {
     let mut roots = webpki_root_certs::TLS_SERVER_ROOT_CERTS.to_vec();
     if let Some(path) = std::env::var_os("SSL_CERT_FILE").filter(|path| !path.is_empty()) {
         let own =
             CertificateDer::pem_file_iter(&path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-        roots.extend(own.map_err(|error| {
-            Error::invalid("BadRequest", format!("SSL_CERT_FILE ({}): {error}", path.display()))
-        })?);
+        roots.extend(
+            own.map_err(|error| {
+                SetupError(format!("SSL_CERT_FILE ({}): {error}", path.display()))
+            })?,
+        );
     }
     Ok(roots)
 }
 
 /// Builds a client that follows no redirect: one could carry a secret to another host.
-pub(crate) fn http_client(builder: reqwest::ClientBuilder) -> Result<reqwest::Client> {
+pub fn http_client(builder: reqwest::ClientBuilder) -> Result<reqwest::Client, SetupError> {
     // Fails only when a provider is installed already.
     #[expect(
         deprecated,
@@ -36,5 +38,5 @@ pub(crate) fn http_client(builder: reqwest::ClientBuilder) -> Result<reqwest::Cl
         .redirect(reqwest::redirect::Policy::none())
         .tls_certs_merge(roots)
         .build()
-        .map_err(|error| Error::unavailable(format!("cannot set up TLS: {error}")))
+        .map_err(|error| SetupError(format!("cannot set up TLS: {error}")))
 }

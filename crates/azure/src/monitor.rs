@@ -8,9 +8,9 @@ use autobus_arm::{NAMESPACE_TYPE, ResourceId, duration};
 use autobus_engine::{Dimension, DimensionOperator, Metric, Point};
 use jiff::{SignedDuration, Timestamp};
 
-use super::client::{Azure, Read};
+use crate::client::{Azure, Read};
 use crate::failure::{Failure, FailureKind};
-use crate::pilot::Sizes;
+use crate::sizes::Sizes;
 
 /// A long range is read this much at a time, to keep each reply to a few megabytes.
 const SLICE_SECS: i64 = 7 * 86_400;
@@ -18,7 +18,7 @@ const SLICE_SECS: i64 = 7 * 86_400;
 const NAMES: usize = 20;
 
 /// One query for metrics of one resource.
-pub(super) struct Query<'a> {
+pub struct Query<'a> {
     resource: ResourceId,
     namespace: Option<&'a str>,
     names: Vec<&'a str>,
@@ -29,13 +29,13 @@ pub(super) struct Query<'a> {
 
 impl<'a> Query<'a> {
     /// The minutes of some metrics of a whole resource.
-    pub(super) fn minutes(resource: &ResourceId, names: &[&'a str], seconds: Range<i64>) -> Self {
+    pub fn minutes(resource: &ResourceId, names: &[&'a str], seconds: Range<i64>) -> Self {
         let (resource, names) = (resource.clone(), names.to_vec());
         Self { resource, namespace: None, names, dimensions: &[], step_secs: 60, seconds }
     }
 
     /// What a rule for `target` reads, which may have dimensions or belong to another resource.
-    pub(super) fn of_rule(
+    pub fn of_rule(
         target: &ResourceId,
         metric: &'a Metric,
         grain_secs: i64,
@@ -54,22 +54,22 @@ impl<'a> Query<'a> {
 }
 
 /// A series: the value of each dimension that was asked about, and its points.
-pub(super) type Labelled = (Vec<(String, String)>, Vec<Point>);
+pub(crate) type Labelled = (Vec<(String, String)>, Vec<Point>);
 
 /// Cuts a range into slices, oldest first.
-pub(super) fn slices(seconds: Range<i64>) -> impl Iterator<Item = Range<i64>> {
+pub fn slices(seconds: Range<i64>) -> impl Iterator<Item = Range<i64>> {
     let end = seconds.end;
     seconds.step_by(SLICE_SECS as usize).map(move |start| start..end.min(start + SLICE_SECS))
 }
 
 /// A second as Azure wants it, with a `Z`: the `+` of an offset has been seen to give a 400.
-pub(super) fn time(second: i64) -> String {
+pub(crate) fn time(second: i64) -> String {
     Timestamp::from_second(second).unwrap_or_default().to_string()
 }
 
 impl Azure {
     /// For each name in turn: its points, oldest first, or why that one metric failed.
-    pub(super) async fn metrics(
+    pub async fn metrics(
         &self,
         query: Query<'_>,
         sizes: &Sizes,
@@ -83,7 +83,7 @@ impl Azure {
     }
 
     /// [`Self::metrics`], with the series that the dimensions select kept apart.
-    pub(super) async fn series(
+    pub(crate) async fn series(
         &self,
         query: Query<'_>,
         sizes: &Sizes,
@@ -123,7 +123,7 @@ impl Azure {
 
 /// An idle counter may give nothing. It reads as zero, but only for the minutes in which `cpu` came
 /// through: when Azure Monitor itself is silent, data is missing.
-pub(super) fn fill_idle(metric: &Metric, points: &mut Vec<Point>, cpu: &[Point]) {
+pub fn fill_idle(metric: &Metric, points: &mut Vec<Point>, cpu: &[Point]) {
     if metric.resource.is_none() && metrics::find(&metric.name).is_some_and(|it| it.is_counter) {
         let counted: HashSet<_> = points.iter().map(|point| point.second).collect();
         let idle = cpu.iter().filter(|cpu| !counted.contains(&cpu.second));
@@ -176,7 +176,7 @@ fn selected(
 }
 
 /// A label that a condition selects, for a series that Azure gave none.
-pub(super) fn example(Dimension { name, operator, values }: &Dimension) -> (String, String) {
+pub(crate) fn example(Dimension { name, operator, values }: &Dimension) -> (String, String) {
     let value = values.first().filter(|_| *operator == DimensionOperator::Equals);
     (name.clone(), value.cloned().unwrap_or_else(|| "-others-".to_owned()))
 }

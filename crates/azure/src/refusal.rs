@@ -13,7 +13,7 @@ use crate::failure::{Failure, FailureKind};
 /// Longer messages are cut: they go into history and e-mail.
 const MESSAGE_CHARS: usize = 600;
 
-pub(super) fn classify(
+pub(crate) fn classify(
     status: StatusCode,
     retry_after: Option<SignedDuration>,
     body: &[u8],

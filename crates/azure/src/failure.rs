@@ -13,7 +13,7 @@ pub struct Failure {
     pub detail: String,
     /// How long the target asked us to stay away.
     #[serde(skip)]
-    pub(crate) retry_after: Option<SignedDuration>,
+    pub retry_after: Option<SignedDuration>,
 }
 
 /// The kinds of [`Failure`].
@@ -47,26 +47,38 @@ pub enum FailureKind {
 }
 
 impl Failure {
-    pub(crate) fn new(kind: FailureKind, detail: impl ToString) -> Self {
+    /// A failure that names no time to stay away.
+    pub fn new(kind: FailureKind, detail: impl ToString) -> Self {
         Self { kind, detail: detail.to_string(), retry_after: None }
     }
 
     /// A failure that carries the whole chain of an error's causes.
-    pub(crate) fn caused_by(kind: FailureKind, doing: &str, error: &dyn std::error::Error) -> Self {
+    pub fn caused_by(kind: FailureKind, doing: &str, error: &dyn std::error::Error) -> Self {
         let causes = std::iter::successors(Some(error), |error| error.source());
         let causes: Vec<_> = causes.map(ToString::to_string).collect();
         Self::new(kind, format!("{doing}: {}", causes.join(": ")))
     }
 
     /// The same failure, with what was being attempted before its detail.
-    pub(crate) fn during(self, doing: &str) -> Self {
+    pub fn during(self, doing: &str) -> Self {
         Self { detail: format!("{doing}: {}", self.detail), ..self }
+    }
+
+    /// The message for a command. That is not tried again by itself, so most of the advice does
+    /// not fit it.
+    pub fn for_command(&self) -> String {
+        let detail = self.detail.trim_end_matches('.');
+        match self.kind {
+            FailureKind::SignIn => self.to_string(),
+            kind if kind.passes() => format!("{detail}. Try again shortly."),
+            _ => detail.to_owned(),
+        }
     }
 
     /// How long to wait after `streak` failures in a row, this one included.
     ///
     /// `jitter`, from 0 to 1, keeps targets that failed together from coming back together.
-    pub(crate) fn backoff(&self, streak: u32, jitter: f64) -> SignedDuration {
+    pub fn backoff(&self, streak: u32, jitter: f64) -> SignedDuration {
         if let Some(asked) = self.retry_after {
             return asked;
         }
@@ -90,12 +102,12 @@ impl Failure {
 
 impl FailureKind {
     /// Whether it tends to pass by itself, so that one occurrence should wake nobody.
-    pub(crate) fn passes(self) -> bool {
+    pub fn passes(self) -> bool {
         matches!(self, Self::Busy | Self::RateLimited | Self::Throttled | Self::Transient)
     }
 
     /// Whether it can mean that the thing asked for is not there.
-    pub(crate) fn is_absence(self) -> bool {
+    pub fn is_absence(self) -> bool {
         matches!(self, Self::Gone | Self::Rejected)
     }
 
@@ -126,25 +138,5 @@ impl FailureKind {
             }
             Self::Transient => "autobus will try again.",
         }
-    }
-}
-
-/// A command is not tried again by itself, so most of the control loop's advice does not fit it.
-impl From<Failure> for crate::Error {
-    fn from(failure: Failure) -> Self {
-        let detail = failure.detail.trim_end_matches('.');
-        match failure.kind {
-            FailureKind::Gone => Self::not_found("ResourceNotFound", detail),
-            FailureKind::Rejected => Self::conflict("RefusedByAzure", detail),
-            FailureKind::SignIn => Self::unavailable(failure),
-            kind if kind.passes() => Self::unavailable(format!("{detail}. Try again shortly.")),
-            _ => Self::unavailable(detail),
-        }
-    }
-}
-
-impl From<crate::StoreError> for Failure {
-    fn from(error: crate::StoreError) -> Self {
-        Self::new(FailureKind::Transient, error)
     }
 }

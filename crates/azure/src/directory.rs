@@ -7,10 +7,10 @@ use autobus_arm::ResourceId;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
-use super::client::Azure;
-use super::resources::SettingReply;
+use crate::client::Azure;
 use crate::failure::{Failure, FailureKind};
-use crate::pilot::Observation;
+use crate::observation::Observation;
+use crate::resources::SettingReply;
 
 /// A list serves for just under the minute between two evaluations.
 const GOOD_FOR: Duration = Duration::from_secs(55);
@@ -20,7 +20,7 @@ const FEW: u32 = 4;
 const LIST_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
-pub(super) struct Directory {
+pub(crate) struct Directory {
     namespaces: Mutex<Namespaces>,
     rivals: Mutex<Option<(Instant, Result<Rivals, Failure>)>>,
 }
@@ -37,7 +37,7 @@ struct Namespaces {
 
 impl Azure {
     /// A namespace as a recent list showed it, where a list is worth having.
-    pub(super) async fn listed(&self, id: &ResourceId) -> Option<Observation> {
+    pub async fn listed(&self, id: &ResourceId) -> Option<Observation> {
         let subscription = self.subscription(id);
         let mut known = timeout(LIST_WAIT, subscription.directory.namespaces.lock()).await.ok()?;
         if known.since.is_none_or(|since| since.elapsed() > GOOD_FOR) {
@@ -56,11 +56,7 @@ impl Azure {
 
     /// Azure's own setting for a namespace, if it is enabled. A `fresh` answer comes from a list
     /// that was begun after this call.
-    pub(super) async fn rival(
-        &self,
-        id: &ResourceId,
-        fresh: bool,
-    ) -> Result<Option<ResourceId>, Failure> {
+    pub async fn rival(&self, id: &ResourceId, fresh: bool) -> Result<Option<ResourceId>, Failure> {
         let called = Instant::now();
         let subscription = self.subscription(id);
         let mut known = subscription.directory.rivals.lock().await;

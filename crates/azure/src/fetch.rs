@@ -5,9 +5,10 @@ use autobus_engine::{CPU, Ladder, MEMORY, Metric, Point, Rule, Sampling, Units};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::client::{Azure, patiently};
-use super::monitor::{Labelled, Query, example, slices};
-use super::past::UnitsSource;
+use crate::client::{Azure, patiently};
+use crate::failure::Failure;
+use crate::monitor::{Labelled, Query, example, slices};
+use crate::past::UnitsSource;
 
 /// What [`Azure::fetch`] found.
 #[derive(Clone, Debug)]
@@ -48,7 +49,7 @@ impl Azure {
         span: SignedDuration,
         lag: SignedDuration,
         progress: impl Fn(f64),
-    ) -> crate::Result<Fetched> {
+    ) -> Result<Fetched, Failure> {
         let end = Sampling::azure(lag).horizon(Timestamp::now());
         let seconds = end - span.as_secs()..end;
         let present = patiently(|| self.namespace(id)).await?;

@@ -8,11 +8,11 @@ use autobus_engine::{Metric, Point};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::client::Azure;
-use super::monitor::{Query, fill_idle, slices};
+use crate::client::Azure;
 use crate::failure::Failure;
-use crate::metrics::pool;
-use crate::pilot::Sizes;
+use crate::monitor::{Query, fill_idle, slices};
+use crate::points::pool;
+use crate::sizes::Sizes;
 
 /// An editor asks again at each keystroke, so an answer is kept for this long.
 const GOOD_FOR: Duration = Duration::from_secs(5 * 60);
@@ -21,7 +21,7 @@ const ANSWERS_KEPT: usize = 16;
 /// Recent answers, oldest first. The lock also makes askers take turns, so that they leave ARM's
 /// limit to the control loop.
 #[derive(Default)]
-pub(super) struct Recalled(Mutex<VecDeque<Answer>>);
+pub(crate) struct Recalled(Mutex<VecDeque<Answer>>);
 
 struct Answer {
     namespace: ResourceId,
@@ -34,7 +34,7 @@ struct Answer {
 
 impl Azure {
     /// A metric over the time of `cpu`: the namespace's stored minutes, which tell its sizes.
-    pub(crate) async fn recall(
+    pub async fn recall(
         &self,
         namespace: &ResourceId,
         metric: &Metric,

@@ -10,10 +10,11 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::client::{Azure, Read, patiently};
-use super::monitor::{Query, slices, time};
+use crate::client::{Azure, Read, patiently};
 use crate::failure::Failure;
-use crate::pilot::{Observation, Sizes};
+use crate::monitor::{Query, slices, time};
+use crate::observation::Observation;
+use crate::sizes::Sizes;
 
 /// The activity log refuses to look further back.
 const ACTIVITY_LOG_SECS: i64 = 89 * 86_400;
@@ -33,9 +34,11 @@ pub enum UnitsSource {
 }
 
 /// What is known of the sizes in a stretch of time.
-pub(super) struct PastSizes {
-    pub(super) sizes: Sizes,
-    pub(super) source: UnitsSource,
+pub struct PastSizes {
+    /// The sizes.
+    pub sizes: Sizes,
+    /// Where they came from.
+    pub source: UnitsSource,
     /// How long the record is silent while nothing says that the size changed.
     assumed_secs: i64,
     /// Where it is silent, and the size is another afterwards.
@@ -59,7 +62,7 @@ impl PastSizes {
     }
 
     /// Drops the points that were measured on nobody knows what.
-    pub(super) fn keep_known(&self, points: &mut Vec<Point>) {
+    pub fn keep_known(&self, points: &mut Vec<Point>) {
         points.retain(|point| !self.unknown.iter().any(|gap| gap.contains(&point.second)));
     }
 }
@@ -95,7 +98,7 @@ impl fmt::Display for PastSizes {
 
 impl Azure {
     /// The best record of the sizes in a range, ending with the `present` one.
-    pub(super) async fn past_sizes(
+    pub async fn past_sizes(
         &self,
         id: &ResourceId,
         setting: Option<&ResourceId>,

@@ -21,7 +21,7 @@ const MARGIN: Duration = Duration::from_secs(120);
 const FAILURE_STANDS: Duration = Duration::from_secs(2);
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-pub(super) struct SignIn {
+pub(crate) struct SignIn {
     http: reqwest::Client,
     scope: String,
     managed_identity: bool,
@@ -35,13 +35,13 @@ struct Latest {
 }
 
 impl SignIn {
-    pub(super) fn new(http: reqwest::Client, endpoint: &Url, managed_identity: bool) -> Self {
+    pub(crate) fn new(http: reqwest::Client, endpoint: &Url, managed_identity: bool) -> Self {
         let scope = format!("{}/.default", endpoint.origin().ascii_serialization());
         Self { http, scope, managed_identity, latest: Mutex::default() }
     }
 
     /// A token that is not the one that Azure just `refused`, nor about to expire if that can be helped.
-    pub(super) async fn token(&self, refused: Option<&Secret>) -> Result<Secret, Failure> {
+    pub(crate) async fn token(&self, refused: Option<&Secret>) -> Result<Secret, Failure> {
         let mut latest = self.latest.lock().await;
         latest.token.take_if(|held| Some(&held.token) == refused);
         let lasting = |latest: &Latest, margin| {
