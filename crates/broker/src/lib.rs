@@ -27,7 +27,10 @@ mod store;
 mod tests;
 mod time;
 
-pub use config::{AccessKey, Budget, Config, QueueConfig, Rights, Tls};
+pub use config::{
+    AccessKey, Budget, Config, CorrelationFilter, Filter, QueueConfig, Rights, RuleConfig, Scalar,
+    Sql, SubscriptionConfig, Tls, TopicConfig,
+};
 pub use host::{Host, HostError, Launcher};
 pub use metrics::{Metric, Report, Sample};
 pub use process::run_process;

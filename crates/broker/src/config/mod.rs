@@ -1,11 +1,16 @@
 //! What a namespace should be.
 
+mod entity;
+mod rule;
+
 use std::fmt;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+
+pub use entity::{QueueConfig, SubscriptionConfig, TopicConfig};
+pub use rule::{CorrelationFilter, Filter, RuleConfig, Scalar, Sql};
 
 /// The whole desired state of a namespace. Applying the same one twice changes nothing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,65 +63,12 @@ pub struct Budget {
     pub memory_bytes: u64,
 }
 
-/// A queue's properties.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct QueueConfig {
-    /// What clients call it, in any letter case.
-    pub name: String,
-    /// What stored messages belong to. It changes when a queue is deleted and made again.
-    pub id: String,
-    /// How long a receiver holds a message or a session before it must renew the lock.
-    pub lock_duration: Duration,
-    /// Sends are refused once the queue and its dead letters hold this much.
-    pub max_size_bytes: u64,
-    /// The largest message, or batch, that may be sent.
-    pub max_message_bytes: u64,
-    /// A message is dead-lettered after this many failed deliveries.
-    pub max_delivery_count: u32,
-    /// Whether messages are sent and received by session. It must not change for one `id`.
-    pub requires_session: bool,
-    /// How long a message id is remembered, to drop repeats. `None` turns detection off.
-    pub duplicate_window: Option<Duration>,
-    /// The default and the ceiling for a message's time to live. `None` is for ever.
-    pub time_to_live: Option<Duration>,
-    /// Whether an expired message is dead-lettered rather than dropped.
-    pub dead_letter_on_expiry: bool,
-    /// After this long unused, the queue is named in [`Report::idle_queues`](crate::Report).
-    pub auto_delete_on_idle: Option<Duration>,
-    /// False when the queue's status disables sending.
-    pub can_send: bool,
-    /// False when the queue's status disables receiving.
-    pub can_receive: bool,
-}
-
-impl QueueConfig {
-    /// A queue with Azure's defaults, whose id is its name.
-    pub fn new(name: impl Into<String>) -> Self {
-        let name = name.into();
-        Self {
-            id: name.clone(),
-            name,
-            lock_duration: Duration::from_secs(60),
-            max_size_bytes: 1 << 30,
-            max_message_bytes: 1 << 20,
-            max_delivery_count: 10,
-            requires_session: false,
-            duplicate_window: None,
-            time_to_live: None,
-            dead_letter_on_expiry: false,
-            auto_delete_on_idle: None,
-            can_send: true,
-            can_receive: true,
-        }
-    }
-}
-
 /// A shared access authorization rule.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AccessKey {
     /// The `SharedAccessKeyName` of a connection string.
     pub name: String,
-    /// The name of the one queue that it opens, or `None` for the whole namespace.
+    /// The name of the one queue or topic that it opens, or `None` for the whole namespace.
     pub queue: Option<String>,
     /// One of the two secrets that are accepted.
     pub primary: String,
