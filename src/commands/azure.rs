@@ -99,7 +99,7 @@ fn attach(
     AttachArgs { id, setting, parameters, policy, apply, data }: AttachArgs,
     format: Format,
 ) -> anyhow::Result<Status> {
-    let loaded = setting.map(|file| Loaded::read(&file, &parameters, None)).transpose()?;
+    let loaded = setting.map(|file| Loaded::read_for(&id, &file, &parameters)).transpose()?;
     let order = Attach { id, setting: loaded.map(|loaded| loaded.found.to_json()), policy, apply };
     let Attached { namespace, notes } =
         data.connect()?.own(Method::POST, &["namespaces"]).body(&order).send()?;

@@ -6,8 +6,9 @@ use autobus_advisor::backtest::Figures;
 use autobus_advisor::lint::{self, Severity};
 use autobus_advisor::report;
 use autobus_advisor::tune::Tuning;
+use autobus_arm::autoscale::{Found, export};
 use autobus_engine::words::{self, capitalised};
-use autobus_engine::{Policy, PredictiveMode};
+use autobus_engine::{Policy, Predictive, PredictiveMode};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
@@ -50,25 +51,18 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
     bar.finish_and_clear();
     let tuning = tuning?;
 
-    let mut resource = loaded.found.with_profiles(&tuning.setting);
-    if resource["properties"]["enabled"] != true {
-        resource["properties"]["enabled"] = true.into();
+    let mut setting = tuning.setting.clone();
+    if loaded.found.draft.enabled != Some(true) {
         eprintln!("note: the setting that is written is enabled, unlike the original");
     }
-    if args.policy == Policy::Azure
-        && tuning.setting.predictive.mode != PredictiveMode::Disabled
-        && let Some(properties) = resource["properties"].as_object_mut()
-    {
-        properties.remove("predictiveAutoscalePolicy");
+    if args.policy == Policy::Azure && setting.predictive.mode != PredictiveMode::Disabled {
+        setting.predictive = Predictive::default();
         eprintln!("note: the predictive mode is left out, since Azure has none for Service Bus");
     }
-    replay::write(&args.out, &format!("{resource:#}\n"))?;
-    if loaded.found.draft.target.as_ref().is_some_and(|target| target.contains('{')) {
-        eprintln!(
-            "note: what the template leaves open stands in {{braces}}; fill it in before deploying"
-        );
-    }
-    for finding in lint::check_json(&resource).iter().filter(|it| it.severity != Severity::Note) {
+    let resource = loaded.found.revised(&setting);
+    replay::write(&args.out, &export::json(&resource))?;
+    let written = Found { ladder: loaded.found.ladder, ..Found::alone(&resource) };
+    for finding in lint::check(&written).iter().filter(|it| it.severity != Severity::Note) {
         eprintln!("note: `check` still finds {}: {}", finding.code, finding.message);
     }
     args.replay.write_timeline(&history, &tuning.after.outcome)?;

@@ -86,8 +86,7 @@ impl MetricArgs {
                 Scale::Fraction => CpuScale::Fraction,
             }),
             setting: Some(setting.clone()),
-            // What a template leaves open stands in braces.
-            target: found.draft.target.clone().filter(|id| !id.ends_with('}')),
+            target: found.target_name(),
             ladder: Some(found.ladder),
         };
         let bytes = read_bytes(&self.metrics, import::MAX_BYTES)?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::bail;
 use autobus_arm::ResourceId;
 use autobus_arm::autoscale::{self, ErrorKind, Found, Survey};
-use autobus_arm::json::Gap;
+use autobus_arm::json::{Lookup, Node, Sketch};
 use autobus_arm::template::{Arguments, Parameter};
 use autobus_arm::words::{did_you_mean, list};
 use autobus_engine::{Ladder, Setting};
@@ -47,7 +47,8 @@ impl SettingArgs {
         found.draft.problems.retain(|problem| {
             !(matches!(problem.kind, ErrorKind::Unknown(_)) && problem.path.ends_with("enabled"))
         });
-        let mut loaded = Loaded::finish(&source, found)?;
+        let parsed = found.draft.finish_for_replay().map_err(|error| source.refusal(&error))?;
+        let mut loaded = Loaded { found, setting: parsed.setting };
         if let Some(partitions) = self.partitions {
             loaded.found.set_partitions(partitions);
         }
@@ -62,34 +63,36 @@ impl SettingArgs {
 }
 
 impl Loaded {
-    /// Reads the one setting in a file, or the one with this name or number.
-    pub(crate) fn read(
+    /// Reads the one setting in a file, to run it on a namespace.
+    pub(crate) fn read_for(
+        namespace: &ResourceId,
         path: &Path,
         parameters: &Parameters,
-        name: Option<&str>,
     ) -> anyhow::Result<Self> {
-        let (source, found) = find(path, parameters, name)?;
-        Self::finish(&source, found)
-    }
-
-    fn finish(source: &Source, found: Found) -> anyhow::Result<Self> {
-        let parsed = found.draft.finish().map_err(|error| match &error.kind {
-            ErrorKind::Unknown(Gap::Parameter(name)) => {
-                source.error(error.span, format!("{error}; give it with -p {name}=VALUE"))
+        let (source, mut found) = find(path, parameters, None)?;
+        found.fill_target(namespace);
+        let parsed = found.draft.finish().map_err(|error| source.refusal(&error))?;
+        let notifications =
+            found.draft.document.at(&format!("{}notifications", found.draft.prefix));
+        if let Some(open) = notifications.and_then(Node::first_unknown)
+            && let Some(gap) = open.unknown().map(|unknown| &unknown.gap)
+        {
+            if let Some(name) = gap.input() {
+                return Err(source.error(open.span, format!("{gap}; give it with -p {name}=VALUE")));
             }
-            _ => source.error(error.span, &error),
-        })?;
+            eprintln!("note: {gap}, so part of the setting's notifications is left out");
+        }
         Ok(Self { found, setting: parsed.setting })
     }
 
     fn target_note(&self) -> Option<&'static str> {
-        let target = self.found.draft.target.as_deref().map(str::parse::<ResourceId>);
+        let target = self.found.draft.target.as_ref().map(Sketch::is_id);
         Some(match (target, self.found.ladder) {
             (None, Ladder::ServiceBus { .. }) => {
                 "the setting has no target; it is taken to be for Service Bus"
             }
             (Some(_), Ladder::ServiceBus { .. }) => return None,
-            (Some(Ok(_)), Ladder::Any) => {
+            (Some(true), Ladder::Any) => {
                 "the target is not a Service Bus namespace, so any whole number is a size"
             }
             (_, Ladder::Any) => {
@@ -107,6 +110,16 @@ impl Loaded {
 }
 
 impl Source {
+    /// Why a setting in this file cannot be run, and what to do.
+    fn refusal(&self, error: &autoscale::Error) -> anyhow::Error {
+        match &error.kind {
+            ErrorKind::Unknown(gap) if let Some(name) = gap.input() => {
+                self.error(error.span, format!("{error}; give it with -p {name}=VALUE"))
+            }
+            _ => self.error(error.span, error),
+        }
+    }
+
     /// Finds the settings in the text.
     pub(crate) fn survey(&self, arguments: &Arguments) -> anyhow::Result<Survey> {
         autoscale::find(&self.text, arguments)

@@ -129,3 +129,28 @@ fn findings_in_bicep_point_into_the_bicep_file() {
         ])
     );
 }
+
+#[test]
+fn an_unset_parameter_is_never_run_as_text() {
+    const FILE: &str = "unset-queue-parameter.json";
+    let history = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/orders-synthetic.csv");
+    let id =
+        "/subscriptions/s/resourceGroups/shop/providers/Microsoft.ServiceBus/namespaces/orders";
+    let data = tempfile::tempdir().unwrap();
+    let data = data.path().to_str().unwrap();
+    for arguments in [
+        &["explain", FILE][..],
+        &["backtest", FILE, history],
+        &["azure", "attach", id, "--setting", FILE, "--data", data],
+    ] {
+        let run = autobus(arguments);
+        assert!(run.status == 2 && run.stderr.contains("-p queue=VALUE"), "{}", run.stderr);
+    }
+    let notes = |arguments: &[&str]| {
+        let report = autobus(&[&["check", FILE, "--format=json"], arguments].concat()).json();
+        let findings = report["files"][0]["findings"].as_array().unwrap().clone();
+        Vec::from_iter(findings.into_iter().filter(|finding| finding["code"] == "not-judged"))
+    };
+    assert!(notes(&[])[0]["message"].as_str().unwrap().contains("Parameter `queue` has no value"));
+    assert!(notes(&["-p", "queue=new"]).is_empty());
+}

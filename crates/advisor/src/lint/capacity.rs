@@ -6,6 +6,7 @@ use autobus_arm::words::list;
 use autobus_engine::{Action, Direction, Ladder, ScaleType, Units};
 
 use super::context::{Context, RuleAt};
+use super::setting::is_handed_over;
 use super::{Check, Severity};
 
 pub(super) const CHECKS: &[Check] = &[
@@ -46,7 +47,8 @@ pub(super) const CHECKS: &[Check] = &[
         title: "Each deployment resets the namespace's units",
         about: "The template states `sku.capacity` for a namespace that it also autoscales. Every deployment puts \
                 that size back, even at peak load, and the rules must climb again one cooldown at a time. \
-                autobus keeps the units that a template leaves out; Azure does not document whether it does.",
+                autobus keeps the units that a template leaves out; Azure does not document whether it does. In \
+                Terraform, which needs a `capacity`, write `ignore_changes = [capacity]`.",
         run: capacity_in_template,
     },
 ];
@@ -184,16 +186,32 @@ fn step_exceeds_range(context: &Context<'_>) {
 }
 
 fn capacity_in_template(context: &Context<'_>) {
-    let Some(namespace) =
-        context.found.namespace.as_ref().filter(|_| context.draft.enabled != Some(false))
-    else {
-        return;
-    };
+    let is_scaled = context.draft.enabled != Some(false) || is_handed_over(context);
+    let Some(namespace) = context.found.namespace.as_ref().filter(|_| is_scaled) else { return };
     let Some(capacity) = namespace.at("sku.capacity") else { return };
     let size = capacity
         .as_integer()
         .map_or_else(|| "that size".to_owned(), |units| context.size(Units(units as u32)));
+    let span = namespace.locate("sku.capacity");
+    if !context.found.dialect.is_terraform() {
+        context
+            .report_at(span, format!("the template states `sku.capacity` for a namespace that it autoscales, so each deployment sends it back to {size}, whatever the load"))
+            .remedy("Leave `capacity` out of the `sku`, and let the profile's `minimum` hold the floor.");
+        return;
+    }
+    let problem = if context.found.may_keep_size {
+        format!(
+            "a plan or a state does not show whether the namespace ignores changes to `capacity`; unless it does, each apply sends it back to {size}, whatever the load"
+        )
+    } else {
+        format!(
+            "Terraform manages the `capacity` of a namespace that is autoscaled, so each apply sends it back to {size}, whatever the load"
+        )
+    };
+    let is_azapi = namespace.member("apiVersion").is_some();
+    let ignored = if is_azapi { "body.sku.capacity" } else { "capacity" };
     context
-        .report_at(namespace.locate("sku.capacity"), format!("the template states `sku.capacity` for a namespace that it autoscales, so each deployment sends it back to {size}, whatever the load"))
-        .remedy("Leave `capacity` out of the `sku`, and let the profile's `minimum` hold the floor.");
+        .report_at(span, problem)
+        .remedy(format!("Give the namespace `lifecycle {{ ignore_changes = [{ignored}] }}`."))
+        .note_if(context.found.may_keep_size);
 }

@@ -4,9 +4,8 @@ use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::collections::HashMap;
 use std::fmt::{self, Display};
 
-use autobus_arm::ResourceId;
 use autobus_arm::autoscale::{Draft, DraftProfile, DraftRule, Error, Found};
-use autobus_arm::json::{Lookup, Node, Span};
+use autobus_arm::json::{Lookup, Node, Sketch, Span};
 use autobus_engine::{Direction, Ladder, Metric, Operator, Units, words};
 
 use super::handovers::{self, Handover};
@@ -26,8 +25,8 @@ pub(super) struct Context<'a> {
 /// What the checks keep from the earlier settings of a document.
 #[derive(Default)]
 pub(super) struct Earlier {
-    /// The name of each target's first setting.
-    pub(super) targets: RefCell<HashMap<ResourceId, String>>,
+    /// The name of each target's first setting, by the key of the target's id.
+    pub(super) targets: RefCell<HashMap<Sketch, Sketch>>,
     /// Replays are dear, and the settings of a fleet mostly have the same rules.
     pub(super) trials: RefCell<Vec<Trial>>,
 }
@@ -69,16 +68,16 @@ impl<'a> Context<'a> {
             context.check.set(check);
             (check.run)(&context);
         }
-        context.findings.into_inner()
+        context.findings.into_inner().into_iter().map(|it| it.respelled(found.dialect)).collect()
     }
 
     pub(super) fn is_service_bus(&self) -> bool {
         self.ladder != Ladder::Any
     }
 
-    /// The target, if it is an id. Unknown parts of it stand in braces.
-    pub(super) fn target(&self) -> Option<ResourceId> {
-        self.draft.target.as_ref()?.parse().ok()
+    /// The target, if it has the form of an id.
+    pub(super) fn target(&self) -> Option<&'a Sketch> {
+        self.draft.target.as_ref().filter(|target| target.is_id())
     }
 
     /// What is written at a path below the setting's properties.
@@ -135,7 +134,7 @@ impl<'a> Context<'a> {
         let problem = match (rule, profile) {
             (Some(rule), _) => format!("in {rule}, {}", error.message),
             (None, Some(profile)) => format!("in {profile}, {}", error.message),
-            (None, None) => error.message.clone(),
+            (None, None) => error.message.to_string(),
         };
         let mut report = self.report_at(error.span, problem);
         report.0.path.clone_from(&error.path);

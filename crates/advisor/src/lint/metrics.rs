@@ -1,8 +1,9 @@
 //! Checks on the metrics of a namespace that rules read.
 
+use autobus_arm::json::Sketch;
 use autobus_arm::metrics::{Definition, Unit};
 use autobus_arm::words::{closest, list};
-use autobus_arm::{NAMESPACE_TYPE, ResourceId, metrics};
+use autobus_arm::{NAMESPACE_TYPE, metrics};
 use autobus_engine::{CPU, Dimension, Direction, MEMORY, Metric};
 
 use super::context::{Context, RuleAt};
@@ -72,13 +73,11 @@ pub(super) const CHECKS: &[Check] = &[
     },
 ];
 
-/// Whether the metric is read from a resource of this type, or from a child of one.
-fn is_of(context: &Context<'_>, metric: &Metric, resource_type: impl Fn(&str) -> bool) -> bool {
-    match metric.resource.as_deref() {
+/// Whether the rule reads a resource of this type, or a child of one.
+fn is_of(context: &Context<'_>, rule: RuleAt<'_>, resource_type: impl Fn(&str) -> bool) -> bool {
+    match &rule.source {
         None => context.is_service_bus() && resource_type(&NAMESPACE_TYPE.to_lowercase()),
-        Some(uri) => uri
-            .parse::<ResourceId>()
-            .is_ok_and(|id| resource_type(&id.resource_type().to_lowercase())),
+        Some(id) => id.resource_type().is_some_and(|kind| resource_type(&kind.to_lowercase())),
     }
 }
 
@@ -86,13 +85,13 @@ fn is_of(context: &Context<'_>, metric: &Metric, resource_type: impl Fn(&str) ->
 pub(super) fn definition(context: &Context<'_>, rule: RuleAt<'_>) -> Option<&'static Definition> {
     let metric = rule.metric.as_ref()?;
     metrics::find(&metric.name)
-        .filter(|_| is_of(context, metric, |kind| kind.eq_ignore_ascii_case(NAMESPACE_TYPE)))
+        .filter(|_| is_of(context, rule, |kind| kind.eq_ignore_ascii_case(NAMESPACE_TYPE)))
 }
 
 fn unknown_metric(context: &Context<'_>) {
     for rule in context.rules() {
         let is_unknown = |metric: &&Metric| {
-            is_of(context, metric, |kind| kind.eq_ignore_ascii_case(NAMESPACE_TYPE))
+            is_of(context, rule, |kind| kind.eq_ignore_ascii_case(NAMESPACE_TYPE))
                 && metrics::find(&metric.name).is_none()
         };
         let Some(Metric { name, .. }) = rule.metric.as_ref().filter(is_unknown) else { continue };
@@ -148,19 +147,19 @@ fn unknown_dimension(context: &Context<'_>) {
 }
 
 fn another_namespace(context: &Context<'_>) {
-    let is_plain = |id: &ResourceId| id.is_type(NAMESPACE_TYPE) && !id.name().contains('{');
-    let Some(target) = context.target().filter(is_plain) else { return };
+    let namespace_name = |id: &Sketch| {
+        let name = id.resource_name().filter(|_| id.is_type(NAMESPACE_TYPE))?;
+        name.known().map(str::to_owned)
+    };
+    let Some(target) = context.target().and_then(namespace_name) else { return };
     for rule in context.rules() {
         let load = definition(context, rule).filter(|known| known.unit == Unit::Percent);
-        let other = rule.metric.as_ref().and_then(|metric| metric.resource.as_ref()?.parse().ok());
-        let is_other =
-            |id: &ResourceId| is_plain(id) && !id.name().eq_ignore_ascii_case(target.name());
-        let Some((load, other)) = load.zip(other.filter(is_other)) else { continue };
+        let other = rule.source.as_ref().and_then(namespace_name);
+        let other = other.filter(|other| !other.eq_ignore_ascii_case(&target));
+        let Some((load, other)) = load.zip(other) else { continue };
         let problem = format!(
-            "{rule} scales `{:.80}` on the `{}` of `{:.80}`, which its units do not change",
-            target.name(),
+            "{rule} scales `{target:.80}` on the `{}` of `{other:.80}`, which its units do not change",
             load.name,
-            other.name()
         );
         context
             .report(rule.trigger_path("metricResourceUri"), problem)
@@ -219,11 +218,11 @@ fn memory_flapping_estimate(context: &Context<'_>) {
 }
 
 fn dead_letters(context: &Context<'_>) {
-    let counts_dead_letters = |metric: &&Metric| {
+    let counts_dead_letters = |rule: RuleAt<'_>, metric: &Metric| {
         ["Messages", "DeadletteredMessages", "MessageCount"]
             .iter()
             .any(|name| metric.name.eq_ignore_ascii_case(name))
-            && is_of(context, metric, |kind| {
+            && is_of(context, rule, |kind| {
                 match kind.strip_prefix(&NAMESPACE_TYPE.to_lowercase()) {
                     Some("") => metrics::find(&metric.name).is_some(),
                     child => child.is_some(),
@@ -231,7 +230,9 @@ fn dead_letters(context: &Context<'_>) {
             })
     };
     for rule in context.rules().filter(|rule| rule.goes(Direction::Decrease)) {
-        let Some(Metric { name, .. }) = rule.metric.as_ref().filter(counts_dead_letters) else {
+        let Some(Metric { name, .. }) =
+            rule.metric.as_ref().filter(|metric| counts_dead_letters(rule, metric))
+        else {
             continue;
         };
         let many = rule

@@ -18,7 +18,7 @@ mod thresholds;
 use std::collections::HashMap;
 use std::fmt;
 
-use autobus_arm::autoscale::{Found, Survey};
+use autobus_arm::autoscale::{Dialect, Found, Survey};
 use autobus_arm::json::{Node, Span};
 use autobus_arm::words::list;
 use serde::Serialize;
@@ -100,6 +100,13 @@ impl Finding {
     /// That a file could not be read at all.
     pub fn unreadable(span: Span, cause: &str) -> Self {
         Self::new(&setting::UNREADABLE, span, cause)
+    }
+
+    /// With the names that the user's file has for Azure's.
+    fn respelled(self, dialect: Dialect) -> Self {
+        let problem = dialect.respell(&self.message[..self.remedy_at]);
+        let remedy_at = problem.len();
+        Self { message: problem + &dialect.respell(self.remedy()), remedy_at, ..self }
     }
 
     /// Says which of a document's settings it is about, if there are several.

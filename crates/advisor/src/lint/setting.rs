@@ -55,7 +55,8 @@ pub(super) const CHECKS: &[Check] = &[
         severity: Severity::Warning,
         title: "The setting is not enabled",
         about: "`enabled` is false or absent. Azure takes an absent one as false, so the setting deploys and no \
-                rule ever runs. Bare profiles, with no target, are not reported.",
+                rule ever runs. Bare profiles, with no target, are not reported. It is a note where autobus has taken \
+                over, which the tag `autobus` = `on` on the setting or its namespace says.",
         run: not_enabled,
     },
     Check {
@@ -114,14 +115,16 @@ fn template_error(context: &Context<'_>) {
 }
 
 fn not_judged(context: &Context<'_>) {
-    let advice = |gap: &Gap| match gap {
-        Gap::Parameter(name) => format!("Give it with -p {name}=VALUE."),
-        _ => {
+    let advice = |gap: &Gap| match gap.input() {
+        Some(name) => format!("Give it with -p {name}=VALUE."),
+        None if context.found.dialect.is_terraform() => {
+            "Check a plan or the state instead: `terraform show -json` prints them.".to_owned()
+        }
+        None => {
             "Check the deployed setting instead: `az monitor autoscale show` prints it.".to_owned()
         }
     };
-    let mut open: Vec<_> =
-        gaps(context).filter(|(_, gap)| !matches!(gap, Gap::Failed { .. })).collect();
+    let mut open: Vec<_> = gaps(context).filter(|(_, gap)| !gap.is_mistake()).collect();
     while let Some(&(first, gap)) = open.first() {
         let mut names: Vec<_> = open
             .extract_if(.., |(_, other)| *other == gap)
@@ -135,16 +138,15 @@ fn not_judged(context: &Context<'_>) {
     }
     let doubt =
         context.found.doubt.as_ref().and_then(|doubt| Some((doubt.span, &doubt.unknown()?.gap)));
-    if let Some((span, gap)) = doubt.filter(|(_, gap)| !matches!(gap, Gap::Failed { .. })) {
+    if let Some((span, gap)) = doubt.filter(|(_, gap)| !gap.is_mistake()) {
         context.report_at(
             span,
             format!("{gap}, so the setting is checked as if it were deployed, once"),
         );
     }
     if let Some(target) = context.written("targetResourceUri")
-        && let Some(unknown) =
-            target.unknown().filter(|unknown| !matches!(unknown.gap, Gap::Failed { .. }))
-        && unknown.sketch.parse::<autobus_arm::ResourceId>().is_err()
+        && let Some(unknown) = target.unknown().filter(|unknown| !unknown.gap.is_mistake())
+        && !unknown.sketch.is_id()
         && !context.is_service_bus()
     {
         let problem = format!(
@@ -169,9 +171,28 @@ fn is_without(object: &Node, key: &str) -> bool {
         && object.member(key).is_none_or(|value| value.as_str() == Some(""))
 }
 
+/// Whether a tag on the setting or on its namespace says that autobus scales in Azure's place.
+pub(super) fn is_handed_over(context: &Context<'_>) -> bool {
+    let tags = [Some(&context.draft.document), context.found.namespace.as_ref()];
+    tags.into_iter().filter_map(|resource| resource?.at("tags.autobus")).any(|tag| {
+        tag.as_flag() != Some(false)
+            && !tag.as_str().is_some_and(|it| it.eq_ignore_ascii_case("off"))
+    })
+}
+
 fn not_enabled(context: &Context<'_>) {
-    let remedy = "Write `\"enabled\": true`.";
-    if context.draft.enabled == Some(false) {
+    let remedy = format!("Write `{}`.", context.found.dialect.assignment("enabled", "true"));
+    if context.draft.enabled == Some(false) && is_handed_over(context) {
+        context
+            .report(
+                "enabled",
+                "the setting is off, and its `autobus` tag says that autobus scales in its place",
+            )
+            .note_if(true);
+    } else if context.draft.enabled == Some(false) {
+        let remedy = format!(
+            "{remedy} If autobus has taken over, tag the setting `autobus` = `on` instead."
+        );
         context
             .report("enabled", "the setting has `enabled` false, so no rule or schedule runs")
             .remedy(remedy)
@@ -192,7 +213,10 @@ fn implied_value(context: &Context<'_>) {
         if context.written(within).is_some_and(|node| is_without(node, key)) {
             context
                 .report(&path, format!("{holder} has no `{key}`, which Azure's schema requires"))
-                .remedy(format!("Write `\"{key}\": {implied}`, which is how it is read here."));
+                .remedy(format!(
+                    "Write `{}`, which is how it is read here.",
+                    context.found.dialect.assignment(key, implied)
+                ));
         }
     };
     for profile in context.profiles() {

@@ -1,6 +1,6 @@
 //! Checks on what a setting scales.
 
-use autobus_arm::json::{Lookup, Node};
+use autobus_arm::json::{Lookup, Node, Sketch};
 use autobus_arm::{NAMESPACE_TYPE, ResourceId};
 
 use super::context::Context;
@@ -43,9 +43,10 @@ pub(super) const CHECKS: &[Check] = &[
 
 fn no_target(context: &Context<'_>) {
     if lacks(context, TARGET) {
+        let enabled = context.found.dialect.assignment("enabled", "true");
         context
             .report(TARGET, "the setting has no `targetResourceUri`, and is checked as if it were for Service Bus")
-            .remedy("Azure needs the namespace's id there, and `\"enabled\": true` beside it.")
+            .remedy(format!("Azure needs the namespace's id there, and `{enabled}` beside it."))
             .note_if(is_bare(context));
     }
 }
@@ -62,9 +63,9 @@ fn not_an_id(context: &Context<'_>) {
 }
 
 fn not_a_namespace(context: &Context<'_>) {
-    let is_other = |id: &ResourceId| context.is_service_bus() && !id.is_type(NAMESPACE_TYPE);
-    let Some(target) = context.target().filter(is_other) else { return };
-    let kind = target.resource_type();
+    let Some(target) = context.target().filter(|_| context.is_service_bus()) else { return };
+    let kind = target.resource_type().filter(|kind| !kind.eq_ignore_ascii_case(NAMESPACE_TYPE));
+    let Some(kind) = kind else { return };
     let report = context
         .report(
             TARGET,
@@ -73,6 +74,7 @@ fn not_a_namespace(context: &Context<'_>) {
             ),
         )
         .remedy("Use the namespace's id.");
+    let Some(target) = target.known().and_then(|id| id.parse::<ResourceId>().ok()) else { return };
     let outermost = std::iter::successors(Some(target.clone()), ResourceId::parent)
         .find(|id| id.resource_type().matches('/').count() == 1);
     if let Some((id, group)) = outermost.zip(target.resource_group()) {
@@ -89,29 +91,35 @@ fn not_premium(context: &Context<'_>) {
     let namespace = context.found.namespace.as_ref().filter(|_| context.found.doubt.is_none());
     let Some(namespace) = namespace else { return };
     let tier = namespace.at("sku.name").and_then(Node::as_str).unwrap_or_default();
+    let switch = if context.found.dialect.is_terraform() { "count" } else { "condition" };
     if ["Basic", "Standard"].iter().any(|name| tier.eq_ignore_ascii_case(name)) {
         context
-            .report_at(namespace.locate("sku.name"), format!("the template autoscales a {tier} namespace, but only Premium has messaging units"))
-            .remedy("Make it Premium, or give the setting a `condition`.");
+            .report_at(
+                namespace.locate("sku.name"),
+                format!(
+                    "the setting is for a {tier} namespace, but only Premium has messaging units"
+                ),
+            )
+            .remedy(format!("Make it Premium, or give the setting a `{switch}`."));
     }
 }
 
 fn several_settings(context: &Context<'_>) {
-    // An unknown that was worked out, such as `{if:odk4y5}`, can look the same for two values.
-    let is_certain = |id: &ResourceId| context.found.doubt.is_none() && !id.as_str().contains(':');
-    let Some((target, name)) = context.target().filter(is_certain).zip(context.found.name()) else {
+    let is_certain = |id: &&Sketch| context.found.doubt.is_none() && id.is_exact();
+    let Some((target, name)) = context.target().filter(is_certain).zip(context.found.name_sketch())
+    else {
         return;
     };
     let mut targets = context.earlier.targets.borrow_mut();
-    let first = targets.entry(target.clone()).or_insert_with(|| name.to_owned());
+    let first = targets.entry(target.key()).or_insert_with(|| name.clone());
     // Under one name they are one resource, deployed twice.
-    if !first.eq_ignore_ascii_case(name) {
+    if first.key() != name.key() {
         context
             .report(
                 TARGET,
                 format!(
                     "`{:.80}` has the setting `{first:.80}` already, and can have only one",
-                    target.name()
+                    target.resource_name().unwrap_or_default()
                 ),
             )
             .remedy("Put the profiles of both in one setting.");

@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 
 use super::{Error, ErrorKind};
 use crate::duration;
-use crate::json::{Data, Gap, Lookup, Node, Span};
+use crate::json::{Data, Gap, Lookup, Node, Sketch, Span, Unknown};
 use crate::words::{closest, list};
 
 /// What reading has found wrong so far.
@@ -15,6 +15,7 @@ use crate::words::{closest, list};
 pub(super) struct Log {
     pub(super) problems: RefCell<Vec<Error>>,
     pub(super) refused_by_azure: RefCell<Vec<Error>>,
+    pub(super) unsettled: RefCell<Vec<Error>>,
 }
 
 impl Error {
@@ -133,10 +134,8 @@ impl<'a> Cursor<'a> {
     }
 
     /// A string that only names something, so that its sketch will do if it is unknown.
-    pub(super) fn label(&self) -> Option<&'a str> {
-        let is_wrong = |node: &Node| {
-            node.unknown().is_some_and(|unknown| matches!(unknown.gap, Gap::Failed { .. }))
-        };
+    pub(super) fn label(&self) -> Option<Sketch> {
+        let is_wrong = |node: &Node| node.unknown().is_some_and(|unknown| unknown.gap.is_mistake());
         self.read("a string", |node| node.sketch().filter(|_| !is_wrong(node)))
     }
 
@@ -173,7 +172,13 @@ impl<'a> Cursor<'a> {
     }
 
     pub(super) fn error(&self, kind: ErrorKind, message: String) -> Error {
-        Error { path: self.path.clone(), span: self.span, kind, message, replacement: None }
+        Error {
+            path: self.path.clone(),
+            span: self.span,
+            kind,
+            message: message.into(),
+            replacement: None,
+        }
     }
 
     pub(super) fn invalid(&self, message: impl Into<String>) {
@@ -182,6 +187,14 @@ impl<'a> Cursor<'a> {
 
     pub(super) fn note(&self, error: Error) {
         self.log.problems.borrow_mut().push(error);
+    }
+
+    /// Notes that a live run needs the value here, if it is unknown.
+    pub(super) fn needed_live(&self) {
+        if let Some(Unknown { gap, .. }) = self.node.and_then(Node::unknown) {
+            let error = self.error(ErrorKind::Unknown(gap.clone()), gap.to_string());
+            self.log.unsettled.borrow_mut().push(error);
+        }
     }
 
     pub(super) fn note_for_azure(&self, error: Error) {

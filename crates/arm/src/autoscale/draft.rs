@@ -7,7 +7,7 @@ use autobus_engine::{
 use jiff::SignedDuration;
 
 use super::{Error, Notification, Parsed};
-use crate::json::{Lookup, Node};
+use crate::json::{Lookup, Node, Sketch};
 
 /// A setting with holes. Unless it is said to be optional, each `None` has its reason in `problems`.
 #[derive(Clone, Debug)]
@@ -18,8 +18,8 @@ pub struct Draft {
     pub prefix: &'static str,
     /// `enabled`, which is optional.
     pub enabled: Option<bool>,
-    /// The `targetResourceUri`, which is optional. Unknown parts of it stand in braces.
-    pub target: Option<String>,
+    /// The `targetResourceUri`, which is optional.
+    pub target: Option<Sketch>,
     /// The profiles.
     pub profiles: Vec<DraftProfile>,
     /// The `predictiveAutoscalePolicy`.
@@ -30,6 +30,9 @@ pub struct Draft {
     pub problems: Vec<Error>,
     /// What Azure would refuse although it can run here.
     pub refused_by_azure: Vec<Error>,
+    /// The other resources that rules read and whose ids are unknown. A replay needs no ids, but
+    /// asking for metrics does.
+    pub unsettled: Vec<Error>,
 }
 
 /// A [`Profile`] with holes.
@@ -49,6 +52,9 @@ pub struct DraftProfile {
 #[expect(missing_docs, reason = "as in the engine's types")]
 pub struct DraftRule {
     pub metric: Option<Metric>,
+    /// The resource that it reads, if that is not the target. Where part of its id is unknown, the
+    /// metric's own `resource` is only a label.
+    pub source: Option<Sketch>,
     pub grain: Option<SignedDuration>,
     pub statistic: Option<Statistic>,
     pub window: Option<SignedDuration>,
@@ -66,7 +72,8 @@ impl Draft {
     /// How many profiles and how many rules are written out, not counting lists that are unknown.
     pub fn counts(&self) -> (usize, usize) {
         let profiles = self.written_profiles();
-        (profiles.len(), written_rules(profiles).count())
+        let is_known = |node: &&Node| node.unknown().is_none();
+        (profiles.iter().filter(is_known).count(), written_rules(profiles).filter(is_known).count())
     }
 
     pub(super) fn written_profiles(&self) -> &[Node] {
@@ -75,6 +82,12 @@ impl Draft {
 
     /// The setting, or the first reason why there is none.
     pub fn finish(&self) -> Result<Parsed, Error> {
+        let parsed = self.finish_for_replay()?;
+        self.unsettled.first().cloned().map_or(Ok(parsed), Err)
+    }
+
+    /// As [`Self::finish`], for metrics that come from a file.
+    pub fn finish_for_replay(&self) -> Result<Parsed, Error> {
         if let Some(problem) = self.problems.first() {
             return Err(problem.clone());
         }
@@ -84,7 +97,7 @@ impl Draft {
                 profiles: self.profiles.iter().filter_map(DraftProfile::complete).collect(),
                 predictive: self.predictive,
             },
-            target: self.target.as_ref().and_then(|target| target.parse().ok()),
+            target: self.target.as_ref().and_then(|target| target.known()?.parse().ok()),
             notifications: self.notifications.clone(),
             refused_by_azure: self.refused_by_azure.clone(),
         })

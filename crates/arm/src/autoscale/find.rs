@@ -1,15 +1,12 @@
 //! Finds the settings in whatever document holds them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
-use autobus_engine::{Ladder, ScaleType, Setting};
-use serde_json::Value;
-
-use super::draft::written_rules;
-use super::{Draft, normalize, write};
-use crate::json::{self, Data, Lookup, Node, Span};
+use super::Found;
+use crate::json::{self, Data, Lookup, Node, Sketch, Span};
 use crate::template::{self, Arguments, Expanded, Omission, Parameter, Template};
-use crate::{NAMESPACE_TYPE, ResourceId, SETTING_TYPE};
+use crate::{NAMESPACE_TYPE, SETTING_TYPE};
 
 /// What a document holds.
 #[derive(Clone, Debug, Default)]
@@ -29,19 +26,6 @@ pub struct Remark {
     pub span: Span,
     /// What it is, and why it was passed over.
     pub message: String,
-}
-
-/// A setting, with what the document around it adds.
-#[derive(Clone, Debug)]
-pub struct Found {
-    /// The setting.
-    pub draft: Draft,
-    /// The sizes that its target can have. Where the target does not tell, the rules do.
-    pub ladder: Ladder,
-    /// Its target's resource, if that is a namespace which the same template deploys.
-    pub namespace: Option<Node>,
-    /// The unknown condition or count on which it hangs whether the setting is deployed.
-    pub doubt: Option<Node>,
 }
 
 /// Finds the settings in a template, a resource, a list reply, the output of `az` or bare properties.
@@ -66,6 +50,9 @@ pub fn find(text: &str, arguments: &Arguments) -> Result<Survey, template::Error
         let mut all = own.as_ref().map(Arguments::from_json).unwrap_or_default();
         all.merge(arguments.clone());
         return in_template(&Template::from_node(template.clone())?, &all);
+    }
+    if let Some(template) = template_around(&root) {
+        return in_template(&Template::from_node(template)?, arguments);
     }
     let list = root.member("value").unwrap_or(&root);
     let resources = match &list.data {
@@ -94,6 +81,40 @@ pub fn find(text: &str, arguments: &Arguments) -> Result<Survey, template::Error
     })
 }
 
+/// A template for a setting that was written to stand in one, and so has its expressions.
+fn template_around(resource: &Node) -> Option<Node> {
+    const FUNCTIONS: [&str; 4] =
+        ["parameters(", "resourceId(", "resourceGroup()", "subscription()"];
+    let mut expressions = Vec::new();
+    resource.replacing(&mut |_, value| {
+        let text = value.as_str()?.strip_prefix('[')?.strip_suffix(']')?;
+        if FUNCTIONS.iter().any(|function| text.contains(function)) {
+            expressions.push(text.to_owned());
+        }
+        None
+    });
+    if expressions.is_empty() || !is_setting(resource) || resource.member("properties").is_none() {
+        return None;
+    }
+    // Each parameter and each variable that it mentions is a parameter with no type and no value.
+    let mentioned = |function: &'static str| {
+        let calls = expressions.iter().flat_map(move |text| text.split(function).skip(1));
+        calls.filter_map(|rest| Some(Arc::<str>::from(rest.split_once('\'')?.0)))
+    };
+    let names: BTreeSet<_> = mentioned("parameters('").chain(mentioned("variables('")).collect();
+    let untyped = Node::from(&serde_json::json!({}));
+    let parameters = names.iter().map(|name| (name.clone(), untyped.clone()));
+    let variables =
+        names.iter().map(|name| (name.clone(), format!("[parameters('{name}')]").into()));
+    let name = resource.member("name").cloned().unwrap_or("autoscale".into());
+    let resource = resource.with("type", Some(SETTING_TYPE.into())).with("name", Some(name));
+    let template = Node::default()
+        .with("parameters", Some(parameters.collect()))
+        .with("variables", Some(variables.collect()))
+        .with("resources", Some([resource].into_iter().collect()));
+    Some(template)
+}
+
 fn is_setting(resource: &Node) -> bool {
     match resource.member("type").and_then(Node::as_str).filter(|kind| kind.contains('/')) {
         Some(kind) => kind.eq_ignore_ascii_case(SETTING_TYPE),
@@ -119,19 +140,12 @@ fn in_template(template: &Template, arguments: &Arguments) -> Result<Survey, tem
                 .is_some_and(|kind| kind.eq_ignore_ascii_case(wanted))
         })
     };
-    let namespaces: HashMap<ResourceId, &Node> = of_type(NAMESPACE_TYPE)
-        .filter_map(|namespace| Some((namespace.id.sketch()?.parse().ok()?, &namespace.body)))
+    let namespaces: HashMap<Sketch, &Node> = of_type(NAMESPACE_TYPE)
+        .filter_map(|namespace| Some((namespace.id.sketch()?.key(), &namespace.body)))
         .collect();
     let found = |Expanded { body, doubt, .. }: &Expanded| {
-        let draft = Draft::read(body);
-        let namespace =
-            draft.target.as_ref().and_then(|target| namespaces.get(&target.parse().ok()?)).copied();
-        Found {
-            ladder: ladder(&draft, namespace),
-            draft,
-            namespace: namespace.cloned(),
-            doubt: doubt.clone(),
-        }
+        let found = Found::beside(body, |target| namespaces.get(target).copied().cloned());
+        Found { doubt: doubt.clone(), ..found }
     };
     let remark = |omission: &Omission| match *omission {
         Omission::Skipped(span) => (
@@ -153,106 +167,4 @@ fn in_template(template: &Template, arguments: &Arguments) -> Result<Survey, tem
             .collect(),
         parameters: Some(template.parameters()),
     })
-}
-
-fn ladder(draft: &Draft, namespace: Option<&Node>) -> Ladder {
-    let rules = || draft.profiles.iter().flat_map(|profile| &profile.rules);
-    let has_namespace_rule = rules().any(|rule| {
-        rule.kind == Some(ScaleType::ServiceAllowedNextValue)
-            || rule.metric.as_ref().is_some_and(|metric| metric.is_cpu() || metric.is_memory())
-    });
-    let is_service_bus = match draft.target.as_deref().map(str::parse::<ResourceId>) {
-        None => has_namespace_rule || !reads_another_service(draft),
-        // Nothing else in Service Bus has a size, so a namespace was meant.
-        Some(Ok(target)) => {
-            target.resource_type().to_lowercase().starts_with("microsoft.servicebus")
-        }
-        // The whole id is a parameter, but the rules may give it away.
-        Some(Err(_)) => has_namespace_rule,
-    };
-    let stated =
-        namespace.and_then(|namespace| namespace.at("properties.premiumMessagingPartitions"));
-    let partitions = match stated.map(Node::as_integer) {
-        None => 1,
-        Some(Some(count)) => count.clamp(1, 4) as u8,
-        // Unknown, so whichever count the bounds suit.
-        Some(None) => {
-            let suits = |&partitions: &u8| {
-                let mut bounds = draft
-                    .profiles
-                    .iter()
-                    .flat_map(|profile| [profile.minimum, profile.maximum])
-                    .flatten();
-                bounds.all(|units| Ladder::ServiceBus { partitions }.allows(units))
-            };
-            [1, 2, 4].into_iter().find(suits).unwrap_or(1)
-        }
-    };
-    if is_service_bus { Ladder::ServiceBus { partitions } } else { Ladder::Any }
-}
-
-/// Whether a rule names a resource or a metric namespace of another provider than Service Bus.
-fn reads_another_service(draft: &Draft) -> bool {
-    let paths = ["metricTrigger.metricResourceUri", "metricTrigger.metricNamespace"];
-    written_rules(draft.written_profiles())
-        .flat_map(|rule| paths.map(|path| rule.at(path)))
-        .filter_map(|name| Some(name?.sketch()?.to_lowercase()))
-        .any(|name| name.contains("microsoft.") && !name.contains("microsoft.servicebus"))
-}
-
-/// A sketch with an ellipsis for each unknown that was worked out, such as `{last:odk4y5}`.
-fn elided(sketch: &str) -> String {
-    let shown = |part| match str::split_once(part, '{') {
-        Some((known, unknown)) if unknown.contains(':') => format!("{known}…"),
-        _ => part.to_owned(),
-    };
-    sketch.split_inclusive('}').map(shown).collect()
-}
-
-impl Found {
-    /// A setting that stands alone, in no template.
-    pub fn alone(setting: &Node) -> Self {
-        let draft = Draft::read(setting);
-        Self { ladder: ladder(&draft, None), draft, namespace: None, doubt: None }
-    }
-
-    /// Says how many partitions the target has, if it is a namespace.
-    pub fn set_partitions(&mut self, partitions: u8) {
-        if self.ladder != Ladder::Any {
-            self.ladder = Ladder::ServiceBus { partitions };
-        }
-    }
-
-    /// The setting's name, if it has one. Unknown parts of it stand in braces.
-    pub fn name(&self) -> Option<&str> {
-        let document = &self.draft.document;
-        document.member("name").or(document.at("properties.name"))?.sketch()
-    }
-
-    /// What tells the setting from others in its file: its name, and its target's if that is not wholly
-    /// known, as in `…-scale for orders-…`.
-    pub fn label(&self) -> String {
-        let name = self.name().unwrap_or("no name");
-        let target = self.draft.target.as_ref().and_then(|it| it.parse::<ResourceId>().ok());
-        let target = target.map(|id| elided(id.name()));
-        match target.filter(|target| name.contains('{') && target != "…") {
-            Some(target) => format!("{} for {target}", elided(name)),
-            None => elided(name),
-        }
-    }
-
-    /// The setting as a resource in Azure's spelling. Unknown parts of it stand in braces.
-    pub fn to_json(&self) -> Value {
-        normalize(&self.draft.document.to_value())
-    }
-
-    /// [`Self::to_json`] with the profiles of `setting` in the place of its own.
-    pub fn with_profiles(&self, setting: &Setting) -> Value {
-        let mut resource = self.to_json();
-        let mut written = write(setting, self.draft.target.as_deref().unwrap_or_default());
-        if let Some(properties) = resource.get_mut("properties").and_then(Value::as_object_mut) {
-            properties.insert("profiles".to_owned(), written["profiles"].take());
-        }
-        resource
-    }
 }

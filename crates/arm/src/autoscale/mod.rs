@@ -4,8 +4,11 @@
 //! of what could not. The checks look at drafts; whatever runs a setting [finishes](Draft::finish) one.
 
 mod cursor;
+mod dialect;
 mod draft;
+pub mod export;
 mod find;
+mod found;
 mod normalize;
 mod read;
 mod schedule;
@@ -14,8 +17,10 @@ mod write;
 use autobus_engine::Setting;
 use serde_json::Value;
 
+pub use self::dialect::Dialect;
 pub use self::draft::{Draft, DraftProfile, DraftRule};
-pub use self::find::{Found, Remark, Survey, find};
+pub use self::find::{Remark, Survey, find};
+pub use self::found::Found;
 pub use self::normalize::normalize;
 pub use self::read::{MAX_PROFILES, MAX_RULES};
 pub use self::write::write;
@@ -74,7 +79,7 @@ pub struct Error {
     /// What sort of thing is wrong.
     pub kind: ErrorKind,
     /// The cause.
-    pub message: String,
+    pub message: Box<str>,
     /// What to write in the value's place, if that is plain.
     pub replacement: Option<Box<str>>,
 }
@@ -90,7 +95,7 @@ pub enum ErrorKind {
     TimeZone,
     /// A grain, a window or a cooldown is too short or too long.
     Duration,
-    /// The template does not settle the value.
+    /// The file does not settle the value.
     Unknown(Gap),
 }
 

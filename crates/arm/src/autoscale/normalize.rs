@@ -3,11 +3,11 @@
 use autobus_engine::{
     Aggregation, DimensionOperator, Direction, Operator, PredictiveMode, ScaleType, Statistic,
 };
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::schedule::{DAYS, day_number};
 use crate::duration;
-use crate::json::{Lookup, Node};
+use crate::json::{Data, Lookup, Node};
 
 /// What a value should look like. An array is respelled element by element.
 enum Shape {
@@ -125,45 +125,49 @@ const NOTIFICATION: Shape = Object(&[
 /// The setting as a resource with `properties`, its keys and enum values in Azure's spelling and its
 /// numbers of Azure's types. Whatever is not understood stays as it came.
 pub fn normalize(setting: &Value) -> Value {
-    let is_bare = setting.member("properties").is_none() || setting.member("profiles").is_some();
-    let Some(members) = setting.as_object().filter(|_| is_bare) else {
-        return respell(setting, &Object(ENVELOPE));
-    };
-    let is_envelope = |key: &str| ENVELOPE.iter().any(|(name, _)| name.eq_ignore_ascii_case(key));
-    let (mut resource, properties): (Map<_, _>, Map<_, _>) =
-        members.clone().into_iter().partition(|(key, _)| is_envelope(key));
-    resource.insert("properties".to_owned(), properties.into());
-    respell(&resource.into(), &Object(ENVELOPE))
+    normalized(&Node::from(setting)).to_value()
 }
 
-fn respell(value: &Value, shape: &Shape) -> Value {
-    let respelled = match (shape, value) {
+/// [`normalize`] for a setting that may have unknowns, which stay.
+pub(super) fn normalized(setting: &Node) -> Node {
+    let is_bare = setting.member("properties").is_none() || setting.member("profiles").is_some();
+    if !is_bare || !matches!(setting.data, Data::Object(_)) {
+        return respell(setting, &Object(ENVELOPE));
+    }
+    let is_envelope = |key: &str| ENVELOPE.iter().any(|(name, _)| name.eq_ignore_ascii_case(key));
+    let (resource, properties): (Vec<_>, Vec<_>) =
+        setting.members().iter().cloned().partition(|(key, _)| is_envelope(key));
+    let resource = Node::from_iter(resource).with("properties", Some(Node::from_iter(properties)));
+    respell(&resource, &Object(ENVELOPE))
+}
+
+fn respell(value: &Node, shape: &Shape) -> Node {
+    let respelled = match (shape, &value.data) {
         (AsItIs, _) => None,
-        (_, Value::Array(elements)) => {
+        (_, Data::Array(elements)) => {
             Some(elements.iter().map(|element| respell(element, shape)).collect())
         }
-        (Object(known), Value::Object(members)) => {
-            let member = |(key, value): (&String, &Value)| match known
-                .iter()
-                .find(|(name, _)| name.eq_ignore_ascii_case(key))
-            {
-                Some((name, shape)) => ((*name).to_owned(), respell(value, shape)),
-                None => (key.clone(), value.clone()),
-            };
-            Some(members.iter().map(member).collect())
+        (Object(known), Data::Object(members)) => {
+            let members = members.iter().map(|(key, value)| {
+                match known.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)) {
+                    Some((name, shape)) => ((*name).into(), respell(value, shape)),
+                    None => (key.clone(), value.clone()),
+                }
+            });
+            Some(members.collect())
         }
-        (Name(spell), Value::String(name)) => spell(name.trim()).map(Value::from),
-        (Count, _) => Node::from(value).as_integer().map(|count| count.to_string().into()),
-        (Integer, _) => Node::from(value).as_integer().map(Value::from),
-        (Number, Value::String(_)) => Node::from(value).as_number().map(Value::from),
-        (Flag, _) => Node::from(value).as_flag().map(Value::from),
+        (Name(spell), Data::String(name)) => spell(name.trim()).map(Node::from),
+        (Count, _) => value.as_integer().map(|count| count.to_string().into()),
+        (Integer, _) => value.as_integer().map(Node::from),
+        (Number, Data::String(_)) => value.as_number().map(|it| Node::from(&Value::from(it))),
+        (Flag, _) => value.as_flag().map(Node::from),
         // Terraform compares the text with what it sent, so a proper spelling is left alone.
-        (Duration, Value::String(text))
-            if !text.starts_with('P') || *text != text.to_uppercase() =>
+        (Duration, Data::String(text))
+            if !text.starts_with('P') || **text != *text.to_uppercase() =>
         {
             duration::parse(text).ok().map(|period| duration::format(period).into())
         }
-        (Day, _) => day_number(&Node::from(value)).map(|day| DAYS[day].into()),
+        (Day, _) => day_number(value).map(|day| DAYS[day].into()),
         _ => None,
     };
     respelled.unwrap_or_else(|| value.clone())

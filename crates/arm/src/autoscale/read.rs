@@ -9,9 +9,9 @@ use jiff::SignedDuration;
 use super::cursor::{Cursor, Log};
 use super::draft::written_rules;
 use super::{Draft, DraftProfile, DraftRule, ErrorKind, Notification, Webhook, schedule};
-use crate::json::{Lookup, Node};
+use crate::json::{Lookup, Node, Sketch};
 use crate::words::list;
-use crate::{NAMESPACE_TYPE, ResourceId, duration};
+use crate::{NAMESPACE_TYPE, duration};
 
 // Of a list that passes its limit, up to twice that much is still read and checked.
 
@@ -35,12 +35,16 @@ impl Draft {
         let properties = if is_wrapped { root.get("properties") } else { root }.object();
         let target = properties
             .get("targetResourceUri")
-            .or("", Cursor::label)
+            .or(Sketch::default(), Cursor::label)
             .filter(|target| !target.is_empty());
         let enabled = properties.get("enabled").or(None, |enabled| Some(enabled.flag())).flatten();
         let profiles = profiles(
             &properties.get("profiles"),
-            target.or_else(|| implied_target(properties.node()?)),
+            target
+                .clone()
+                .or_else(|| implied_target(properties.node()?))
+                .map(|id| id.key())
+                .as_ref(),
         );
         let predictive =
             predictive(properties.get("predictiveAutoscalePolicy")).unwrap_or_default();
@@ -49,25 +53,26 @@ impl Draft {
             document: document.clone(),
             prefix: if is_wrapped { "properties." } else { "" },
             enabled,
-            target: target.map(str::to_owned),
+            target,
             profiles,
             predictive,
             notifications,
             problems: log.problems.into_inner(),
             refused_by_azure: log.refused_by_azure.into_inner(),
+            unsettled: log.unsettled.into_inner(),
         }
     }
 }
 
 /// A setting with no target is taken to be for the first namespace that its rules read, or failing
 /// that for whatever they read first, unless that is plainly something else.
-fn implied_target(properties: &Node) -> Option<&str> {
+fn implied_target(properties: &Node) -> Option<Sketch> {
     let mut uris = written_rules(properties.member("profiles")?.elements())
         .filter_map(|rule| rule.at("metricTrigger.metricResourceUri")?.sketch());
-    uris.find(|uri| uri.parse::<ResourceId>().ok().is_none_or(|id| id.is_type(NAMESPACE_TYPE)))
+    uris.find(|uri| !uri.is_id() || uri.is_type(NAMESPACE_TYPE))
 }
 
-fn profiles(list: &Cursor<'_>, target: Option<&str>) -> Vec<DraftProfile> {
+fn profiles(list: &Cursor<'_>, target: Option<&Sketch>) -> Vec<DraftProfile> {
     let items = list.items();
     if items.is_empty() || items.len() > MAX_PROFILES {
         list.invalid(format!("a setting has 1 to {MAX_PROFILES} profiles, not {}", items.len()));
@@ -91,13 +96,13 @@ fn profiles(list: &Cursor<'_>, target: Option<&str>) -> Vec<DraftProfile> {
     profiles
 }
 
-fn profile(profile: &Cursor<'_>, target: Option<&str>) -> DraftProfile {
+fn profile(profile: &Cursor<'_>, target: Option<&Sketch>) -> DraftProfile {
     let name = profile
         .get("name")
         .required_by_azure()
-        .or("default", Cursor::label)
+        .or("default".into(), Cursor::label)
         .unwrap_or_default()
-        .to_owned();
+        .to_string();
     let capacity = profile.get("capacity").object();
     let [minimum, maximum, default] = ["minimum", "maximum", "default"]
         .map(|key| capacity.get(key).integer(0, MAX_COUNT).map(Units));
@@ -140,10 +145,10 @@ fn check_order(
     value.note(error.suggesting(Some(bound)));
 }
 
-fn rule(rule: &Cursor<'_>, target: Option<&str>) -> DraftRule {
+fn rule(rule: &Cursor<'_>, target: Option<&Sketch>) -> DraftRule {
     let trigger = rule.get("metricTrigger").object();
     let action = rule.get("scaleAction").object();
-    let metric = metric(&trigger, target);
+    let (metric, source) = metric(&trigger, target);
     let grain = grain(&trigger.get("timeGrain"));
     let window =
         period(&trigger.get("timeWindow"), grain.unwrap_or(SignedDuration::from_secs(1)), HALF_DAY);
@@ -153,6 +158,7 @@ fn rule(rule: &Cursor<'_>, target: Option<&str>) -> DraftRule {
         u32::from(matches!(kind, Some(ScaleType::ChangeCount | ScaleType::PercentChangeCount)));
     DraftRule {
         metric,
+        source,
         grain,
         statistic: trigger
             .get("statistic")
@@ -218,25 +224,30 @@ fn period(
     Some(period)
 }
 
-fn metric(trigger: &Cursor<'_>, target: Option<&str>) -> Option<Metric> {
+/// The metric, and the resource that has it unless that is the one whose key is `target`.
+fn metric(trigger: &Cursor<'_>, target: Option<&Sketch>) -> (Option<Metric>, Option<Sketch>) {
     let name = trigger.get("metricName").text();
-    let uri = trigger.get("metricResourceUri").required_by_azure().or("", Cursor::label);
+    let uri = trigger.get("metricResourceUri").required_by_azure();
+    let id = uri.or(Sketch::default(), Cursor::label);
     let dimensions: Vec<_> =
         trigger.get("dimensions").optional_items().into_iter().map(dimension).collect();
-    let is_target = |uri: &&str| {
-        let same_id =
-            |target: &str| uri.parse::<ResourceId>().is_ok_and(|id| target.parse() == Ok(id));
-        uri.is_empty()
-            || target.is_some_and(|target| uri.eq_ignore_ascii_case(target) || same_id(target))
-    };
-    let namespace = trigger.get("metricNamespace").or("", Cursor::label);
-    let resource = Some(uri?).filter(|uri| !is_target(uri));
-    Some(Metric {
-        name: name?.trim().to_owned(),
-        resource: resource.map(str::to_owned),
-        namespace: resource.and(namespace).filter(|it| !it.is_empty()).map(str::to_owned),
-        dimensions: dimensions.into_iter().collect::<Option<_>>()?,
-    })
+    let namespace = trigger.get("metricNamespace");
+    let namespace_name = namespace.or(Sketch::default(), Cursor::label).unwrap_or_default();
+    let source = id.clone().filter(|id| !id.is_empty() && target != Some(&id.key()));
+    if source.is_some() {
+        uri.needed_live();
+        namespace.needed_live();
+    }
+    let namespace = namespace_name.known().filter(|name| source.is_some() && !name.is_empty());
+    let metric = id.and(name).and_then(|name| {
+        Some(Metric {
+            name: name.trim().to_owned(),
+            resource: source.as_ref().map(|id| format!("{id:#}")),
+            namespace: namespace.map(str::to_owned),
+            dimensions: dimensions.into_iter().collect::<Option<_>>()?,
+        })
+    });
+    (metric, source)
 }
 
 fn dimension(dimension: Cursor<'_>) -> Option<Dimension> {
@@ -247,7 +258,7 @@ fn dimension(dimension: Cursor<'_>) -> Option<Dimension> {
         .get("Values")
         .items()
         .iter()
-        .map(|value| value.label().map(str::to_owned))
+        .map(|value| value.text().map(str::to_owned))
         .collect::<Option<_>>();
     Some(Dimension { name: name?.to_owned(), operator: operator?, values: values? })
 }
@@ -276,16 +287,18 @@ fn notifications(list: &Cursor<'_>) -> Vec<Notification> {
     let webhook = |webhook: Cursor<'_>| {
         let webhook = webhook.object();
         let text =
-            |node: &Node| node.sketch().map_or_else(|| node.to_value().to_string(), str::to_owned);
+            |node: &Node| node.as_str().map_or_else(|| node.to_value().to_string(), str::to_owned);
         let properties = webhook.get("properties").node().map_or(&[][..], Node::members);
         Some(Webhook {
             uri: webhook
                 .get("serviceUri")
-                .or("", Cursor::label)
+                .or(Sketch::default(), Cursor::label)?
+                .known()
                 .filter(|uri| !uri.is_empty())?
                 .to_owned(),
             properties: properties
                 .iter()
+                .filter(|(_, value)| value.unknown().is_none())
                 .map(|(key, value)| (key.to_string(), text(value)))
                 .collect(),
         })

@@ -8,14 +8,18 @@
 
 mod node;
 mod parser;
+mod unknown;
 
-pub use node::{Data, Gap, Node, Unknown};
-pub use parser::{MAX_BYTES, MAX_DEPTH, parse};
+pub use node::{Data, Node};
+pub use parser::{MAX_BYTES, MAX_DEPTH, parse, parse_within};
 use serde_json::Value;
+pub use unknown::{Gap, Hole, Piece, Sketch, Unknown};
 
 /// Where a value stands in the text that it was read from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Span {
+    /// Which text, where several are read together, as the files of a Terraform module are; from 0.
+    pub file: u32,
     /// The line on which it starts, from 1; 0 for a value that is written nowhere in the text.
     pub line: u32,
     /// The character in that line at which it starts, from 1.
@@ -25,6 +29,11 @@ pub struct Span {
 }
 
 impl Span {
+    /// The bytes `range` of a file, which start at this line and column.
+    pub fn new(file: u32, line: u32, column: u32, range: std::ops::Range<usize>) -> Self {
+        Self { file, line, column, start: range.start as u32, end: range.end as u32 }
+    }
+
     /// The bytes that it covers.
     pub fn range(self) -> std::ops::Range<usize> {
         self.start as usize..self.end as usize
@@ -66,9 +75,9 @@ pub enum Problem {
     /// Nesting passes [`MAX_DEPTH`].
     #[error("values are nested more than {MAX_DEPTH} deep, which is the limit")]
     TooDeep,
-    /// The text passes [`MAX_BYTES`].
-    #[error("the text is larger than {} MiB, which is the limit", MAX_BYTES >> 20)]
-    TooLarge,
+    /// The text has more than this many bytes.
+    #[error("the text is larger than {} MiB, which is the limit", .0 >> 20)]
+    TooLarge(usize),
 }
 
 /// Reads lenient JSON where positions are of no use.

@@ -1,11 +1,10 @@
 //! The tree that parsing and template evaluation both produce.
 
-use std::fmt;
 use std::sync::Arc;
 
 use serde_json::{Number, Value};
 
-use super::{Lookup, Span, step, steps};
+use super::{Lookup, Sketch, Span, Unknown, step, steps};
 
 /// A JSON value that remembers where it was written. Cloning one is cheap.
 #[derive(Clone, Debug, Default)]
@@ -34,44 +33,6 @@ pub enum Data {
     Object(Arc<[(Arc<str>, Node)]>),
     /// What a template expression stands for when it cannot be worked out. Parsing never gives one.
     Unknown(Arc<Unknown>),
-}
-
-/// A value that a template does not settle.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Unknown {
-    /// As much as is known, with the rest in braces, such as `{prefix}-orders`. It shows the type in
-    /// a resource id whose name is unknown, and that two such ids are the same.
-    pub sketch: String,
-    /// Why it is unknown.
-    pub gap: Gap,
-}
-
-/// Why a value is unknown.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Gap {
-    /// It depends on this parameter, which has no value.
-    Parameter(String),
-    /// It depends on this function, which only a deployment can answer.
-    Runtime(String),
-    /// Its expression is wrong.
-    Failed {
-        /// Where the wrong expression is.
-        span: Span,
-        /// What is wrong with it.
-        message: Arc<str>,
-    },
-}
-
-impl fmt::Display for Gap {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Parameter(name) => write!(f, "parameter `{name}` has no value"),
-            Self::Runtime(name) => {
-                write!(f, "`{name}()` is known only once resources are deployed")
-            }
-            Self::Failed { message, .. } => f.write_str(message),
-        }
-    }
 }
 
 impl Node {
@@ -135,9 +96,13 @@ impl Node {
         span
     }
 
-    /// The string, or the sketch of an unknown.
-    pub fn sketch(&self) -> Option<&str> {
-        self.as_str().or_else(|| self.unknown().map(|unknown| unknown.sketch.as_str()))
+    /// What is known of the text, if this is a string or an unknown.
+    pub fn sketch(&self) -> Option<Sketch> {
+        match &self.data {
+            Data::String(text) => Some(text.clone().into()),
+            Data::Unknown(unknown) => Some(unknown.sketch.clone()),
+            _ => None,
+        }
     }
 
     /// What is known about this value, if it is an unknown.
@@ -173,7 +138,7 @@ impl Node {
     }
 
     /// The values directly inside this one.
-    pub(crate) fn children(&self) -> impl Iterator<Item = &Self> {
+    pub fn children(&self) -> impl Iterator<Item = &Self> {
         self.elements().iter().chain(self.members().iter().map(|(_, value)| value))
     }
 
@@ -190,20 +155,58 @@ impl Node {
         }
     }
 
-    /// The value without positions. Of two members with one name the later wins, and an unknown
-    /// becomes its sketch.
+    /// The value without positions. Of two members with one name the later wins, and whatever is
+    /// unknown is left out.
     pub fn to_value(&self) -> Value {
         match &self.data {
-            Data::Null => Value::Null,
+            Data::Null | Data::Unknown(_) => Value::Null,
             Data::Bool(flag) => Value::Bool(*flag),
             Data::Number(number) => Value::Number(number.clone()),
             Data::String(text) => Value::from(&**text),
-            Data::Array(elements) => elements.iter().map(Self::to_value).collect(),
-            Data::Object(members) => {
-                members.iter().map(|(key, value)| (&**key, value.to_value())).collect()
+            Data::Array(elements) => {
+                let known = elements.iter().filter(|element| element.unknown().is_none());
+                known.map(Self::to_value).collect()
             }
-            Data::Unknown(unknown) => Value::from(unknown.sketch.as_str()),
+            Data::Object(members) => {
+                let known = members.iter().filter(|(_, value)| value.unknown().is_none());
+                known.map(|(key, value)| (&**key, value.to_value())).collect()
+            }
         }
+    }
+
+    /// A copy in which `replace` has had its say on each value that holds no others. It is given the
+    /// name of the nearest member that holds the value.
+    pub fn replacing(&self, replace: &mut impl FnMut(&str, &Self) -> Option<Self>) -> Self {
+        self.replacing_in("", replace)
+    }
+
+    fn replacing_in(
+        &self,
+        key: &str,
+        replace: &mut impl FnMut(&str, &Self) -> Option<Self>,
+    ) -> Self {
+        let copy = match &self.data {
+            Data::Array(elements) => {
+                elements.iter().map(|element| element.replacing_in(key, replace)).collect()
+            }
+            Data::Object(members) => members
+                .iter()
+                .map(|(key, value)| (key.clone(), value.replacing_in(key, replace)))
+                .collect(),
+            _ => replace(key, self).unwrap_or_else(|| self.clone()),
+        };
+        Self { span: self.span, ..copy }
+    }
+
+    /// A copy of this object in which the member `key` is `value`, or is absent.
+    pub fn with(&self, key: &str, value: Option<Self>) -> Self {
+        let mut members = self.members().to_vec();
+        let place = members.iter().position(|(name, _)| name.eq_ignore_ascii_case(key));
+        members.retain(|(name, _)| !name.eq_ignore_ascii_case(key));
+        if let Some(value) = value {
+            members.insert(place.unwrap_or(members.len()), (key.into(), value));
+        }
+        Self { span: self.span, ..members.into_iter().collect() }
     }
 }
 

@@ -13,11 +13,16 @@ pub const MAX_DEPTH: usize = 100;
 
 /// Reads one JSON document.
 pub fn parse(text: &str) -> Result<Node, Error> {
+    parse_within(text, MAX_BYTES)
+}
+
+/// Reads one JSON document of a kind that may have up to `max_bytes`.
+pub fn parse_within(text: &str, max_bytes: usize) -> Result<Node, Error> {
     let offset = text.len() - text.trim_start_matches('\u{feff}').len();
-    let mark = Span { line: 1, column: 1, start: offset as u32, end: 0 };
+    let mark = Span::new(0, 1, 1, offset..offset);
     let mut parser = Parser { text, offset, mark };
-    if text.len() > MAX_BYTES {
-        return Err(parser.error(Problem::TooLarge));
+    if text.len() > max_bytes {
+        return Err(parser.error(Problem::TooLarge(max_bytes)));
     }
     let node = parser.value(0)?;
     match parser.peek()? {
@@ -258,6 +263,9 @@ mod tests {
     fn limits_are_enforced() {
         assert!(parse(&("[".repeat(MAX_DEPTH) + &"]".repeat(MAX_DEPTH))).is_ok());
         assert_eq!(parse(&"[".repeat(MAX_DEPTH + 1)).unwrap_err().problem, Problem::TooDeep);
-        assert_eq!(parse(&" ".repeat(MAX_BYTES + 1)).unwrap_err().problem, Problem::TooLarge);
+        assert_eq!(
+            parse(&" ".repeat(MAX_BYTES + 1)).unwrap_err().problem,
+            Problem::TooLarge(MAX_BYTES)
+        );
     }
 }

@@ -100,7 +100,8 @@ pub(super) fn fits(size: usize) -> Result<(), Limit> {
 fn weigh(values: &[Node]) -> Result<usize, Limit> {
     fn visit(node: &Node, depth: usize, total: &mut usize) -> Result<(), Limit> {
         let keys: usize = node.members().iter().map(|(key, _)| key.len()).sum();
-        *total += NODE + keys + node.sketch().map_or(0, str::len);
+        *total += NODE + keys + node.as_str().map_or(0, str::len);
+        *total += node.unknown().map_or(0, |unknown| unknown.sketch.weight());
         fits(*total)?;
         if depth > json::MAX_DEPTH {
             return Err(Limit::Nesting);

@@ -11,7 +11,7 @@ use super::expression::{self, Expr, Text};
 use super::functions::{self, Place};
 use super::resources::Directory;
 use super::{Error, ErrorKind, Request, Secrets, parameters};
-use crate::json::{Data, Gap, Lookup, Node, Span, Unknown};
+use crate::json::{Data, Lookup, Node, Span, Unknown};
 use crate::words::did_you_mean;
 
 /// Why an expression has no value.
@@ -61,13 +61,7 @@ pub(super) type Outcome<T = Node> = Result<T, Fault>;
 pub(super) fn settle(outcome: Outcome, span: Span) -> Outcome {
     match outcome {
         Ok(node) => Ok(Node { span: node.span.or(span), ..node }),
-        Err(Fault::Wrong(message)) => {
-            let unknown = Unknown {
-                sketch: "{?}".to_owned(),
-                gap: Gap::Failed { span, message: message.into() },
-            };
-            Ok(Node { span, ..unknown.into() })
-        }
+        Err(Fault::Wrong(message)) => Ok(Node { span, ..Unknown::failed(span, &message).into() }),
         Err(Fault::Limit(limit, place)) => Err(Fault::Limit(limit, place.or(span))),
     }
 }

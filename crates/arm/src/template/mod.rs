@@ -105,8 +105,8 @@ impl Error {
         let error = match node.unknown().map(|unknown| &unknown.gap) {
             None => node.children().find_map(Self::unknown_in)?,
             Some(Gap::Failed { span, message }) => Self::at(*span, &**message),
-            Some(gap @ Gap::Runtime(_)) => Self::at(node.span, gap.to_string()),
-            Some(gap @ Gap::Parameter(_)) => {
+            Some(gap @ (Gap::Runtime(_) | Gap::Outside(_))) => Self::at(node.span, gap.to_string()),
+            Some(gap @ (Gap::Parameter(_) | Gap::Variable(_))) => {
                 Self { kind: ErrorKind::Argument, ..Self::at(node.span, gap.to_string()) }
             }
         };

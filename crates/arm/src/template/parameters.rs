@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::evaluate::{Frame, Outcome, settle};
 use super::{Error, ErrorKind};
-use crate::json::{self, Data, Gap, Lookup, Node, Unknown};
+use crate::json::{self, Data, Gap, Hole, Lookup, Node, Unknown};
 use crate::words::{did_you_mean, list};
 
 /// A parameter that a template declares.
@@ -168,8 +168,7 @@ pub(super) fn unwrap_arguments(entries: &Node) -> Node {
     let value = |(name, entry): &(Arc<str>, Node)| {
         let value = match entry.member("reference") {
             Some(_) => {
-                Unknown { sketch: format!("{{{name}}}"), gap: Gap::Runtime("getSecret".to_owned()) }
-                    .into()
+                Unknown::new(Hole::Input(name.clone()), Gap::Runtime("getSecret".to_owned())).into()
             }
             None => entry.member("value").or(entry.unknown().map(|_| entry))?.clone(),
         };
@@ -213,7 +212,7 @@ pub(super) fn value(
         (None, Some(default)) => frame.value(default, &[])?,
         (None, None) if is_nullable(declaration, template) => Node::default(),
         (None, None) => {
-            Unknown { sketch: format!("{{{name}}}"), gap: Gap::Parameter(name.to_owned()) }.into()
+            Unknown::new(Hole::Input(name.into()), Gap::Parameter(name.to_owned())).into()
         }
     };
     if matches!(value.data, Data::Null | Data::Unknown(_)) {

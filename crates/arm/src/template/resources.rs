@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Error;
 use super::evaluate::{Binding, Bound, Frame, Outcome, settle, turn};
 use super::functions::{Place, interleave, sketched};
-use crate::json::{Data, Lookup, Node};
+use crate::json::{Data, Lookup, Node, Sketch};
 
 /// One turn of one resource's declaration, before its body is evaluated.
 pub(super) struct Instance {
@@ -38,7 +38,7 @@ pub(super) enum Presence {
 /// The resources of a template under every name by which `dependsOn` and `reference()` may mean them.
 #[derive(Default)]
 pub(super) struct Directory {
-    names: HashMap<String, Vec<usize>>,
+    names: HashMap<Sketch, Vec<usize>>,
     entries: Vec<Entry>,
 }
 
@@ -76,20 +76,25 @@ impl Directory {
 
     /// Enters a name that may stand for no resource at all: that of a loop with no turns.
     fn reserve(&mut self, name: &str) {
-        self.names.entry(name.to_lowercase()).or_default();
+        self.names.entry(key(&name.into())).or_default();
     }
 
     pub(super) fn record(&mut self, number: usize, body: Node) {
         self.entries[number].body = Some(body);
     }
 
-    pub(super) fn find(&self, name: &str) -> Option<impl Iterator<Item = &Entry>> {
+    pub(super) fn find(&self, name: &Sketch) -> Option<impl Iterator<Item = &Entry> + use<'_>> {
         Some(self.numbers(name)?.iter().map(|&number| &self.entries[number]))
     }
 
-    fn numbers(&self, name: &str) -> Option<&[usize]> {
-        self.names.get(&name.trim_matches('/').to_lowercase()).map(Vec::as_slice)
+    fn numbers(&self, name: &Sketch) -> Option<&[usize]> {
+        self.names.get(&key(name)).map(Vec::as_slice)
     }
+}
+
+/// The one form that all spellings of a name share.
+fn key(name: &Sketch) -> Sketch {
+    name.map(|name| Some(name.trim_matches('/').to_lowercase())).unwrap_or_default()
 }
 
 impl Instance {
@@ -97,34 +102,28 @@ impl Instance {
         self.kind.as_str().is_some_and(|own| own.eq_ignore_ascii_case(kind))
     }
 
-    fn names(&self) -> impl Iterator<Item = String> {
+    fn names(&self) -> impl Iterator<Item = Sketch> {
         let [id, kind, name] =
             [&self.id, &self.kind, &self.name].map(|node| node.sketch().unwrap_or_default());
-        let own = name.rsplit('/').next();
-        let below_provider = id.rsplit_once("/providers/").map(|(_, rest)| rest);
-        let below_namespace =
-            below_provider.and_then(|rest| rest.split_once('/')).map(|(_, rest)| rest);
+        let own = name.map(|name| Some(name.rsplit('/').next()?.to_owned()));
+        let below_provider = id.map(|id| Some(id.rsplit_once("/providers/")?.1.to_owned()));
+        let below_namespace = below_provider
+            .as_ref()
+            .and_then(|rest| rest.map(|rest| Some(rest.split_once('/')?.1.to_owned())));
+        let typed = [kind, "/".into(), name.clone()].into_iter().collect();
         let loop_name = self.declaration.at("copy.name").and_then(Node::as_str);
         let indexed = self
             .symbol
             .as_ref()
             .zip(self.index)
             .map(|(symbol, index)| format!("{symbol}[{index}]"));
-        [
-            Some(id.trim_matches('/')),
-            Some(name),
-            own,
-            below_provider,
-            below_namespace,
-            loop_name,
-            self.symbol.as_deref(),
-        ]
-        .into_iter()
-        .flatten()
-        .map(str::to_owned)
-        .chain(indexed)
-        .chain([format!("{kind}/{name}")])
-        .map(|name| name.to_lowercase())
+        let written = [loop_name, self.symbol.as_deref(), indexed.as_deref()];
+        let written = written.map(|name| name.map(Sketch::from));
+        [Some(id), Some(name), own, below_provider, below_namespace, Some(typed)]
+            .into_iter()
+            .chain(written)
+            .flatten()
+            .map(|name| key(&name))
     }
 }
 
@@ -315,7 +314,7 @@ fn dependencies(
     }
     for (index, target) in depends_on.elements().iter().enumerate() {
         let name = target.sketch().unwrap_or_default();
-        if let Some(found) = frame.directory.borrow().numbers(name) {
+        if let Some(found) = frame.directory.borrow().numbers(&name) {
             frame.budget().spend(size_of_val(found))?;
             numbers.extend(found);
         } else if !name.is_empty() {

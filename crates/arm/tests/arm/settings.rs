@@ -180,3 +180,39 @@ fn a_parameter_with_no_value_blocks_only_what_depends_on_it() {
     let kinds: Vec<_> = found.draft.problems.iter().map(|problem| &problem.kind).collect();
     assert_eq!(kinds, [&ErrorKind::Unknown(Gap::Parameter("size".to_owned()))]);
 }
+
+/// A template whose setting is for an unknown namespace, and reads an unknown other one.
+fn open_template() -> Value {
+    let id = |name| json!(format!("[resourceId('Microsoft.ServiceBus/namespaces', {name})]"));
+    let mut properties = with("/targetResourceUri", id("parameters('name')"));
+    let own = &mut properties["profiles"][0]["rules"][0];
+    own["metricTrigger"]["metricResourceUri"] = id("parameters('name')");
+    let mut other = own.clone();
+    other["metricTrigger"]["metricResourceUri"] = id("parameters('other')");
+    properties["profiles"][0]["rules"].as_array_mut().unwrap().push(other);
+    json!({
+        "parameters": {"name": {"type": "string"}, "other": {"type": "string"}},
+        "resources": [{"type": "Microsoft.Insights/autoscaleSettings", "name": "s", "properties": properties}],
+    })
+}
+
+#[test]
+fn a_rule_on_an_unknown_resource_can_be_replayed_but_not_run() {
+    let draft = &find(&open_template()).settings[0].draft;
+    assert!(draft.finish_for_replay().is_ok());
+    assert_eq!(
+        draft.finish().unwrap_err().path,
+        "properties.profiles[0].rules[1].metricTrigger.metricResourceUri"
+    );
+}
+
+#[test]
+fn unknowns_are_written_as_expressions_and_read_back() {
+    let found = &find(&open_template()).settings[0];
+    let setting = found.draft.finish_for_replay().unwrap().setting;
+    let text = autoscale::export::json(&found.revised(&setting));
+    assert!(text.contains("[resourceId('Microsoft.ServiceBus/namespaces', parameters('other'))]"));
+    let again = &autoscale::find(&text, &Arguments::default()).unwrap().settings[0];
+    assert_eq!(again.draft.target, found.draft.target);
+    assert_eq!(again.draft.finish_for_replay().unwrap().setting, setting);
+}

@@ -19,7 +19,7 @@ pub(super) use self::collections::access;
 pub(super) use self::scope::{Place, interleave};
 use super::evaluate::{Binding, Bound, Fault, Frame, Outcome, bound};
 use super::expression::Expr;
-use crate::json::{Data, Gap, Lookup, Node, Unknown};
+use crate::json::{Data, Gap, Hole, Lookup, Node, Sketch, Unknown};
 use crate::words::did_you_mean;
 
 /// A built-in function: its name, how many arguments it takes, what it must know of them, and its work.
@@ -196,18 +196,21 @@ impl Call<'_> {
 
     /// Runs the function on the sketches of its unknown arguments, for a sketch of its result.
     fn sketch(mut self, work: fn(&Call<'_>) -> Outcome, gap: Gap) -> Outcome {
-        let sketches = self
-            .values
-            .iter()
-            .map(|value| value.sketch().map_or_else(|| value.clone(), Node::from))
-            .collect();
-        let values = std::mem::replace(&mut self.values, sketches);
-        match work(&self) {
-            Ok(Node { data: Data::String(sketch), .. }) => {
-                Ok(Unknown { sketch: sketch.to_string(), gap }.into())
-            }
+        let values = std::mem::take(&mut self.values);
+        let sketches: Vec<_> = values.iter().map(|it| it.sketch().unwrap_or_default()).collect();
+        let built = Sketch::build(&sketches, |texts| {
+            let marked = |(value, text): (&Node, &&str)| match value.data {
+                Data::Unknown(_) => Node::from(*text),
+                _ => value.clone(),
+            };
+            self.values = values.iter().zip(texts).map(marked).collect();
+            let result = work(&self)?;
+            Ok(result.as_str().ok_or("the result is not text")?.to_owned())
+        });
+        match built {
+            Ok(sketch) => Ok(Unknown { sketch, gap }.into()),
             Err(limit @ Fault::Limit(..)) => Err(limit),
-            _ => Ok(opaque(self.name, &values, gap)),
+            Err(Fault::Wrong(_)) => Ok(opaque(self.name, &values, gap)),
         }
     }
 
@@ -279,24 +282,27 @@ fn cause<'a>(values: impl Iterator<Item = &'a Node>) -> Option<Gap> {
     gaps.min_by_key(|gap| !matches!(gap, Gap::Failed { .. })).cloned()
 }
 
-/// An unknown result, sketched so that equal calls look equal, briefly and with no slash, so that it
-/// can stand as one segment of an id.
+/// An unknown result, sketched so that equal calls look equal.
 fn opaque(name: &str, values: &[Node], gap: Gap) -> Node {
+    /// Enough to tell real arguments apart, at a cost that does not grow with them.
+    const PREFIX: usize = 512;
     let outline = |value: &Node| match &value.data {
-        Data::Number(number) => number.to_string(),
-        _ => format!("{:.512}", value.sketch().unwrap_or(value.kind())),
+        Data::Number(number) => Hole::computed(number),
+        Data::String(text) => Hole::computed(&text[..text.floor_char_boundary(PREFIX)]),
+        Data::Unknown(unknown) => Hole::computed(&unknown.sketch),
+        _ => Hole::computed(value.kind()),
     };
     let outlines: Vec<_> = values.iter().map(outline).collect();
-    let sketch = format!("{{{name}:{:.6}}}", encodings::unique_string(&outlines.join(",")));
-    Unknown { sketch, gap }.into()
+    Unknown::new(Hole::computed((name.to_lowercase(), outlines)), gap).into()
 }
 
 /// Builds a string from others, or its sketch from their sketches.
 pub(super) fn sketched(parts: &[Node], build: impl Fn(&[&str]) -> Outcome<String>) -> Outcome {
-    let texts: Option<Vec<_>> = parts.iter().map(Node::sketch).collect();
-    let built = build(&texts.ok_or("the parts of a resource id must be strings")?);
+    let sketches: Option<Vec<_>> = parts.iter().map(Node::sketch).collect();
+    let built =
+        Sketch::build(&sketches.ok_or("the parts of a resource id must be strings")?, build);
     match (cause(parts.iter()), built) {
-        (None, built) => built.map(Node::from),
+        (None, built) => Ok(built?.known().unwrap_or_default().into()),
         (Some(gap), Ok(sketch)) => Ok(Unknown { sketch, gap }.into()),
         (Some(gap), Err(_)) => Ok(opaque("resourceId", parts, gap)),
     }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::{Call, Function, MANY, Needs, encodings, object, opaque, sketched};
-use crate::json::{Gap, Lookup, Node, Unknown};
+use crate::json::{Gap, Hole, Lookup, Node, Unknown};
 use crate::template::evaluate::Outcome;
 use crate::template::resources::Entry;
 use crate::template::{Request, Scope};
@@ -21,7 +21,7 @@ pub(super) const LIST: Function = Function("list", 1..=3, Needs::Nothing, |call|
 pub(super) const ALL: &[Function] = &[
     Function("resourceId", 2..=MANY, Needs::Nothing, |call| {
         // What stands before the type says where the resource is.
-        let is_type = |value: &Node| value.sketch().is_some_and(|text| text.contains('/'));
+        let is_type = |value: &Node| value.sketch().is_some_and(|text| text.contains("/"));
         let (before, rest) =
             call.values.split_at(call.values.iter().take(3).position(is_type).unwrap_or(0));
         let mut before = before.iter().rev().cloned();
@@ -29,7 +29,7 @@ pub(super) const ALL: &[Function] = &[
         id_in(call.frame.place.moved(before.next(), group).group_id()?, rest)
     }),
     Function("subscriptionResourceId", 2..=MANY, Needs::Nothing, |call| {
-        let is_named = !call.values[0].sketch().is_some_and(|text| text.contains('/'));
+        let is_named = !call.values[0].sketch().is_some_and(|text| text.contains("/"));
         let place = call.frame.place.moved(is_named.then(|| call.values[0].clone()), None);
         id_in(place.subscription_id()?, &call.values[usize::from(is_named)..])
     }),
@@ -144,8 +144,12 @@ pub(super) const ALL: &[Function] = &[
     Function("references", 1..=2, Needs::Shape, |call| {
         let is_full =
             call.optional(1, Call::text)?.is_some_and(|mode| mode.eq_ignore_ascii_case("full"));
-        let entries: Option<Vec<_>> =
-            call.frame.directory.borrow().find(call.text(0)?).map(|found| found.cloned().collect());
+        let entries: Option<Vec<_>> = call
+            .frame
+            .directory
+            .borrow()
+            .find(&call.text(0)?.into())
+            .map(|found| found.cloned().collect());
         let entries = entries.ok_or_else(|| call.wrong("needs the symbolic name of a loop"))?;
         entries.into_iter().map(|entry| reference(call, Some(entry), is_full)).collect()
     }),
@@ -178,17 +182,16 @@ pub(in crate::template) struct Place {
 
 impl Place {
     pub(in crate::template) fn of(scope: &Scope) -> Self {
-        let part = |value: &str, name: &str, function: &str| match value {
-            "" => Unknown { sketch: format!("{{{name}}}"), gap: Gap::Runtime(function.to_owned()) }
-                .into(),
+        let part = |value: &str, hole: Hole, function: &str| match value {
+            "" => Unknown::new(hole, Gap::Runtime(function.to_owned())).into(),
             value => Node::from(value),
         };
         Self {
-            subscription: part(&scope.subscription, "subscription", "subscription"),
-            tenant: part(&scope.tenant, "tenant", "tenant"),
-            group: part(&scope.group, "group", "resourceGroup"),
-            location: part(&scope.location, "location", "resourceGroup"),
-            deployment: part(&scope.deployment, "deployment", "deployment"),
+            subscription: part(&scope.subscription, Hole::Subscription, "subscription"),
+            tenant: part(&scope.tenant, Hole::Named("tenant".into()), "tenant"),
+            group: part(&scope.group, Hole::Group, "resourceGroup"),
+            location: part(&scope.location, Hole::Location, "resourceGroup"),
+            deployment: part(&scope.deployment, Hole::Named("deployment".into()), "deployment"),
             now: scope.now,
         }
     }
@@ -281,7 +284,7 @@ fn entry(call: &Call<'_>) -> Option<Entry> {
     let directory = call.frame.directory.borrow();
     // Two resources may share a name if the condition of one is false.
     directory
-        .find(call.values[0].sketch()?)?
+        .find(&call.values[0].sketch()?)?
         .take(8)
         .min_by_key(|entry| entry.body.is_none())
         .cloned()

@@ -1,0 +1,79 @@
+//! The names that a setting's values have in the user's own file.
+
+/// Which names a setting was written with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Dialect {
+    /// Azure's, in JSON or Bicep.
+    #[default]
+    Arm,
+    /// Azure's, in the `body` of Terraform's `azapi_resource`.
+    Azapi,
+    /// Those of Terraform's `azurerm_monitor_autoscale_setting`.
+    Azurerm,
+}
+
+/// Azure's names beside the azurerm provider's, where they differ.
+const AZURERM_NAMES: &[(&str, &str)] = &[
+    ("targetResourceUri", "target_resource_id"),
+    ("profiles", "profile"),
+    ("rules", "rule"),
+    ("metricTrigger", "metric_trigger"),
+    ("metricName", "metric_name"),
+    ("metricNamespace", "metric_namespace"),
+    ("metricResourceUri", "metric_resource_id"),
+    ("timeGrain", "time_grain"),
+    ("timeWindow", "time_window"),
+    ("timeAggregation", "time_aggregation"),
+    ("dividePerInstance", "divide_by_instance_count"),
+    ("DimensionName", "name"),
+    ("Operator", "operator"),
+    ("Values", "values"),
+    ("scaleAction", "scale_action"),
+    ("fixedDate", "fixed_date"),
+    ("timeZone", "timezone"),
+    ("predictiveAutoscalePolicy", "predictive"),
+    ("scaleMode", "scale_mode"),
+    ("scaleLookAheadTime", "look_ahead_time"),
+    ("notifications", "notification"),
+    ("sendToSubscriptionAdministrator", "send_to_subscription_administrator"),
+    ("sendToSubscriptionCoAdministrators", "send_to_subscription_co_administrator"),
+    ("customEmails", "custom_emails"),
+    ("webhooks", "webhook"),
+    ("serviceUri", "service_uri"),
+    ("sku.capacity", "capacity"),
+];
+
+impl Dialect {
+    /// Whether the file is Terraform.
+    pub fn is_terraform(self) -> bool {
+        self != Self::Arm
+    }
+
+    /// The name of what Azure calls `name`.
+    pub fn name(self, name: &str) -> &str {
+        match AZURERM_NAMES.iter().find(|(azure, _)| *azure == name) {
+            Some((_, own)) if self == Self::Azurerm => own,
+            _ => name,
+        }
+    }
+
+    /// A message with each of Azure's names that it has in backticks as this dialect has it.
+    pub fn respell(self, message: &str) -> String {
+        let parts = message.split('`').enumerate().map(|(index, part)| {
+            if index % 2 == 0 {
+                return part.to_owned();
+            }
+            let (name, element) = part.split_at(part.find('[').unwrap_or(part.len()));
+            [self.name(name), element].concat()
+        });
+        parts.collect::<Vec<_>>().join("`")
+    }
+
+    /// A name with its value, as the user would write it: `"enabled": true`, `enabled = true`.
+    pub fn assignment(self, name: &str, value: &str) -> String {
+        match self {
+            Self::Arm => format!("\"{name}\": {value}"),
+            Self::Azapi | Self::Azurerm => format!("{} = {value}", self.name(name)),
+        }
+    }
+}
