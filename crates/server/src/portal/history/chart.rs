@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use autobus_advisor::chart::{Chart, hover_text};
-use autobus_control::{Event, Happening, HistoryQuery};
+use autobus_control::Change;
 use autobus_engine::{
-    CPU, ForecastPoint, MEMORY, Metric, Period, Point, Policy, Schedule, Setting, Zone,
+    CPU, ForecastPoint, MEMORY, Metric, Period, Point, Policy, Schedule, Setting, Units, Zone,
 };
 use axum::Json;
 use axum::extract::{Query, State};
@@ -14,6 +14,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::sizes::Sizes;
 use crate::portal::namespace::{Namespace, demand};
 use crate::portal::plot::{self, AMBER, BLUE, GREEN, VIOLET, date};
 use crate::portal::{App, Error, Result};
@@ -21,7 +22,7 @@ use crate::portal::{App, Error, Result};
 /// About as many points as the chart has pixels. Zooming in asks for them anew.
 const MOST_POINTS: i64 = 1_000;
 /// Markers show where to hover, but more than this would hide the line.
-const MOST_MARKERS: u32 = 200;
+const MOST_MARKERS: usize = 200;
 /// Further back than anything is kept, and further ahead than anything is forecast.
 const REACH: SignedDuration = SignedDuration::from_hours(45 * 24);
 
@@ -54,15 +55,27 @@ pub(super) async fn figure(
         return Err(Error::bad_request("No history is kept for that time."));
     }
 
+    let read = async |name, times, width_secs| {
+        namespace.points(control, &Metric::named(name), times, width_secs).await
+    };
+    let (minutes, sizes) =
+        tokio::join!(read(CPU, shown.clone(), 60), Sizes::read(control, &namespace, &shown, now));
+    let (minutes, sizes) = (minutes?, sizes?);
+    // A namespace that is younger than the range gets the whole width, and the detail to fill it.
+    let first_reading = minutes.first().and_then(|it| Timestamp::from_second(it.second).ok());
+    let first = first_reading.into_iter().chain(sizes.known_from()).min();
+    let shown = match first {
+        Some(first) if asked.from.is_none() => {
+            first.min(now - LEAST_SPAN).max(shown.start)..shown.end
+        }
+        None if asked.from.is_none() => now - LEAST_SPAN..shown.end,
+        _ => shown,
+    };
     let step = step_secs(&shown, now, namespace.overview.local);
     let finest = if step < 60 { 1 } else { 60 };
-    let read =
-        async |name| namespace.points(control, &Metric::named(name), shown.clone(), finest).await;
-    let (from, to) = (Some(shown.start), Some(shown.end));
-    let changes = HistoryQuery { from, to, changes_only: true, limit: Some(MOST_MARKERS + 1) };
-    let (cpu, memory, changes) =
-        tokio::join!(read(CPU), read(MEMORY), control.history(namespace.id(), changes));
-    let (cpu, memory, changes) = (cpu?, memory?, changes?);
+    let cpu = if step < 60 { read(CPU, shown.clone(), finest).await? } else { minutes };
+    let memory = read(MEMORY, shown.clone(), finest).await?;
+    let steps = sizes.steps(&cpu, shown.start..shown.end.min(now));
 
     let line = |name: &str, points: &[Point], value: fn(&Point) -> f64, style: Value| {
         let mut line = plot::line(points, step, &zone, value);
@@ -72,12 +85,7 @@ pub(super) async fn figure(
     };
     let lower = |colour, width: f64, opacity: f64| json!({"yaxis": "y2", "line": {"color": colour, "width": width}, "opacity": opacity});
     let mut data = vec![
-        line(
-            "Units",
-            &cpu,
-            |it| it.units.into(),
-            json!({"line": {"color": BLUE, "width": 2, "shape": "hv"}}),
-        ),
+        units(&steps, &zone),
         line("Demand", &cpu, demand, json!({"line": {"width": 1.5}})),
         line("CPU", &cpu, Point::mean, lower(AMBER, 1.5, 1.0)),
         line("Memory", &memory, |it| it.max, lower(VIOLET, 1.5, 1.0)),
@@ -86,24 +94,19 @@ pub(super) async fn figure(
     if cpu.iter().any(|it| it.max - it.mean() > 0.1) {
         data.push(line("CPU bursts", &cpu, |it| it.max, lower(AMBER, 1.0, 0.45)));
     }
-    if changes.len() <= MOST_MARKERS as usize {
-        data.push(markers(&changes, &zone));
+    if sizes.changes.len() <= MOST_MARKERS {
+        data.push(markers(&sizes.changes, &zone));
     }
     data.extend(outlook(&forecast, &zone));
-    // A namespace that is younger than the range gets the whole width.
-    let first = cpu.first().and_then(|it| Timestamp::from_second(it.second).ok());
-    let start = first
-        .filter(|_| asked.from.is_none())
-        .map_or(shown.start, |first| first.min(now - LEAST_SPAN));
     let mut shapes = Vec::new();
     if let Some(setting) = namespace.setting.as_ref().filter(|setting| setting.enabled) {
-        let periods = setting.periods(start, shown.end);
+        let periods = setting.periods(shown.start, shown.end);
         shapes = shading(setting, &periods, &zone);
         data.push(thresholds(setting, namespace.overview.policy, &periods, &zone));
     }
 
     let largest =
-        cpu.iter().map(|it| it.units).chain(namespace.units()).max().map_or(1.0, f64::from);
+        steps.iter().map(|&(_, units)| units).chain(namespace.units()).max().map_or(1.0, f64::from);
     let top = 1.15 * forecast.iter().map(|it| it.high.min(2.0 * largest)).fold(largest, f64::max);
     let ticks = namespace
         .ladder()
@@ -111,7 +114,7 @@ pub(super) async fn figure(
         .into_iter()
         .flatten()
         .filter(|&size| f64::from(size) > top / 12.0);
-    let range = [start, shown.end].map(|time| date(time, &zone));
+    let range = [shown.start, shown.end].map(|time| date(time, &zone));
     let layout = json!({
         "height": 440,
         "margin": {"l": 8, "r": 8, "t": 8, "b": 8},
@@ -141,14 +144,20 @@ fn step_secs(shown: &Range<Timestamp>, now: Timestamp, is_local: bool) -> i64 {
     if has_seconds && step < 60 { step } else { (step + 59) / 60 * 60 }
 }
 
+fn units(steps: &[(Timestamp, Units)], zone: &Zone) -> Value {
+    let (x, y): (Vec<_>, Vec<_>) =
+        steps.iter().map(|&(time, units)| (date(time, zone), units)).unzip();
+    json!({
+        "name": "Units", "x": x, "y": y, "mode": "lines",
+        "line": {"color": BLUE, "width": 2, "shape": "hv"},
+    })
+}
+
 /// A dot for each change, with its reason on hover.
-fn markers(events: &[Event], zone: &Zone) -> Value {
-    let changes = events.iter().filter_map(|event| match &event.what {
-        Happening::Changed(change) => {
-            Some((date(event.time, zone), change.to, hover_text(&change.reason())))
-        }
-        _ => None,
-    });
+fn markers(changes: &[(Timestamp, Change)], zone: &Zone) -> Value {
+    let changes = changes
+        .iter()
+        .map(|(time, change)| (date(*time, zone), change.to, hover_text(&change.reason())));
     let (x, y, text): (Vec<_>, Vec<_>, Vec<_>) = changes.collect();
     json!({
         "x": x, "y": y, "text": text, "mode": "markers", "marker": {"color": BLUE, "size": 6},

@@ -2,6 +2,7 @@
 
 mod chart;
 mod orders;
+mod sizes;
 mod spreadsheet;
 
 use std::sync::Arc;
