@@ -12,6 +12,9 @@ const MINUTE = 60_000;
 /** The one minute in which CPU is at 100%. */
 const SPIKE = (Math.floor(Date.now() / MINUTE) - 3 * 1440) * MINUTE;
 
+/** What a test may change: whether Azure Monitor fails, and a size that someone set. */
+const world = { isMonitorDown: false, units: undefined };
+
 /** A working day's swell with a lighter weekend, and the size that someone kept for it. */
 function reading(time) {
   const date = new Date(time);
@@ -38,7 +41,7 @@ function metrics(query) {
 function answer({ pathname, searchParams }) {
   if (pathname.endsWith("/token")) return { access_token: "token", token_type: "Bearer", expires_in: 3600, ext_expires_in: 3600 };
   if (pathname.endsWith("/metrics")) return metrics(searchParams);
-  const sku = { name: "Premium", capacity: reading(Date.now()).ObservedCapacity };
+  const sku = { name: "Premium", capacity: world.units ?? reading(Date.now()).ObservedCapacity };
   const namespace = { id: ID, location: "westeurope", sku };
   if (pathname === ID) return namespace;
   if (pathname.endsWith("/namespaces")) return { value: [namespace] };
@@ -56,7 +59,10 @@ async function start(folder) {
   execFileSync("openssl", [...request.split(" "), "-keyout", key, "-out", cert], { stdio: "pipe" });
   const server = https.createServer({ key: fs.readFileSync(key), cert: fs.readFileSync(cert) }, (asked, reply) => {
     reply.setHeader("content-type", "application/json");
-    reply.end(JSON.stringify(answer(new URL(asked.url, "https://127.0.0.1"))));
+    const url = new URL(asked.url, "https://127.0.0.1");
+    const fails = world.isMonitorDown && url.pathname.endsWith("/metrics");
+    reply.statusCode = fails ? 500 : 200;
+    reply.end(JSON.stringify(fails ? { error: { code: "InternalServerError", message: "Monitor is down." } } : answer(url)));
   });
   await once(server.listen(0, "127.0.0.1").unref(), "listening");
   const origin = `https://127.0.0.1:${server.address().port}`;
@@ -70,4 +76,4 @@ async function start(folder) {
   };
 }
 
-module.exports = { ID, start };
+module.exports = { ID, start, world };

@@ -85,7 +85,7 @@ fn nothing_shows_without_signing_in() {
 #[test]
 fn another_site_can_neither_post_nor_borrow_the_port() {
     let visit = Visit::new();
-    let pin = json!({"state": r#"{"units":4,"hours":1}"#, "edits": [["pin", ""]]});
+    let pin = json!({"state": r#"{"units":4,"minutes":60}"#, "edits": [["pin", ""]]});
     let post = || {
         visit
             .http
@@ -158,6 +158,18 @@ fn a_user_configures_scaling_by_clicking() {
 #[ignore = "second tier: needs Chromium"]
 fn forms_save_what_they_show() {
     in_chromium("forms.test.cjs");
+}
+
+#[test]
+#[ignore = "second tier: needs Chromium"]
+fn mistakes_are_shown_at_their_fields_and_never_saved() {
+    in_chromium("mistakes.test.cjs");
+}
+
+#[test]
+#[ignore = "second tier: needs Chromium"]
+fn pages_tell_the_truth_when_requests_fail_or_are_slow() {
+    in_chromium("requests.test.cjs");
 }
 
 #[test]

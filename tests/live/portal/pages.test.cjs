@@ -4,6 +4,7 @@ const assert = require("node:assert/strict");
 const path = require("node:path");
 const { after, afterEach, before, test } = require("node:test");
 const axe = require("axe-core");
+const azure = require("./azure.cjs");
 const { REPOSITORY, Rig, eventually } = require("./rig.cjs");
 
 const rig = new Rig();
@@ -17,9 +18,7 @@ before(async () => {
 afterEach(() => assert.deepEqual(rig.complaints.splice(0), []));
 after(() => rig.stop());
 
-/** The values of a line of the chart. */
-const line = (name) =>
-  page.locator(".chart[data-drawn]").evaluate((chart, name) => chart.data.findLast((it) => it.name === name), name);
+const line = (name) => rig.line(name);
 
 test("findings and the backtest follow the edits", async () => {
   await page.goto("/namespaces/checkout");
@@ -79,6 +78,31 @@ test("the predictive switch acts, and there is a version for Azure without it", 
   assert.doesNotMatch(await page.getByLabel("Version for Azure").inputValue(), /predictive/);
 });
 
+test("a namespace that is only watched is never said to be held", async () => {
+  await rig.run("pause", "checkout");
+  await page.goto("/namespaces/checkout/history");
+  assert.doesNotMatch(await page.locator("#summary .title").innerText(), /Paused|Pinned/);
+  await page.getByText("only watched, so no pause or pin holds it").waitFor();
+  assert.equal(await page.getByRole("button", { name: "Pin" }).count(), 0);
+});
+
+test("with Azure Monitor down, the units still follow the changes and the backtest says why it waits", async () => {
+  Object.assign(azure.world, { isMonitorDown: true, units: 16 });
+  await page.goto("/namespaces/checkout");
+  await rig.press("Edit rule 1");
+  await page.getByLabel("Metric", { exact: true }).selectOption("Incoming Messages");
+  await page.locator("#backtest .error").waitFor();
+  assert.doesNotMatch(await page.locator("#backtest").innerText(), /Replaying/);
+  await page.locator(".chart[data-problem]").waitFor();
+
+  await rig.awaitUnits("checkout", 16);
+  await page.goto("/namespaces/checkout/history?minutes=360");
+  assert.equal((await line("Units")).y.at(-1), 16);
+  assert.ok((await page.locator(".chart").evaluate((chart) => chart.layout.yaxis.range[1])) > 16);
+  azure.world.isMonitorDown = false;
+  rig.complaints = rig.complaints.filter((it) => !it.includes("503"));
+});
+
 const VIEWS = {
   "/": async () => {},
   "/deploy": async () => {
@@ -90,19 +114,22 @@ const VIEWS = {
     await rig.press("Add a scale condition");
     await rig.press("Add a rule", page.locator(".condition").first());
     await page.locator(".chart[data-drawn]").waitFor();
+    await page.getByLabel("Duration (minutes)").fill("soon");
+    await rig.press("Save");
   },
   "/namespaces/checkout/history": () => page.locator(".chart[data-drawn]").waitFor(),
   "/namespaces/checkout/json": async () => {},
   "/namespaces/checkout/notify": () => rig.press("Add a webhook"),
 };
 
-for (const [colorScheme, width] of [["light", 1280], ["dark", 400]]) {
+for (const [colorScheme, width] of [["light", 1280], ["dark", 320]]) {
   test(`every page is accessible and fits, ${colorScheme} at ${width} px`, async () => {
     await page.emulateMedia({ colorScheme });
     await page.setViewportSize({ width, height: 900 });
     for (const [address, prepare] of Object.entries(VIEWS)) {
       await page.goto(address);
       await prepare();
+      await rig.picture(`${colorScheme}-${address}`);
       await page.evaluate(axe.source);
       const { violations } = await page.evaluate(() => window.axe.run({ preload: false }));
       const told = violations.map(({ id, nodes }) => `${id}: ${nodes[0].html.slice(0, 200)}`);

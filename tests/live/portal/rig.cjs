@@ -14,7 +14,7 @@ const azure = require("./azure.cjs");
 const REPOSITORY = path.resolve(__dirname, "../../..");
 const BINARY = path.resolve(process.env.AUTOBUS ?? path.join(REPOSITORY, "target/debug/autobus"));
 /** Generous, because tests share a loaded machine. A test that passes never waits this long. */
-const PATIENCE = 90_000;
+const PATIENCE = Number(process.env.PATIENCE ?? 90_000);
 const QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
   "--disable-component-update", "--disable-sync"];
 
@@ -119,10 +119,26 @@ class Rig {
     await this.page.locator("form:not([aria-busy])#form").waitFor();
   }
 
+  /** Keeps a picture of the page for a person to look at, if AUTOBUS_PICTURES names a folder. */
+  async picture(name) {
+    const folder = process.env.AUTOBUS_PICTURES;
+    if (folder) await this.page.screenshot({ path: path.join(folder, `${name.replaceAll(/\W+/g, "-")}.png`), fullPage: true });
+  }
+
+  /** What the save bar says. */
+  notices(page = this.page) {
+    return page.locator(".notices").innerText();
+  }
+
+  /** The values of a line of the chart. */
+  line(name) {
+    return this.page.locator(".chart[data-drawn]").evaluate((chart, name) => chart.data.findLast((it) => it.name === name), name);
+  }
+
   /** Presses Save, which must succeed. */
   async save() {
     await this.press("Save");
-    assert.match(await this.page.locator(".notices").innerText(), /^Saved\./);
+    assert.match(await this.notices(), /^Saved\./);
   }
 }
 

@@ -82,11 +82,27 @@ test("a fixed default, then a pin", async () => {
   await rig.awaitUnits("fixed", 2);
   await page.getByRole("link", { name: "Run history" }).click();
   await field("Pin at").selectOption("8 units");
+  await field("for").selectOption("15 minutes");
   await rig.press("Pin");
+  const { pin } = (await rig.run("status", "fixed")).namespaces[0];
+  assert.equal(Math.ceil((Date.parse(pin.until) - Date.now()) / 300_000), 3);
   await rig.awaitUnits("fixed", 8);
   await field("Pause scale-in").check();
   await rig.press("Unpin");
   await page.locator("#summary").getByText("scale-in is paused").waitFor();
+});
+
+test("on a young namespace, every range of the chart has each size", async () => {
+  await rig.namespace("young");
+  for (const units of [16, 2]) {
+    await rig.run("scale", "young", String(units));
+    await rig.awaitUnits("young", units);
+  }
+  for (const days of [7, 30]) {
+    await page.goto(`/namespaces/young/history?minutes=${days * 1440}`);
+    assert.deepEqual((await rig.line("Units")).y, [1, 16, 2, 2]);
+    await eventually("a line of CPU", async () => (await rig.line("CPU")).x.filter(Boolean).length > 1);
+  }
 });
 
 test("office hours on weekdays", async () => {
@@ -140,7 +156,7 @@ test("a webhook is tested, and then told of a change", async () => {
   await page.keyboard.type(`http://127.0.0.1:${receiver.address().port}/scaled`);
   await rig.save();
   await rig.press("Send a test notification");
-  assert.match(await page.locator(".notices").innerText(), /^Delivered to/);
+  assert.match(await page.locator("#tested").innerText(), /^Delivered to/);
 
   await page.getByRole("link", { name: "Configure" }).click();
   await field("Messaging units").selectOption("2");

@@ -11,7 +11,7 @@ use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::form::{Field, Form, Notice, Posted, button};
+use super::form::{Button, Field, Form, Notice, Posted, results};
 use super::layout::{self, prose};
 use super::{App, Result};
 
@@ -96,7 +96,7 @@ impl Upload {
     fn view(&self, outcome: Option<Outcome>) -> Markup {
         // A setting alone has no parameters, and what is wrong with any file is told on deploying.
         let parameters = Template::parse(&self.text).map(|it| it.parameters()).unwrap_or_default();
-        let focus = matches!(outcome, Some(Ok(_))).then_some("outcome");
+        let focus = outcome.is_some().then_some("said");
         let content = html! {
             div.stack.narrow {
                 section.card {
@@ -109,7 +109,7 @@ impl Upload {
                     }
                     p.hint {
                         "Namespaces and queues are made on this machine, not on Azure. A setting that is aimed at a "
-                        "namespace on Azure scales the real one, if that is attached with " code { "--apply" } "."
+                        "namespace on Azure scales the real one, unless that is only watched."
                     }
                 }
                 @if !parameters.is_empty() {
@@ -129,15 +129,15 @@ impl Upload {
                         (Field::new("skip", "Leave out resources that autobus does not host").checkbox(self.skip_unsupported))
                     }
                     div.row {
-                        (button("deploy", "primary", "Deploy"))
-                        (button("what-if", "plain", "Preview changes"))
+                        (Button::new("deploy", "primary", "Deploy"))
+                        (Button::new("what-if", "plain", "Preview changes"))
                     }
                 }
-                @match outcome {
+                (results("said", html! { @match outcome {
                     Some(Ok((deployed, made))) => (report(&deployed, made)),
                     Some(Err(error)) => (Notice::Refused(format!("Nothing was changed: {error}"))),
                     None => {},
-                }
+                } }))
             }
         };
         Form { action: "/deploy", state: self, is_dirty: false, focus }.around(content)
@@ -172,7 +172,7 @@ impl Upload {
 
 fn report(deployed: &Deployed, made: bool) -> Markup {
     html! {
-        section.card #outcome tabindex="-1" {
+        section.card #outcome {
             h2 { @if made { "Deployed" } @else { "What would change" } }
             ul.changes {
                 @for change in &deployed.changes {

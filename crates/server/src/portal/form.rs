@@ -51,6 +51,8 @@ impl<S: Serialize> Form<'_, S> {
 /// What came of pressing a button.
 pub(super) enum Notice {
     Done(String),
+    /// It was done, and there is something to look at.
+    Warned(String),
     Refused(String),
 }
 
@@ -58,29 +60,67 @@ impl Render for Notice {
     fn render(&self) -> Markup {
         match self {
             Self::Done(text) => html! { p.notice.good role="status" { (layout::prose(text)) } },
+            Self::Warned(text) => {
+                html! { p.notice.warning role="status" { (layout::prose(text)) } }
+            }
             Self::Refused(text) => html! { p.notice.error role="alert" { (layout::prose(text)) } },
         }
     }
+}
+
+/// The place for what came of a button. An edit that is made while the button works does not clear it.
+///
+/// Every form has one with the id `said`, where the browser also tells of a request that failed.
+pub(super) fn results(id: &str, content: Markup) -> Markup {
+    html! { div.results id=(id) data-results tabindex="-1" { (content) } }
+}
+
+/// Why a field's value cannot be saved.
+pub(super) struct Problem {
+    /// The id of the element that says so.
+    pub(super) id: String,
+    pub(super) message: String,
 }
 
 /// A labelled control, whose name is the edit that it makes.
 pub(super) struct Field<'a> {
     name: String,
     label: &'a str,
+    problem: Option<Problem>,
 }
 
 impl<'a> Field<'a> {
     pub(super) fn new(name: impl ToString, label: &'a str) -> Self {
-        Self { name: name.to_string(), label }
+        Self { name: name.to_string(), label, problem: None }
+    }
+
+    pub(super) fn with(self, problem: Option<Problem>) -> Self {
+        Self { problem, ..self }
     }
 
     /// An `<input>` of the given `type`.
     pub(super) fn input(&self, kind: &str, value: &str) -> Markup {
-        let step = (kind == "number").then_some("any");
         // Otherwise a year takes six digits, and swallows the hour that is typed after it.
         let max = (kind == "datetime-local").then_some("9999-12-31T23:59");
         self.labelled(html! {
-            input id=(self.name) name=(self.name) type=(kind) value=(value) step=[step] max=[max];
+            input id=(self.name) name=(self.name) type=(kind) value=(value) max=[max]
+                aria-invalid=[self.invalid()] aria-describedby=[self.problem_id()];
+        })
+    }
+
+    /// A number. It is typed as text, since a browser keeps a mistyped `type="number"` to itself.
+    pub(super) fn number(&self, value: &str) -> Markup {
+        self.labelled(html! {
+            input id=(self.name) name=(self.name) type="text" inputmode="decimal" value=(value)
+                aria-invalid=[self.invalid()] aria-describedby=[self.problem_id()];
+        })
+    }
+
+    /// Text, with suggestions from the `<datalist>` whose id is `list`.
+    pub(super) fn suggesting(&self, list: &str, placeholder: &str, value: &str) -> Markup {
+        self.labelled(html! {
+            input id=(self.name) name=(self.name) type="text" list=(list) placeholder=(placeholder) value=(value)
+                aria-invalid=[self.invalid()] aria-describedby=[self.problem_id()];
         })
     }
 
@@ -99,7 +139,7 @@ impl<'a> Field<'a> {
             options.insert(0, (current.to_owned(), current.to_owned()));
         }
         self.labelled(html! {
-            select id=(self.name) name=(self.name) {
+            select id=(self.name) name=(self.name) aria-invalid=[self.invalid()] aria-describedby=[self.problem_id()] {
                 @for (index, (value, label)) in options.iter().enumerate() {
                     option value=(value) selected[index == chosen.unwrap_or(0)] { (label) }
                 }
@@ -110,6 +150,11 @@ impl<'a> Field<'a> {
     /// A checkbox, which sends `true` or `false`.
     pub(super) fn checkbox(&self, checked: bool) -> Markup {
         html! { label.check { input type="checkbox" name=(self.name) checked[checked]; (self.label) } }
+    }
+
+    /// A checkbox that acts at once, as a button does.
+    pub(super) fn switch(&self, on: bool) -> Markup {
+        html! { label.check { input type="checkbox" name=(self.name) checked[on] data-acts; (self.label) } }
     }
 
     /// Radio buttons side by side.
@@ -137,11 +182,60 @@ impl<'a> Field<'a> {
     fn labelled(&self, control: Markup) -> Markup {
         html! {
             div.field id={ "field/" (self.name) } { label for=(self.name) { (self.label) } (control) }
+            @if let Some(Problem { id, message }) = &self.problem {
+                p.finding.error id=(id) { strong { "Error" } " " (layout::prose(message)) }
+            }
         }
+    }
+
+    fn invalid(&self) -> Option<&str> {
+        self.problem.as_ref().map(|_| "true")
+    }
+
+    fn problem_id(&self) -> Option<&str> {
+        self.problem.as_ref().map(|problem| problem.id.as_str())
     }
 }
 
-/// A button that makes the edit `name`.
-pub(super) fn button(name: impl Display, class: &str, label: &str) -> Markup {
-    html! { button type="button" id=(name) name=(name) class=(class) { (label) } }
+/// A button, whose name is the edit that it makes.
+pub(super) struct Button<'a> {
+    name: String,
+    class: &'a str,
+    label: &'a str,
+    subject: Option<String>,
+    moves: bool,
+    doing: Option<&'a str>,
+}
+
+impl<'a> Button<'a> {
+    pub(super) fn new(name: impl ToString, class: &'a str, label: &'a str) -> Self {
+        Self { name: name.to_string(), class, label, subject: None, moves: false, doing: None }
+    }
+
+    /// Tells a screen reader what it acts on.
+    pub(super) fn on(self, subject: String) -> Self {
+        Self { subject: Some(subject), ..self }
+    }
+
+    /// It moves or replaces fields. Their names are positions, so none can be edited while it works.
+    pub(super) fn moving(self) -> Self {
+        Self { moves: true, ..self }
+    }
+
+    /// It can take a while, for which `doing` is shown beside it.
+    pub(super) fn slow(self, doing: &'a str) -> Self {
+        Self { doing: Some(doing), ..self }
+    }
+}
+
+impl Render for Button<'_> {
+    fn render(&self) -> Markup {
+        html! {
+            button type="button" id=(self.name) name=(self.name) class=(self.class) data-moves[self.moves] {
+                (self.label)
+                @if let Some(subject) = &self.subject { span.unseen { " " (subject) } }
+            }
+            @if let Some(doing) = self.doing { span.doing role="status" { (doing) } }
+        }
+    }
 }

@@ -32,6 +32,21 @@ pub(super) fn prose(text: &str) -> Markup {
     }
 }
 
+/// A message without its last clauses, if those send the reader to a command or one of its flags.
+pub(super) fn without_commands(message: &str) -> String {
+    let is_command =
+        |clause: &str| ["`autobus ", "`az ", " --"].iter().any(|it| clause.contains(it));
+    let mut ends =
+        message.match_indices("; ").chain(message.match_indices(". ")).collect::<Vec<_>>();
+    ends.sort_unstable();
+    let stops = ends.iter().skip(1).map(|&(at, _)| at).chain([message.len()]);
+    match ends.iter().zip(stops).find(|&(&(start, _), stop)| is_command(&message[start..stop])) {
+        Some((&(start, _), _)) if message.ends_with('.') => format!("{}.", &message[..start]),
+        Some((&(start, _), _)) => message[..start].to_owned(),
+        None => message.to_owned(),
+    }
+}
+
 fn document(title: &str, links: Markup, content: Markup) -> Markup {
     html! {
         (DOCTYPE)

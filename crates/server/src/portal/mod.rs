@@ -13,6 +13,7 @@ mod namespace;
 mod overview;
 mod plot;
 mod session;
+mod zones;
 
 use std::sync::Arc;
 

@@ -78,8 +78,8 @@ pub(super) fn badges(overview: &Overview) -> Markup {
         span.badge { @if overview.local { "Local" } @else { "Azure" } }
         span.badge.good[overview.mode == Mode::Acting] { (capitalised(overview.mode.name())) }
         @if overview.policy == Policy::Predictive { span.badge.good { "Predictive" } }
-        @if overview.pause != Pause::default() { span.badge.warning { "Paused" } }
-        @if overview.pin.is_some() { span.badge.warning { "Pinned" } }
+        @if overview.mode == Mode::Acting && overview.pause != Pause::default() { span.badge.warning { "Paused" } }
+        @if overview.mode != Mode::Watching && overview.pin.is_some() { span.badge.warning { "Pinned" } }
     }
 }
 

@@ -1,6 +1,6 @@
 // Draws the figures that the server makes, and asks for more detail when someone zooms in.
 
-import { ask } from "./server.js";
+import { Failure, ask } from "./server.js";
 
 /**
  * @typedef {{ layout: { font: object, colorway: string[] }, config: object }} Figure
@@ -54,7 +54,9 @@ export async function drawCharts(again = false) {
 async function draw(element, view) {
   const request = ++view.request;
   const [json, { react }] = await Promise.all([ask(view.source + view.zoom), plotly()]);
-  if (!json || request !== view.request) return;
+  if (request !== view.request) return;
+  if (json instanceof Failure) return element.setAttribute("data-problem", json.message);
+  element.removeAttribute("data-problem");
   /** @type {Figure} */
   const figure = JSON.parse(json);
   const { color, fontFamily } = getComputedStyle(element);

@@ -1,43 +1,123 @@
 // Sends a form's edits to the server, in order, and shows the form that comes back.
 
 import { morph } from "./morph.js";
-import { ask, parse } from "./server.js";
+import { Failure, ask, errorNotice, parse } from "./server.js";
 
 /** How long typing must rest before it is sent. */
 const REST_MILLISECONDS = 200;
+/** Stands for a date or a time that is unfinished or does not exist, of which a browser tells nothing. */
+const UNFINISHED = "?";
+/** Controls that do something at once. If that fails, only using them again may try it again. */
+const ACTIONS = "button, [data-acts]";
 
-/**
- * @param {HTMLFormElement} form
- * @param {() => void} onUpdate Called each time that the form has been patched.
- * @returns {void}
- */
-export function connect(form, onUpdate) {
-  /** @type {[name: string, value: string][]} */
-  let edits = [];
-  /** @type {HTMLButtonElement | undefined} The button whose work is not done yet. */
-  let pressed;
-  let isSending = false;
-  let timer = 0;
+/** @typedef {{ name: string, value: string, control: HTMLInputElement | HTMLButtonElement }} Edit */
+
+export class LiveForm {
+  /** @type {Edit[]} What has not been sent yet, oldest first. */
+  #waiting = [];
+  /** @type {Edit[]} What is on its way. */
+  #sent = [];
+  /** @type {Element[]} The results in replies that newer edits kept from being shown. */
+  #unseen = [];
+  /** @type {HTMLInputElement[]} The fields that are out of use while a button moves them about. */
+  #locked = [];
+  /** @type {WeakMap<Element, string>} What each date or time last read as. */
+  #readings = new WeakMap();
+  #timer = 0;
+  #form;
+  #onUpdate;
+
+  /**
+   * @param {HTMLFormElement} form
+   * @param {() => void} onUpdate Called each time that the form has been patched.
+   */
+  constructor(form, onUpdate) {
+    this.#form = form;
+    this.#onUpdate = onUpdate;
+    form.addEventListener("input", ({ target }) => this.#change(/** @type {HTMLInputElement} */ (target)));
+    // Between empty and unfinished, a date or a time changes with no input event.
+    form.addEventListener("keydown", ({ target }) => isClock(target) && this.#readings.set(target, reading(target)));
+    form.addEventListener("keyup", ({ target }) => {
+      if (isClock(target) && (this.#readings.get(target) ?? reading(target)) !== reading(target)) void this.#change(target);
+    });
+    form.addEventListener("click", (event) => this.#press(event));
+    form.addEventListener("submit", (event) => event.preventDefault());
+    window.addEventListener("beforeunload", (event) => {
+      if (form.hasAttribute("data-dirty")) event.preventDefault();
+    });
+  }
+
+  /**
+   * @param {HTMLInputElement} control
+   * @returns {Promise<void>}
+   */
+  async #change(control) {
+    const { name, files, type } = control;
+    this.#markUnsaved();
+    if (isClock(control)) this.#readings.set(control, reading(control));
+    if (files?.[0]) this.#add({ name: `${name}/${files[0].name}`, value: await read(files[0]), control });
+    else if (type === "checkbox") this.#add({ name, value: String(control.checked), control });
+    else if (control.matches("select, [type=radio]")) this.#add({ name, value: control.value, control });
+    else this.#add({ name, value: reading(control), control }, REST_MILLISECONDS);
+  }
+
+  /**
+   * @param {MouseEvent} event
+   * @returns {void}
+   */
+  #press({ target, detail }) {
+    const button = /** @type {Element} */ (target).closest("button");
+    // The second half of a double click would land on whatever the first has moved into its place.
+    if (!button?.name || detail > 1 || button.ariaBusy || this.#locked.length > 0) return;
+    button.ariaBusy = "true";
+    if (button.hasAttribute("data-moves")) {
+      const fields = this.#form.querySelectorAll(":is(input, select, textarea):enabled");
+      this.#locked = /** @type {HTMLInputElement[]} */ ([...fields]);
+      for (const field of this.#locked) field.disabled = true;
+    }
+    this.#add({ name: button.name, value: button.value, control: button });
+  }
+
+  /** Until the server says how the form stands, what it said before an edit is no longer true. */
+  #markUnsaved() {
+    const standing = document.getElementById("standing");
+    if (!standing) return;
+    standing.textContent = "You have unsaved changes.";
+    document.getElementById("said")?.replaceChildren();
+    this.#form.toggleAttribute("data-dirty", true);
+  }
+
+  /**
+   * @param {Edit} edit
+   * @param {number} [delay] In milliseconds.
+   * @returns {void}
+   */
+  #add(edit, delay = 0) {
+    if (this.#waiting.at(-1)?.name === edit.name) this.#waiting.pop();
+    this.#waiting.push(edit);
+    this.#form.ariaBusy = "true";
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#send(), delay);
+  }
 
   /** @returns {Promise<void>} */
-  async function send() {
-    if (isSending || edits.length === 0) return;
-    const sent = edits;
-    [edits, isSending] = [[], true];
-    const body = { state: form.dataset.state, edits: [...secrets(form), ...sent] };
-    const html = await ask(form.getAttribute("action") ?? "", body);
-    isSending = false;
-    const wanted = html && parse(html).querySelector("form");
-    if (!wanted) {
-      // What was typed goes with the next attempt. A button must be pressed again.
-      edits = [...sent, ...edits].filter(([name]) => name !== pressed?.name);
-      settle();
-    } else if (edits.length > 0) {
+  async #send() {
+    const form = this.#form;
+    if (this.#sent.length > 0 || this.#waiting.length === 0) return;
+    this.#sent = this.#waiting.splice(0);
+    const edits = [...secrets(form), ...this.#sent].map(({ name, value }) => [name, value]);
+    const reply = await ask(form.getAttribute("action") ?? "", { state: form.dataset.state, edits });
+    const sent = this.#sent.splice(0);
+    const wanted = reply instanceof Failure ? null : parse(reply).querySelector("form[data-state]");
+    if (!(wanted instanceof HTMLFormElement)) {
+      this.#fail(sent, reply instanceof Failure ? reply : new Failure("The answer was not from autobus.", false));
+    } else if (this.#waiting.length > 0) {
       // This reply knows nothing of the newest edits, and showing it would undo them.
       form.dataset.state = wanted.dataset.state;
-      await send();
+      this.#unseen.push(...wanted.querySelectorAll("[data-results]:not(:empty)"));
+      await this.#send();
     } else {
-      show(wanted);
+      this.#show(wanted);
     }
   }
 
@@ -45,66 +125,75 @@ export function connect(form, onUpdate) {
    * @param {HTMLFormElement} wanted
    * @returns {void}
    */
-  function show(wanted) {
+  #show(wanted) {
+    const form = this.#form;
     const hadFocus = form.contains(document.activeElement);
+    this.#settle();
+    for (const results of this.#unseen.splice(0).reverse()) wanted.querySelector(`#${results.id}:empty`)?.replaceWith(results);
     morph(form, wanted);
-    if (form.dataset.focus) document.getElementById(form.dataset.focus)?.focus();
+    const { focus } = form.dataset;
+    // A message about a field stands for that field.
+    const field = focus && form.querySelector(`[aria-describedby="${CSS.escape(focus)}"]`);
+    if (field instanceof HTMLElement) field.focus();
+    else if (focus) document.getElementById(focus)?.focus();
     if (hadFocus && !form.contains(document.activeElement)) form.focus({ preventScroll: true });
-    settle();
-    onUpdate();
-  }
-
-  /** @returns {void} */
-  function settle() {
-    pressed?.removeAttribute("aria-busy");
-    form.removeAttribute("aria-busy");
-    pressed = undefined;
+    this.#onUpdate();
   }
 
   /**
-   * @param {string} name
-   * @param {string} value
-   * @param {number} [delay] In milliseconds.
+   * What was typed goes with the next attempt. An action does not, and its control is put back.
+   * @param {Edit[]} sent
+   * @param {Failure} failure
    * @returns {void}
    */
-  function edit(name, value, delay = 0) {
-    if (edits.at(-1)?.[0] === name) edits.pop();
-    edits.push([name, value]);
-    form.setAttribute("aria-busy", "true");
-    clearTimeout(timer);
-    timer = setTimeout(send, delay);
+  #fail(sent, failure) {
+    /** @type {(edit: Edit) => boolean} */
+    const isAction = ({ control }) => control.matches(ACTIONS);
+    const all = [...sent, ...this.#waiting];
+    this.#waiting = all.filter((edit) => !isAction(edit));
+    for (const { control } of all.filter(isAction)) {
+      if (control instanceof HTMLInputElement) control.checked = control.defaultChecked;
+    }
+    const action = all.find(isAction);
+    const label = action && (action.control.labels?.[0] ?? action.control).textContent?.trim();
+    const isInDoubt = !failure.wasRefused && sent.some(isAction);
+    const outcome = label ? `“${label}” ${isInDoubt ? "may not have worked" : "was not done"}.` : "Your last edit is only on this page.";
+    const notice = errorNotice(`${outcome} ${failure.message}`);
+    document.getElementById("said")?.replaceChildren(notice);
+    notice.scrollIntoView({ block: "nearest" });
+    this.#settle();
   }
 
-  form.addEventListener("input", async ({ target }) => {
-    const control = /** @type {HTMLInputElement} */ (target);
-    const file = control.files?.[0];
-    if (file) edit(`${control.name}/${file.name}`, await read(file));
-    else if (control.type === "checkbox") edit(control.name, String(control.checked));
-    else if (control.matches("select, [type=radio]")) edit(control.name, control.value);
-    else if (!control.validity.badInput) edit(control.name, control.value, REST_MILLISECONDS);
-  });
-  form.addEventListener("click", ({ target }) => {
-    const button = /** @type {Element} */ (target).closest("button");
-    // A second press could land on whatever the first one moves into its place.
-    if (!button?.name || pressed) return;
-    pressed = button;
-    button.setAttribute("aria-busy", "true");
-    edit(button.name, button.value);
-  });
-  form.addEventListener("submit", (event) => event.preventDefault());
-  window.addEventListener("beforeunload", (event) => {
-    if (form.hasAttribute("data-dirty")) event.preventDefault();
-  });
+  /** @returns {void} */
+  #settle() {
+    for (const field of this.#locked.splice(0)) field.disabled = false;
+    for (const busy of [this.#form, ...this.#form.querySelectorAll("button[aria-busy]")]) busy.ariaBusy = null;
+  }
+}
+
+/**
+ * @param {EventTarget | null} target
+ * @returns {target is HTMLInputElement}
+ */
+function isClock(target) {
+  return target instanceof HTMLInputElement && target.matches("[type=time], [type=datetime-local]");
+}
+
+/**
+ * @param {HTMLInputElement} control
+ * @returns {string}
+ */
+function reading(control) {
+  return control.validity.badInput ? UNFINISHED : control.value;
 }
 
 /**
  * A secret never comes back from the server, not even in the form's state, so it goes with each post.
  * @param {HTMLFormElement} form
- * @returns {[name: string, value: string][]}
+ * @returns {HTMLInputElement[]}
  */
 function secrets(form) {
-  const inputs = [...form.querySelectorAll("input")];
-  return inputs.filter(({ type }) => type === "password").map(({ name, value }) => [name, value]);
+  return [...form.querySelectorAll("input")].filter(({ type }) => type === "password");
 }
 
 /**

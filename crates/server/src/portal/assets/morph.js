@@ -8,17 +8,19 @@
 export function morph(shown, wanted) {
   // These are filled by charts.js and panels.js, which leave their own marks on them.
   const isFilled = wanted.matches("[data-chart], [data-panel]");
+  // The server cannot give back the digits of a date that does not exist, so the field keeps them.
+  const isUnfinished = shown instanceof HTMLInputElement && shown.validity.badInput && wanted.ariaInvalid;
   for (const name of shown.getAttributeNames()) {
     if (!wanted.hasAttribute(name) && name !== "open" && !isFilled) shown.removeAttribute(name);
   }
   for (const { name, value } of wanted.attributes) {
     const isOurs = !isFilled || name.startsWith("data-");
     // Even the attribute makes Chromium forget the digits that it has of a date or a time.
-    if (name === "value" && shown === document.activeElement) continue;
+    if (name === "value" && (isUnfinished || shown === document.activeElement)) continue;
     if (isOurs && shown.getAttribute(name) !== value) shown.setAttribute(name, value);
   }
   if (!isFilled) morphChildren(shown, wanted);
-  showValue(shown);
+  if (!isUnfinished) showValue(shown);
 }
 
 /**
@@ -63,7 +65,6 @@ function showValue(control) {
   if (control instanceof HTMLOptionElement) control.selected = control.defaultSelected;
   if (control instanceof HTMLInputElement) control.checked = control.defaultChecked;
   const isText = control instanceof HTMLInputElement || control instanceof HTMLTextAreaElement;
-  if (isText && control !== document.activeElement && control.value !== control.defaultValue) {
-    control.value = control.defaultValue;
-  }
+  if (!isText || control === document.activeElement) return;
+  if (control.value !== control.defaultValue || control.validity.badInput) control.value = control.defaultValue;
 }

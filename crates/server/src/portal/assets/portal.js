@@ -1,14 +1,15 @@
 // Brings to life whatever the page has: a form, charts, live parts and buttons that copy.
 
 import { drawCharts } from "./charts.js";
-import { connect } from "./forms.js";
+import { LiveForm } from "./forms.js";
 import { fillPanels, refreshLive } from "./panels.js";
 import { every } from "./server.js";
 
 const form = document.querySelector("form[data-state]");
 if (form instanceof HTMLFormElement) {
-  connect(form, () => Promise.all([fillPanels(form), drawCharts(), refreshLive()]));
+  new LiveForm(form, () => Promise.all([fillPanels(form), drawCharts(), refreshLive()]));
   void fillPanels(form);
+  every(10_000, () => fillPanels(form, "[data-failed]"));
 }
 
 void drawCharts();

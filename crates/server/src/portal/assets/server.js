@@ -1,31 +1,56 @@
-// Requests to the server, and the banner that says when they fail.
+// Requests to the server, and the banner that says when the page has lost touch with it.
 
-const trouble = /** @type {HTMLElement} */ (document.getElementById("trouble"));
-let hasLostEdit = false;
+const banner = /** @type {HTMLElement} */ (document.getElementById("trouble"));
+
+/** A request that was refused, or that got no answer. The message is a sentence for people. */
+export class Failure extends Error {
+  /**
+   * @param {string} message
+   * @param {boolean} wasRefused If not, the server may or may not have done what it was asked.
+   */
+  constructor(message, wasRefused) {
+    super(message);
+    this.wasRefused = wasRefused;
+  }
+}
 
 /**
- * Fetches text, posting `body` as JSON if there is one. A failure is shown, and gives `undefined`.
+ * Fetches text, posting `body` as JSON if there is one.
  * @param {string} url
  * @param {object} [body]
- * @returns {Promise<string | undefined>}
+ * @returns {Promise<string | Failure>}
  */
 export async function ask(url, body) {
   const headers = { "content-type": "application/json" };
   try {
     const reply = await fetch(url, body && { method: "POST", headers, body: JSON.stringify(body) });
     const text = await reply.text();
-    if (reply.ok) {
-      // A page that refreshes itself must not hide that an edit was lost.
-      if (body || !hasLostEdit) [trouble.hidden, hasLostEdit] = [true, false];
-      return text;
-    }
-    trouble.textContent = parse(text).getElementById("problem")?.textContent ?? text;
+    if (reply.ok) return text;
+    const problem = parse(text).getElementById("problem")?.textContent;
+    return new Failure(problem ?? `The server answered with status ${reply.status}.`, reply.status < 500);
   } catch {
-    trouble.textContent = "autobus did not answer, so this page may be out of date.";
+    return new Failure("autobus did not answer.", false);
   }
-  trouble.hidden = false;
-  hasLostEdit ||= body !== undefined;
-  return undefined;
+}
+
+/**
+ * Shows the banner after a failure, and takes it away after anything else.
+ * @param {string | Failure} reply
+ * @returns {void}
+ */
+export function noteContact(reply) {
+  banner.hidden = !(reply instanceof Failure);
+  const text = reply instanceof Failure ? `${reply.message} This page may be out of date.` : "";
+  if (banner.textContent !== text) banner.textContent = text;
+}
+
+/**
+ * @param {string} text
+ * @returns {HTMLElement}
+ */
+export function errorNotice(text) {
+  const notice = document.createElement("p");
+  return Object.assign(notice, { className: "notice error", role: "alert", textContent: text });
 }
 
 /**

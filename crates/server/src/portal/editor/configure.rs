@@ -1,8 +1,7 @@
 //! The Configure tab: manual scale, or scale conditions with what they would lead to.
 
-use autobus_arm::autoscale;
 use autobus_control::Mode;
-use autobus_engine::{Units, Zone};
+use autobus_engine::Units;
 use jiff::Timestamp;
 use jiff::civil::Time;
 use maud::{Markup, html};
@@ -13,8 +12,9 @@ use super::document::{list, text};
 use super::draft::{PROFILES, SCALE_MODE};
 use super::findings::Findings;
 use super::scaling::{LIMITS, is_fixed};
-use super::{Editor, calendar, rule};
-use crate::portal::form::{Field, button};
+use super::{Editor, calendar, rule, typed};
+use crate::portal::form::{Button, Field};
+use crate::portal::zones;
 
 const HOURS_A_MONTH: f64 = 730.0;
 
@@ -46,7 +46,7 @@ fn manual(editor: &Editor) -> Markup {
         section.card #manual {
             h2 { "Manual scale" }
             @if editor.namespace.overview.mode == Mode::Watching {
-                p { "This namespace is only watched. To scale it from here, attach it with " code { "--apply" } "." }
+                p { "This namespace is only watched, so it cannot be scaled from here." }
             } @else {
                 (Field::new("units", "Messaging units").radios(&current, sizes(editor)))
             }
@@ -63,7 +63,7 @@ fn manual(editor: &Editor) -> Markup {
 fn custom(editor: &Editor) -> Markup {
     let setting = &editor.draft.setting();
     let conditions = conditions::read(editor.draft.profiles());
-    let mut findings = Findings::of(setting, &editor.namespace);
+    let mut findings = editor.findings();
     let mode = Some(text(setting, SCALE_MODE)).filter(|mode| !mode.is_empty());
     let modes = [("Disabled", "Off"), ("ForecastOnly", "Forecast only"), ("Enabled", "On")];
     html! {
@@ -73,9 +73,9 @@ fn custom(editor: &Editor) -> Markup {
                     (card(editor, &conditions, position, &mut findings))
                 }
                 div.row {
-                    (button("add-condition", "plain", "Add a scale condition"))
+                    (Button::new("add-condition", "plain", "Add a scale condition"))
                     @if !conditions.iter().any(|condition| condition.is_default) {
-                        (button("add-default", "plain", "Add a default condition"))
+                        (Button::new("add-default", "plain", "Add a default condition").moving())
                     }
                 }
                 section.card #forecast {
@@ -90,6 +90,7 @@ fn custom(editor: &Editor) -> Markup {
                     }
                     (findings.at("properties.predictiveAutoscalePolicy"))
                 }
+                @if conditions.iter().any(|it| !it.is_default) { (zones::list(Timestamp::now())) }
             }
             aside.stack.advice aria-label="Before you save" {
                 (findings.summary())
@@ -97,15 +98,15 @@ fn custom(editor: &Editor) -> Markup {
                     h2 { "Backtest" }
                     div.panel data-panel=(editor.namespace.url("/backtest")) { p.hint { "Replaying…" } }
                     div.row {
-                        (button("tune", "plain", "Tune"))
+                        (Button::new("tune", "plain", "Tune").moving())
                         span.hint { "Search this history for better rules." }
                     }
                 }
                 section.card #week {
                     h2 { "The week ahead" }
-                    @match autoscale::parse(setting) {
-                        Ok(parsed) => (calendar::view(&parsed.setting, &conditions, Timestamp::now())),
-                        Err(_) => p.hint { "The calendar is back once the errors are mended." },
+                    @match editor.draft.understood() {
+                        Some(setting) => (calendar::view(&setting, &conditions, Timestamp::now())),
+                        None => p.hint { "The calendar is back once the errors are mended." },
                     }
                 }
             }
@@ -124,9 +125,8 @@ fn card(
     let profile = &editor.draft.profiles()[index];
     let (name, path) = (conditions::name(profile), format!("{PROFILES}[{index}]"));
     let edit = |field: &str| format!("condition/{position}/{field}");
-    let size = |field: &str, label, limit: &str| {
-        Field::new(edit(field), label)
-            .select(&text(profile, &format!("capacity.{limit}")), sizes(editor))
+    let size = |field: Field<'_>, limit: &str| {
+        field.select(&text(profile, &format!("capacity.{limit}")), sizes(editor))
     };
     let fixed = is_fixed(profile);
     let modes =
@@ -134,33 +134,32 @@ fn card(
     html! {
         section.card.condition.(hue) role="group" aria-label=(name) {
             div.heading {
-                (Field::new(edit("name"), if condition.is_default { "Default condition" } else { "Scale condition" }).input("text", &name))
-                @if !condition.is_default { (button(edit("remove"), "link", "Delete condition")) }
+                (findings.field(edit("name"), if condition.is_default { "Default condition" } else { "Scale condition" }).input("text", &typed::shown(profile, "name", name.clone())))
+                @if !condition.is_default { (Button::new(edit("remove"), "link", "Delete condition").moving()) }
             }
             (Field::new(edit("mode"), "Scale mode").radios(if fixed { "fixed" } else { "metric" }, modes))
             @if fixed {
-                div.fields { (size("units", "Messaging units", "default")) }
+                div.fields { (size(Field::new(edit("units"), "Messaging units"), "default")) }
             } @else {
                 div.rules {
                     h2.label { "Rules" }
                     @for (number, each) in list(profile, "rules").iter().enumerate() {
-                        @let findings = findings.at(&format!("{path}.rules[{number}]"));
-                        (rule::view(editor, (position, number), each, findings))
+                        (rule::view(editor, (position, number), &format!("{path}.rules[{number}]"), each, findings))
                     }
                     (findings.at(&format!("{path}.rules")))
-                    div { (button(edit("add-rule"), "plain", "Add a rule")) }
+                    div { (Button::new(edit("add-rule"), "plain", "Add a rule")) }
                 }
                 div.fields.limits {
                     @for (limit, label) in LIMITS.into_iter().zip(["Minimum", "Maximum", "Default"]) {
-                        (size(&format!("capacity/{limit}"), label, limit))
+                        (size(findings.field(edit(&format!("capacity/{limit}")), label), limit))
                     }
                 }
             }
             (findings.at(&format!("{path}.capacity")))
             @if condition.is_default {
-                p.hint { "This condition runs when none of the others does. Checks, reasons and the JSON call a condition a profile." }
+                p.hint { "This condition runs when none of the others does. Reasons and the JSON call a condition a profile." }
             } @else {
-                div.schedule { (schedule(editor.draft.profiles(), condition, position)) }
+                div.schedule { (schedule(editor.draft.profiles(), condition, position, findings)) }
             }
             @for index in [index].into_iter().chain(condition.ending) {
                 (findings.at(&format!("{PROFILES}[{index}]")))
@@ -169,11 +168,24 @@ fn card(
     }
 }
 
-fn schedule(profiles: &[Value], condition: &Condition, position: usize) -> Markup {
+fn schedule(
+    profiles: &[Value],
+    condition: &Condition,
+    position: usize,
+    findings: &mut Findings,
+) -> Markup {
     let profile = &profiles[condition.index()];
-    let field = |name: &str, label| Field::new(format!("condition/{position}/{name}"), label);
-    let zone = |name, path| field(name, "Time zone").select(&text(profile, path), zones());
+    let mut field =
+        |name: &str, label| findings.field(format!("condition/{position}/{name}"), label);
+    let shown = |name, value| typed::shown(profile, name, value);
     let weekly = conditions::is_weekly(profile);
+    let (zone_field, zone) = match weekly {
+        true => ("weekly/timeZone", text(profile, "recurrence.schedule.timeZone")),
+        false => ("dates/timeZone", text(profile, "fixedDate.timeZone")),
+    };
+    let zone = shown(zone_field, zone);
+    let zone_input =
+        field(zone_field, "Time zone").suggesting(zones::LIST, "A city, such as Rome", &zone);
     let kinds = [("dates", "Specify start/end dates"), ("weekly", "Repeat specific days")];
     let ending = condition.ending.map(|ending| &profiles[ending]);
     let (start, end) = (conditions::start(profile), ending.and_then(conditions::start));
@@ -191,9 +203,9 @@ fn schedule(profiles: &[Value], condition: &Condition, position: usize) -> Marku
                 }
             }
             div.fields {
-                (field("weekly/start", "Start time").input("time", &clock(start)))
-                @if start.is_some() { (field("weekly/end", "End time").input("time", &clock(end))) }
-                (zone("weekly/timeZone", "recurrence.schedule.timeZone"))
+                (field("weekly/start", "Start time").input("time", &shown("weekly/start", clock(start))))
+                @if start.is_some() { (field("weekly/end", "End time").input("time", &shown("weekly/end", clock(end)))) }
+                (zone_input)
             }
             @match (start, ending.zip(end)) {
                 (None, _) => p.hint { "It has several start times, which the JSON tab shows. A time here replaces them." },
@@ -207,20 +219,15 @@ fn schedule(profiles: &[Value], condition: &Condition, position: usize) -> Marku
             }
         } @else {
             div.fields {
-                (field("dates/start", "Start date").input("datetime-local", &minute("fixedDate.start")))
-                (field("dates/end", "End date").input("datetime-local", &minute("fixedDate.end")))
-                (zone("dates/timeZone", "fixedDate.timeZone"))
+                (field("dates/start", "Start date").input("datetime-local", &shown("dates/start", minute("fixedDate.start"))))
+                (field("dates/end", "End date").input("datetime-local", &shown("dates/end", minute("fixedDate.end"))))
+                (zone_input)
             }
         }
+        @if let Some(about) = zones::describe(&zone, Timestamp::now()) { p.hint { (about) } }
     }
 }
 
 fn sizes(editor: &Editor) -> impl Iterator<Item = (Units, Units)> {
     editor.namespace.ladder().sizes().into_iter().flatten().map(|units| (units, units))
-}
-
-fn zones() -> impl Iterator<Item = (&'static str, &'static str)> {
-    let mut ids: Vec<_> = Zone::windows_ids().collect();
-    ids.sort_unstable_by_key(|&id| (id != "UTC", id));
-    ids.into_iter().map(|id| (id, id))
 }

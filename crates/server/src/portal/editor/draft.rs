@@ -1,6 +1,7 @@
 //! A setting that is being edited, and what each field of the form does to it.
 
-use autobus_engine::Units;
+use autobus_arm::autoscale;
+use autobus_engine::{Setting, Units};
 use jiff::civil::Time;
 use jiff::{Timestamp, ToSpan};
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,8 @@ use serde_json::{Value, json};
 use super::conditions::{self, Condition, DAYS};
 use super::document::{each_mut, get, list, list_mut, put, remove, retain, text};
 use super::scaling::{self, Basis};
+use super::typed;
+use crate::portal::zones;
 
 pub(super) const PROFILES: &str = "properties.profiles";
 pub(super) const NOTIFICATIONS: &str = "properties.notifications";
@@ -43,6 +46,18 @@ pub(super) struct Draft {
     /// The control to which the last edit sends the keyboard.
     #[serde(skip)]
     pub(super) focus: Option<String>,
+    /// The path of the value for which the last Save was refused, and why.
+    #[serde(skip)]
+    pub(super) refusal: Option<(String, String)>,
+}
+
+/// Text that a field could not take.
+pub(super) struct Mistake {
+    /// The part of the setting that the field belongs to.
+    pub(super) path: String,
+    /// The field's name.
+    pub(super) field: String,
+    pub(super) message: String,
 }
 
 impl Draft {
@@ -51,12 +66,58 @@ impl Draft {
         let mut setting = self.document.clone();
         for profile in each_mut(&mut setting, PROFILES).filter(|it| it.is_object()) {
             put(profile, ASIDE, Value::Null);
-            each_mut(profile, "rules").for_each(scaling::drop_blanks);
+            typed::forget_all(profile);
+            for rule in each_mut(profile, "rules") {
+                scaling::drop_blanks(rule);
+                typed::forget_all(rule);
+            }
         }
         for entry in each_mut(&mut setting, NOTIFICATIONS) {
             retain(entry, "webhooks", |webhook| webhook["serviceUri"] != BLANK);
         }
         setting
+    }
+
+    /// The setting in the engine's terms, unless it or one of its fields has an error.
+    pub(super) fn understood(&self) -> Option<Setting> {
+        let parsed = autoscale::parse(&self.setting()).ok()?;
+        self.mistakes().is_empty().then_some(parsed.setting)
+    }
+
+    /// Each field that could not take its text. The kind of schedule that is not chosen has none.
+    pub(super) fn mistakes(&self) -> Vec<Mistake> {
+        let mut all = Vec::new();
+        for (position, condition) in conditions::read(self.profiles()).iter().enumerate() {
+            let profile = &self.profiles()[condition.index()];
+            let path = format!("{PROFILES}[{}]", condition.index());
+            let hidden = if conditions::is_weekly(profile) { "dates/" } else { "weekly/" };
+            for (field, message) in typed::mistakes(profile).filter(|it| !it.0.starts_with(hidden))
+            {
+                let field = format!("condition/{position}/{field}");
+                all.push(Mistake { path: path.clone(), field, message });
+            }
+            for (number, rule) in list(profile, "rules").iter().enumerate() {
+                all.extend(typed::mistakes(rule).map(|(field, message)| Mistake {
+                    path: format!("{path}.rules[{number}]"),
+                    field: format!("condition/{position}/rule/{number}/{field}"),
+                    message,
+                }));
+            }
+        }
+        for (index, entry) in list(&self.document, NOTIFICATIONS).iter().enumerate() {
+            let webhooks = list(entry, "webhooks").iter().map(|it| text(it, "serviceUri"));
+            for (position, _) in webhooks.enumerate().filter(|(_, it)| !is_webhook_or_blank(it)) {
+                all.push(Mistake {
+                    path: format!("{NOTIFICATIONS}[{index}]"),
+                    field: format!("notify/{index}/webhook/{position}"),
+                    message: format!(
+                        "Webhook {} needs a whole address, starting with `https://` or `http://`.",
+                        position + 1
+                    ),
+                });
+            }
+        }
+        all
     }
 
     pub(super) fn profiles(&self) -> &[Value] {
@@ -101,7 +162,12 @@ impl Draft {
         let condition = all.get(position)?;
         let index = condition.index();
         let profiles = list_mut(&mut self.document, PROFILES);
+        let mut is_accepted = true;
+        for &each in &condition.profiles {
+            is_accepted &= typed::accept(&mut profiles[each], &field.join("/"), value);
+        }
         match *field {
+            _ if !is_accepted => {}
             ["name"] => conditions::rename(profiles, condition, value),
             ["remove"] if !condition.is_default => {
                 let profiles = self.restructure();
@@ -122,7 +188,9 @@ impl Draft {
                 conditions::add_ending(profiles, index, value.parse().ok()?, basis.blank_profile());
             }
             ["weekly", field] => edit_weekly(profiles, condition, field, value)?,
-            ["dates", "timeZone"] => put(&mut profiles[index], "fixedDate.timeZone", value),
+            ["dates", "timeZone"] => {
+                put(&mut profiles[index], "fixedDate.timeZone", zones::find(value)?)
+            }
             ["dates", key @ ("start" | "end")] => {
                 let time = value.parse::<jiff::civil::DateTime>().ok()?;
                 put(&mut profiles[index], &format!("fixedDate.{key}"), time.to_string());
@@ -184,6 +252,11 @@ impl Draft {
         let mut zones = self.profiles().iter().flat_map(|it| paths.map(|path| text(it, path)));
         zones.find(|zone| !zone.is_empty()).unwrap_or_else(|| "UTC".to_owned())
     }
+}
+
+fn is_webhook_or_blank(text: &str) -> bool {
+    let is_web = |url: url::Url| matches!(url.scheme(), "http" | "https");
+    text.trim() == BLANK || url::Url::parse(text).is_ok_and(is_web)
 }
 
 /// Sets a profile's members `keys` aside, and brings back those that were, if any.
@@ -250,7 +323,7 @@ fn edit_weekly(
     let mut end = condition.ending.and_then(|ending| conditions::start(&profiles[ending]));
     let profile = &mut profiles[condition.index()];
     match field {
-        "timeZone" => put(profile, "recurrence.schedule.timeZone", value),
+        "timeZone" => put(profile, "recurrence.schedule.timeZone", zones::find(value)?),
         "end" => end = Some(value.parse().ok()?),
         "start" => {
             let start: Time = value.parse().ok()?;

@@ -30,9 +30,24 @@ pub(super) fn resource(setting: &Value) -> Value {
     resource
 }
 
-/// Undoes the quoting of [`resource`].
-pub(super) fn unquote(resource: &mut Value) {
+/// Undoes the quoting of [`resource`], and the way in which [`for_azure`] names the `target`. Any other
+/// expression is refused: as text it would leave a rule with no data.
+pub(super) fn resolve(resource: &mut Value, target: &str) -> Result<(), String> {
+    let squeezed = |text: &str| text.replace(' ', "").to_lowercase();
+    let own = target.parse().ok().map(|target| squeezed(&reference(&target)));
+    rewrite(resource, &|text| (Some(squeezed(text)) == own).then(|| target.to_owned()));
+    if let Some(expression) = expression(resource) {
+        return Err(format!(
+            "this has the expression `{expression}`. Write its value, or use the Deploy page."
+        ));
+    }
     rewrite(resource, &|text| text.strip_prefix('[').filter(|it| is_bracketed(it)).map(Into::into));
+    Ok(())
+}
+
+/// The expression for a namespace in the resource group that a template is deployed to.
+fn reference(namespace: &ResourceId) -> String {
+    format!("[resourceId('{NAMESPACE_TYPE}', '{}')]", namespace.name())
 }
 
 fn is_bracketed(text: &str) -> bool {
@@ -54,20 +69,20 @@ pub(super) fn out_of_template(document: &Value) -> Result<&Value, String> {
     let is_setting = |resource: &Value| {
         resource.member("type").is_some_and(|it| shown(it).eq_ignore_ascii_case(SETTING_TYPE))
     };
-    let problem = match resources.as_array().map(Vec::as_slice) {
-        Some([only]) if is_setting(only) => match expression(only) {
-            Some(expression) => format!("the expression `{expression}`"),
-            None => return Ok(only),
-        },
-        _ => "other resources than one autoscale setting".to_owned(),
-    };
-    Err(format!("this template has {problem}, so it needs the Deploy page."))
+    match resources.as_array().map(Vec::as_slice) {
+        Some([only]) if is_setting(only) => Ok(only),
+        _ => Err("this template has other resources than one autoscale setting, so it needs the \
+                  Deploy page."
+            .to_owned()),
+    }
 }
 
-/// The first string in `value` that a template would evaluate.
+/// The first string in `value` that a template would evaluate. A name such as `[eu]` calls no function.
 fn expression(value: &Value) -> Option<&str> {
     match value {
-        Value::String(text) => (is_bracketed(text) && !text.starts_with("[[")).then_some(text),
+        Value::String(text) => {
+            (is_bracketed(text) && !text.starts_with("[[") && text.contains('(')).then_some(text)
+        }
         Value::Array(elements) => elements.iter().find_map(expression),
         Value::Object(members) => members.values().find_map(expression),
         _ => None,
@@ -115,7 +130,7 @@ pub(super) fn for_azure(setting: &Value, local: Option<&ResourceId>) -> Option<F
 
     let mut resource = resource(&setting);
     if let Some(local) = local {
-        let expression = format!("[resourceId('{NAMESPACE_TYPE}', '{}')]", local.name());
+        let expression = reference(local);
         rewrite(&mut resource, &|text| {
             text.eq_ignore_ascii_case(local.as_str()).then(|| expression.clone())
         });

@@ -11,7 +11,6 @@ use serde_json::Value;
 
 use super::document::{put, text};
 use super::draft::Draft;
-use super::findings::Findings;
 use super::{Editor, export};
 use crate::portal::layout::prose;
 use crate::portal::namespace::Namespace;
@@ -21,7 +20,7 @@ const TARGET: &str = "properties.targetResourceUri";
 
 pub(super) fn view(editor: &Editor) -> Markup {
     let Editor { namespace, draft, .. } = editor;
-    let setting = draft.setting();
+    let (setting, problem) = (draft.setting(), problem(draft));
     let shown = draft.typed.clone().unwrap_or_else(|| format!("{:#}", export::resource(&setting)));
     let actions = |source: &str, query: &str| {
         html! {
@@ -39,11 +38,12 @@ pub(super) fn view(editor: &Editor) -> Markup {
             section.card {
                 div.heading { h2 { label for="json" { "Autoscale setting" } } (actions("json", "")) }
                 p.hint { "Ready for a template's " code { "resources" } ". You can edit it here and save." }
-                textarea #json name="json" rows="30" spellcheck="false" wrap="off" { (shown) }
-                @if let Some(problem) = problem(draft) { p.finding.error { strong { "Error" } " " (prose(&problem)) } }
+                @if let Some(problem) = &problem { p.finding.error role="alert" { strong { "Error" } " " (prose(problem)) } }
+                textarea #json name="json" rows="30" spellcheck="false" wrap="off"
+                    aria-invalid=[problem.as_ref().map(|_| "true")] { (shown) }
             }
             aside.stack aria-label="About this setting" {
-                (Findings::of(&setting, namespace).summary())
+                (editor.findings().summary())
                 @if let Some(azure) = export::for_azure(&setting, local(namespace)) {
                     section.card #for-azure {
                         h2 { label for="azure" { "Version for Azure" } }
@@ -75,7 +75,7 @@ fn read(typed: &str, current: &Value) -> Result<Value, String> {
     let typed = parse_value(typed).map_err(|error| format!("{error}."))?;
     let typed = export::out_of_template(&typed)?;
     let mut read = autoscale::normalize(typed);
-    export::unquote(&mut read);
+    export::resolve(&mut read, &text(current, TARGET))?;
     if !typed.is_object() || !read["properties"].is_object() {
         return Err("a setting is a JSON object.".to_owned());
     }
@@ -89,6 +89,10 @@ fn read(typed: &str, current: &Value) -> Result<Value, String> {
         } else if !given.eq_ignore_ascii_case(&own) {
             return Err(format!("{problem}, so `{key}` must be `{own}`."));
         }
+    }
+    let (given, own) = (text(&read, "location"), text(current, "location"));
+    if !given.is_empty() && !given.replace(' ', "").eq_ignore_ascii_case(&own.replace(' ', "")) {
+        return Err(format!("a setting cannot move to {given}, so `location` must be `{own}`."));
     }
     // Bare properties say nothing of the tags, but a resource without any has none.
     let is_bare = typed.member("properties").is_none();

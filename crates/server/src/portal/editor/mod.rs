@@ -11,9 +11,12 @@ mod json;
 mod notify;
 mod replay;
 mod rule;
+mod saving;
 mod scaling;
 #[cfg(test)]
 mod tests;
+mod typed;
+mod wording;
 
 use std::sync::Arc;
 
@@ -27,8 +30,9 @@ use maud::{Markup, html};
 use serde_json::{Value, json};
 
 use self::draft::Draft;
+use self::findings::Findings;
 use self::scaling::Basis;
-use super::form::{Form, Notice, Posted, button};
+use super::form::{Form, Notice, Posted};
 use super::namespace::{Namespace, Tab};
 use super::{App, Result};
 use crate::Shared;
@@ -46,18 +50,18 @@ pub(super) fn router() -> Router<Arc<Shared>> {
 /// A tab's page, and the edits that it posts.
 fn tab(tab: Tab, view: fn(&Editor) -> Markup) -> MethodRouter<Arc<Shared>> {
     let page = async move |State(shared): App, namespace: Namespace| {
-        let mut editor = Editor::open(shared.control.clone(), namespace).await?;
-        let form = editor.form(tab, view);
+        let mut editor = Editor::open(shared.control.clone(), namespace, tab).await?;
+        let form = editor.form(view);
         Result::<_>::Ok(editor.namespace.page(tab, form))
     };
     let update =
         async move |State(shared): App, namespace: Namespace, Json(posted): Json<Posted>| {
-            let mut editor = Editor::open(shared.control.clone(), namespace).await?;
+            let mut editor = Editor::open(shared.control.clone(), namespace, tab).await?;
             editor.draft = posted.state()?;
             for (name, value) in &posted.edits {
                 editor.edit(name, value).await?;
             }
-            Result::<_>::Ok(editor.form(tab, view))
+            Result::<_>::Ok(editor.form(view))
         };
     get(page).post(update)
 }
@@ -66,6 +70,7 @@ fn tab(tab: Tab, view: fn(&Editor) -> Markup) -> MethodRouter<Arc<Shared>> {
 struct Editor {
     control: Control,
     namespace: Namespace,
+    tab: Tab,
     /// Where the setting is stored, or else where a new one would be.
     id: ResourceId,
     /// The setting as it is stored, or else as a new one starts.
@@ -73,10 +78,12 @@ struct Editor {
     draft: Draft,
     /// What came of the last button.
     notices: Vec<Notice>,
+    /// How a test notification went for each recipient.
+    tested: Vec<Notice>,
 }
 
 impl Editor {
-    async fn open(control: Control, namespace: Namespace) -> Result<Self> {
+    async fn open(control: Control, namespace: Namespace, tab: Tab) -> Result<Self> {
         let (id, document, revision) = match &namespace.resource {
             Some(resource) => (resource.id.clone(), resource.body.clone(), resource.revision),
             None => {
@@ -86,25 +93,24 @@ impl Editor {
             }
         };
         let saved = Draft { document, revision, ..Draft::default() };
-        Ok(Self { control, namespace, id, draft: saved.clone(), saved, notices: Vec::new() })
+        let (draft, notices, tested) = (saved.clone(), Vec::new(), Vec::new());
+        Ok(Self { control, namespace, tab, id, saved, draft, notices, tested })
     }
 
     async fn edit(&mut self, name: &str, value: &str) -> Result<()> {
-        self.draft.focus = None;
+        (self.draft.focus, self.draft.refusal) = (None, None);
         match name {
             "discard" => self.draft = self.saved.clone(),
-            "save" if self.is_behind() && !self.is_dirty() => {
-                self.draft = self.saved.clone();
-                let text = "Someone else has changed this setting, and you had nothing to save. \
-                            The form now shows their change.";
-                self.notices = vec![Notice::Done(text.to_owned())];
-            }
+            "save" if self.is_behind() && !self.is_dirty() => self.catch_up(),
             "save" => self.save(self.draft.revision).await?,
             "overwrite" => {
                 self.save(self.draft.refused.unwrap_or(self.draft.revision)).await?;
-                self.draft.focus = Some("save".to_owned());
+                self.draft.focus.get_or_insert_with(|| "save".to_owned());
             }
-            "test" => self.notices = notify::test(self).await,
+            "test" => {
+                self.tested = notify::test(self).await;
+                self.draft.focus = Some("tested".to_owned());
+            }
             _ => {
                 let before = (self.draft.setting(), self.draft.units);
                 self.change(name, value).await?;
@@ -129,59 +135,6 @@ impl Editor {
         Ok(())
     }
 
-    /// Saves, unless the stored setting has moved on from `revision`.
-    async fn save(&mut self, revision: i64) -> Result<()> {
-        let refusal = match json::problem(&self.draft) {
-            Some(problem) => problem,
-            None => match self.store(revision).await {
-                Ok(said) => return self.reopen(said).await,
-                Err(error) => self.explain(&error),
-            },
-        };
-        self.notices = vec![Notice::Refused(format!("Not saved: {refusal}"))];
-        Ok(())
-    }
-
-    /// Stores the draft and says what was done.
-    async fn store(&self, revision: i64) -> autobus_control::Result<Vec<String>> {
-        let (mut said, setting) = (vec!["Saved.".to_owned()], self.draft.setting());
-        if setting != self.saved.setting() {
-            let written = self.control.put(&self.id, setting, Some(revision)).await?;
-            let notes = written.notes.iter().filter(|_| self.draft.is_enabled());
-            said.extend(notes.map(|note| format!("Note: {note}.")));
-        }
-        let moves = self.moves_by_hand();
-        if let Some(units) = self.manual_units().filter(|_| moves || self.draft.is_edited) {
-            self.control.scale(self.namespace.id(), units).await?;
-            said[0] =
-                format!("Saved. {} {units:#}.", if moves { "Scaling to" } else { "Staying at" });
-        }
-        Ok(said)
-    }
-
-    /// Starts afresh from what was just saved.
-    async fn reopen(&mut self, said: Vec<String>) -> Result<()> {
-        let (namespace, units) = (self.namespace.reload(&self.control).await?, self.draft.units);
-        *self = Self::open(self.control.clone(), namespace).await?;
-        // The namespace may not be on its way to that size yet.
-        self.draft.units = units;
-        self.notices = said.into_iter().map(Notice::Done).collect();
-        Ok(())
-    }
-
-    /// Says why nothing was saved. If that is someone else's change, it may now be overwritten.
-    fn explain(&mut self, error: &autobus_control::Error) -> String {
-        if error.kind == ErrorKind::Stale {
-            let before = self.draft.refused.replace(self.saved.revision);
-            let again = before.is_some_and(|before| before != self.saved.revision);
-            let again = if again { ", once more" } else { "" };
-            return format!("{error}{again}. Your edits are still here.");
-        }
-        // The finding beside the field says where better than a path does.
-        let path = error.target.as_ref().map(|path| format!("{path}: ")).unwrap_or_default();
-        format!("{}.", error.message.trim_start_matches(&path))
-    }
-
     /// The size that saving would keep by hand.
     fn manual_units(&self) -> Option<Units> {
         self.draft.units.filter(|_| !self.draft.is_enabled())
@@ -203,40 +156,24 @@ impl Editor {
 
     fn is_dirty(&self) -> bool {
         let differs = self.draft.setting() != self.saved.setting() || self.moves_by_hand();
-        self.draft.is_edited && differs || json::problem(&self.draft).is_some()
+        let is_mistyped = json::problem(&self.draft).is_some() || !self.draft.mistakes().is_empty();
+        self.draft.is_edited && differs || is_mistyped
     }
 
-    fn form(&mut self, tab: Tab, view: fn(&Self) -> Markup) -> Markup {
+    fn findings(&self) -> Findings {
+        Findings::of(&self.draft, &self.namespace, self.tab)
+    }
+
+    fn form(&mut self, view: fn(&Self) -> Markup) -> Markup {
         // The size that is shown is the one that Save keeps, however the namespace moves meanwhile.
-        let shows_sizes = tab == Tab::Configure
+        let shows_sizes = self.tab == Tab::Configure
             && !self.draft.is_enabled()
             && self.namespace.overview.mode != Mode::Watching;
         self.draft.units = self.draft.units.or(self.coming_units()).filter(|_| shows_sizes);
 
-        let is_dirty = self.is_dirty();
-        let may_overwrite = is_dirty && self.draft.refused.is_some();
-        let content = html! {
-            (view(self))
-            div.savebar {
-                div.notices {
-                    @for notice in &self.notices { (notice) }
-                    @if self.notices.is_empty() {
-                        p.hint {
-                            @if self.is_behind() { "Someone else has changed this setting since you opened it." }
-                            @else if is_dirty { "You have unsaved changes." }
-                            @else { "No unsaved changes." }
-                        }
-                    }
-                }
-                div.row {
-                    @if may_overwrite { (button("overwrite", "danger", "Overwrite their change")) }
-                    (button("discard", "plain", "Discard"))
-                    (button("save", "primary", "Save"))
-                }
-            }
-        };
-        let (action, focus) = (&self.namespace.url(tab.path()), self.draft.focus.as_deref());
-        Form { action, state: &self.draft, is_dirty, focus }.around(content)
+        let (action, focus) = (&self.namespace.url(self.tab.path()), self.draft.focus.as_deref());
+        Form { action, state: &self.draft, is_dirty: self.is_dirty(), focus }
+            .around(html! { (view(self)) (self.bar()) })
     }
 }
 

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::Editor;
 use super::document::{get, list, list_mut, put, remove, shown, text};
 use super::draft::{BLANK, Draft, NOTIFICATIONS};
-use super::findings::Findings;
-use crate::portal::form::{Field, Notice, button};
+use crate::portal::form::{Button, Field, Notice, results};
+use crate::portal::layout::without_commands;
 
 const ADMINISTRATORS: [(&str, &str); 2] = [
     ("email.sendToSubscriptionAdministrator", "Email administrators"),
@@ -16,7 +16,7 @@ const ADMINISTRATORS: [(&str, &str); 2] = [
 ];
 
 pub(super) fn view(editor: &Editor) -> Markup {
-    let mut findings = Findings::of(&editor.draft.setting(), &editor.namespace);
+    let mut findings = editor.findings();
     // Nearly every setting has one entry or none, but a template may have written more.
     let entries = match list(&editor.draft.document, NOTIFICATIONS) {
         [] => &[Value::Null],
@@ -25,17 +25,17 @@ pub(super) fn view(editor: &Editor) -> Markup {
     html! {
         div.stack.narrow {
             @for (index, entry) in entries.iter().enumerate() {
-                @let field = |name: &str, label| Field::new(format!("notify/{index}/{name}"), label);
+                @let edit = |name: &str| format!("notify/{index}/{name}");
                 @let addresses: Vec<_> = list(entry, "email.customEmails").iter().map(shown).collect();
                 section.card {
                     h2 { "Email" }
                     @for (path, label) in ADMINISTRATORS {
-                        (field(path, label).checkbox(get(entry, path) == true))
+                        (Field::new(edit(path), label).checkbox(get(entry, path) == true))
                     }
-                    (field("addresses", "Additional email addresses").input("text", &addresses.join("; ")))
+                    (findings.field(edit("addresses"), "Additional email addresses").input("text", &addresses.join("; ")))
                     p.hint {
-                        "Separate addresses with semicolons, commas or spaces. The mail server, and who the administrators are, "
-                        "are options of " code { "autobus serve" } "."
+                        "Separate addresses with semicolons, commas or spaces. Whoever runs this server sets the mail server, "
+                        "and who the administrators are."
                     }
                     (findings.at(&format!("{NOTIFICATIONS}[{index}].email")))
                 }
@@ -44,27 +44,19 @@ pub(super) fn view(editor: &Editor) -> Markup {
                     p.hint { "Each gets a POST with the same body that Azure sends." }
                     @for (position, webhook) in list(entry, "webhooks").iter().enumerate() {
                         div.heading {
-                            (Field::new(format!("notify/{index}/webhook/{position}"), &format!("Webhook {}", position + 1))
+                            (findings.field(edit(&format!("webhook/{position}")), &format!("Webhook {}", position + 1))
                                 .input("url", &text(webhook, "serviceUri")))
-                            button.link type="button" name=(format!("notify/{index}/remove/{position}")) {
-                                "Delete" span.unseen { " webhook " (position + 1) }
-                            }
-                        }
-                        @if webhook["serviceUri"] != BLANK && !is_web_address(&text(webhook, "serviceUri")) {
-                            p.hint { "This needs a whole address, starting with " code { "https://" } " or " code { "http://" } "." }
+                            (Button::new(edit(&format!("remove/{position}")), "link", "Delete").on(format!("webhook {}", position + 1)).moving())
                         }
                     }
-                    div { (button(format!("notify/{index}/add"), "plain", "Add a webhook")) }
+                    div { (Button::new(edit("add"), "plain", "Add a webhook")) }
                 }
             }
             (findings.at(NOTIFICATIONS))
-            div.row { (button("test", "plain", "Send a test notification")) }
+            div.row { (Button::new("test", "plain", "Send a test notification").slow("Sending, and waiting for each answer…")) }
+            (results("tested", html! { @for outcome in &editor.tested { (outcome) } }))
         }
     }
-}
-
-fn is_web_address(text: &str) -> bool {
-    url::Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
 }
 
 /// Makes the edit that a field stands for. `None` means that it did not apply.
@@ -106,7 +98,10 @@ pub(super) async fn test(editor: &Editor) -> Vec<Notice> {
     }
     let outcome = |Delivery { to, status, problem, .. }| match status {
         DeliveryStatus::Delivered => Notice::Done(format!("Delivered to {to}.")),
-        _ => Notice::Refused(format!("Not delivered to {to}: {}", problem.unwrap_or_default())),
+        _ => Notice::Refused(format!(
+            "Not delivered to {to}: {}",
+            without_commands(&problem.unwrap_or_default())
+        )),
     };
     match editor.control.test_notification(editor.namespace.id()).await {
         Ok(deliveries) if deliveries.is_empty() => refused("There is nobody to notify."),

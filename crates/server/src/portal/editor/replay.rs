@@ -33,9 +33,7 @@ pub(super) async fn backtest(
     Json(posted): Json<Posted>,
 ) -> Result<Markup> {
     let hint = |text: &str| html! { p.hint { (prose(text)) } };
-    let Ok(autoscale::Parsed { setting: draft, .. }) =
-        autoscale::parse(&posted.state::<Draft>()?.setting())
-    else {
+    let Some(draft) = posted.state::<Draft>()?.understood() else {
         return Ok(hint("The backtest is back once the errors are mended."));
     };
     let saved = namespace.setting.clone().filter(|saved| saved.enabled && *saved != draft);
@@ -112,7 +110,7 @@ fn difference(new: &Figures, old: &Figures, conditions: &Conditions) -> String {
 
 /// Puts better rules into the draft, if a search finds any.
 pub(super) async fn tune(editor: &mut Editor) -> Result<Notice> {
-    let Ok(autoscale::Parsed { setting, .. }) = autoscale::parse(&editor.draft.setting()) else {
+    let Some(setting) = editor.draft.understood() else {
         return Ok(Notice::Refused("Mend the errors before tuning.".to_owned()));
     };
     let namespace = &editor.namespace;

@@ -11,15 +11,16 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Editor;
 use super::document::{get, list, shown, text};
-use super::scaling::{self, DIMENSIONS};
-use crate::portal::form::Field;
+use super::findings::Findings;
+use super::scaling::{self, AMOUNT, DIMENSIONS, NEXT_SIZE};
+use super::{Editor, typed};
+use crate::portal::form::{Button, Field};
 use crate::portal::namespace::Namespace;
 use crate::portal::plot::{self, BLUE, RED};
 use crate::portal::{App, Error, Result};
 
-const OPERATORS: [(&str, &str); 6] = [
+pub(super) const OPERATORS: [(&str, &str); 6] = [
     ("GreaterThan", "Greater than"),
     ("GreaterThanOrEqual", "Greater than or equal to"),
     ("LessThan", "Less than"),
@@ -40,12 +41,13 @@ const OPERATIONS: [(&str, &str); 8] = [
     ("Decrease PercentChangeCount", "Decrease percent by"),
 ];
 
-/// The rule at `place`, which is the position of its condition and its own.
+/// The rule at `place`, which is the position of its condition and its own, and at `path` in the JSON.
 pub(super) fn view(
     editor: &Editor,
     place: (usize, usize),
+    path: &str,
     rule: &Value,
-    findings: Markup,
+    findings: &mut Findings,
 ) -> Markup {
     let (condition, position) = place;
     let prefix = format!("condition/{condition}/rule/{position}");
@@ -60,22 +62,20 @@ pub(super) fn view(
                 span.arrow.out[out] aria-hidden="true" { @if out { "↑" } @else { "↓" } }
                 p {
                     @match &understood {
-                        Some(rule) => { "Scale " (words::rule(rule)) },
-                        None => "This rule is not complete",
+                        Some(understood) if typed::mistakes(rule).next().is_none() => { "Scale " (words::rule(understood)) },
+                        _ => "This rule is not complete",
                     }
                 }
                 div.row {
                     button.link type="button" id=(toggle) name=(toggle) aria-expanded=(open) {
                         @if open { "Done" } @else { "Edit" } span.unseen { " rule " (number) }
                     }
-                    button.link type="button" name={ (prefix) "/remove" } {
-                        "Delete" span.unseen { " rule " (number) }
-                    }
+                    (Button::new(format!("{prefix}/remove"), "link", "Delete").on(format!("rule {number}")).moving())
                 }
             }
             @if open {
                 div.opened {
-                    div.stack { (fields(&prefix, rule)) }
+                    div.stack { (fields(&prefix, rule, findings)) }
                     @if let Some(rule) = &understood {
                         @let trigger = json!(rule.trigger).to_string();
                         @let query = url::form_urlencoded::byte_serialize(trigger.as_bytes());
@@ -84,7 +84,7 @@ pub(super) fn view(
                     }
                 }
             }
-            (findings)
+            (findings.at(path))
         }
     }
 }
@@ -97,40 +97,42 @@ fn understand(rule: &Value, target: &str) -> Option<Rule> {
     autoscale::Draft::read(&Node::from(&alone)).profiles.first()?.rules.first()?.complete()
 }
 
-fn fields(prefix: &str, rule: &Value) -> Markup {
-    let field = |path: &str, label| Field::new(format!("{prefix}/{path}"), label);
-    let input = |path, label| field(path, label).input("number", &text(rule, path));
-    let minutes = |path, label| field(path, label).input("text", &in_minutes(&text(rule, path)));
+fn fields(prefix: &str, rule: &Value, findings: &mut Findings) -> Markup {
+    const GRAIN: &str = "metricTrigger.timeGrain";
+    const DIVIDED: &str = "metricTrigger.dividePerInstance";
+    let is_unfolded =
+        !list(rule, DIMENSIONS).is_empty() || findings.concern(&format!("{prefix}/{GRAIN}"));
+    let mut field = |path: &str, label| findings.field(format!("{prefix}/{path}"), label);
+    let number = |path| typed::shown(rule, path, text(rule, path));
+    let minutes = |path| typed::shown(rule, path, in_minutes(&text(rule, path)));
     // Where either is left out, Azure averages.
-    let reduction = |path, label, names: Vec<&str>| {
-        let current = get(rule, path).as_str().unwrap_or("Average");
-        field(path, label).select(current, names.iter().map(|name| (name, name)))
-    };
+    let reduction = |path| get(rule, path).as_str().unwrap_or("Average");
+    let aggregations = Aggregation::ALL.iter().map(|it| (it.name(), it.name()));
+    let statistics = Statistic::ALL.iter().map(|it| (it.name(), it.name()));
     let (metric, kind) = (text(rule, "metricTrigger.metricName"), text(rule, "scaleAction.type"));
     let known = metrics::ALL.iter().map(|it| (it.name, it.display_name.trim_end_matches('.')));
     let operation = format!("{} {kind}", text(rule, "scaleAction.direction"));
-    let divided = "metricTrigger.dividePerInstance";
     html! {
         div.fields {
             (field("metricTrigger.metricName", "Metric").select(&metric, known))
-            (reduction("metricTrigger.timeAggregation", "Time aggregation", Aggregation::ALL.iter().map(|it| it.name()).collect()))
+            (field("metricTrigger.timeAggregation", "Time aggregation").select(reduction("metricTrigger.timeAggregation"), aggregations))
             (field("metricTrigger.operator", "Operator").select(&text(rule, "metricTrigger.operator"), OPERATORS))
-            (input("metricTrigger.threshold", "Threshold"))
-            (minutes("metricTrigger.timeWindow", "Duration (minutes)"))
-            (minutes("scaleAction.cooldown", "Cool down (minutes)"))
+            (field("metricTrigger.threshold", "Threshold").number(&number("metricTrigger.threshold")))
+            (field("metricTrigger.timeWindow", "Duration (minutes)").input("text", &minutes("metricTrigger.timeWindow")))
+            (field("scaleAction.cooldown", "Cool down (minutes)").input("text", &minutes("scaleAction.cooldown")))
             (field("operation", "Operation").select(&operation, OPERATIONS))
-            @if kind != "ServiceAllowedNextValue" { (input("scaleAction.value", "Amount")) }
+            @if kind != NEXT_SIZE { (field(AMOUNT, "Amount").number(&number(AMOUNT))) }
         }
-        details open[!list(rule, DIMENSIONS).is_empty()] {
+        details open[is_unfolded] {
             summary { "Dimensions and time grain" }
             div.fields {
                 @for name in metrics::find(&metric).map_or(&[][..], |metric| metric.dimensions) {
                     (dimension(prefix, rule, name))
                 }
-                (minutes("metricTrigger.timeGrain", "Time grain (minutes)"))
-                (reduction("metricTrigger.statistic", "Time grain statistic", Statistic::ALL.iter().map(|it| it.name()).collect()))
+                (field(GRAIN, "Time grain (minutes)").input("text", &minutes(GRAIN)))
+                (field("metricTrigger.statistic", "Time grain statistic").select(reduction("metricTrigger.statistic"), statistics))
             }
-            (field(divided, "Divide the metric by the number of units").checkbox(get(rule, divided) == true))
+            (Field::new(format!("{prefix}/{DIVIDED}"), "Divide the metric by the number of units").checkbox(get(rule, DIVIDED) == true))
             p.hint { "Separate a dimension's values with commas. A local namespace also takes times such as " code { "30s" } "." }
         }
     }

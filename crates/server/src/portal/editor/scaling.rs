@@ -2,13 +2,15 @@
 
 use autobus_arm::{NAMESPACE_TYPE, duration, metrics};
 use autobus_engine::{CPU, Ladder, Units};
-use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::document::{get, list, list_mut, put, remove, retain, text};
 use super::draft::{ASIDE, BLANK, swap_aside};
+use super::typed;
 
 pub(super) const LIMITS: [&str; 3] = ["minimum", "maximum", "default"];
+pub(super) const AMOUNT: &str = "scaleAction.value";
+pub(super) const NEXT_SIZE: &str = "ServiceAllowedNextValue";
 pub(super) const DIMENSIONS: &str = "metricTrigger.dimensions";
 
 /// What new parts of a setting are made from.
@@ -59,7 +61,7 @@ impl Basis<'_> {
             },
             "scaleAction": {
                 "direction": direction,
-                "type": "ServiceAllowedNextValue",
+                "type": NEXT_SIZE,
                 "value": "1",
                 "cooldown": "PT5M",
             },
@@ -122,31 +124,28 @@ pub(super) fn edit(
 
 fn edit_rule(rule: &mut Value, field: &[&str], value: &str) -> Option<()> {
     match *field {
+        [path] if !typed::accept(rule, path, value) => {}
         [path @ "metricTrigger.metricName"] => {
             let known = metrics::find(value).map_or(&[][..], |metric| metric.dimensions);
             list_mut(rule, DIMENSIONS).retain(|it| known.contains(&&*text(it, "DimensionName")));
             put(rule, path, value);
         }
-        [path @ "metricTrigger.threshold"] => {
-            let number =
-                value.parse().ok().or_else(|| serde_json::Number::from_f64(value.parse().ok()?));
-            put(rule, path, number.map_or_else(|| value.into(), Value::Number));
-        }
+        [path @ "metricTrigger.threshold"] => put(rule, path, typed::threshold(value)?),
+        [AMOUNT] => put(rule, AMOUNT, typed::amount(value)?.to_string()),
         [path @ "metricTrigger.dividePerInstance"] => put(rule, path, value == "true"),
         [
             path
             @ ("metricTrigger.timeWindow" | "metricTrigger.timeGrain" | "scaleAction.cooldown"),
-        ] => {
-            put(
-                rule,
-                path,
-                typed_duration(value).map_or_else(|| value.to_owned(), duration::format),
-            );
-        }
+        ] => put(rule, path, duration::format(typed::duration(value)?)),
         ["operation"] => {
             let (direction, kind) = value.split_once(' ')?;
             put(rule, "scaleAction.direction", direction);
             put(rule, "scaleAction.type", kind);
+            // The next size needs no amount, and a mistake in a field that is gone must not stay.
+            if kind == NEXT_SIZE {
+                typed::forget(rule, AMOUNT);
+                put(rule, AMOUNT, "1");
+            }
         }
         ["dimension", name, key] => {
             let dimensions = list_mut(rule, DIMENSIONS);
@@ -178,12 +177,4 @@ pub(super) fn drop_blanks(rule: &mut Value) {
 /// The items of a list as people type one.
 fn items(typed: &str) -> impl Iterator<Item = &str> {
     typed.split([',', ';']).map(str::trim).filter(|item| !item.is_empty())
-}
-
-/// A bare number is minutes, as on Azure's page; `30s`, `2 hours` and `PT5M` are read too.
-fn typed_duration(typed: &str) -> Option<SignedDuration> {
-    match typed.trim().parse::<f64>() {
-        Ok(minutes) => SignedDuration::try_from_secs_f64((minutes * 60.0).round()).ok(),
-        Err(_) => typed.trim().parse().ok(),
-    }
 }

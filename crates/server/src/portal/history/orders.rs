@@ -2,7 +2,7 @@
 
 use std::num::ParseIntError;
 
-use autobus_control::{Pause, Pin};
+use autobus_control::{Mode, Pause, Pin};
 use autobus_engine::Units;
 use axum::Json;
 use axum::extract::State;
@@ -10,25 +10,35 @@ use jiff::{SignedDuration, Timestamp};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
-use crate::portal::form::{Field, Form, Notice, Posted, button};
+use crate::portal::form::{Button, Field, Form, Notice, Posted, results};
+use crate::portal::layout::without_commands;
 use crate::portal::namespace::Namespace;
 use crate::portal::{App, Error, Result};
 
-const HOURS: [(u16, &str); 5] =
-    [(1, "1 hour"), (4, "4 hours"), (12, "12 hours"), (24, "1 day"), (168, "7 days")];
+/// How long a pin can last, in minutes.
+const SPANS: [(u16, &str); 8] = [
+    (5, "5 minutes"),
+    (15, "15 minutes"),
+    (30, "30 minutes"),
+    (60, "1 hour"),
+    (4 * 60, "4 hours"),
+    (12 * 60, "12 hours"),
+    (24 * 60, "1 day"),
+    (7 * 24 * 60, "7 days"),
+];
 
 /// The state of the form: the pin that the button would set.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Choice {
     units: Units,
-    hours: u16,
+    minutes: u16,
 }
 
 impl Choice {
     fn edit(&mut self, name: &str, value: &str) -> Result<(), ParseIntError> {
         match name {
             "units" => self.units = value.parse()?,
-            "hours" => self.hours = value.parse()?,
+            "minutes" => self.minutes = value.parse()?,
             _ => {}
         }
         Ok(())
@@ -43,7 +53,7 @@ pub(super) async fn update(
     let (control, mut choice, mut refusal) = (&shared.control, posted.state::<Choice>()?, None);
     for (name, value) in &posted.edits {
         let (id, pause, on) = (namespace.id(), namespace.overview.pause, value == "true");
-        let until = Timestamp::now() + SignedDuration::from_hours(choice.hours.into());
+        let until = Timestamp::now() + SignedDuration::from_mins(choice.minutes.into());
         let done = match name.as_str() {
             "pause-in" => control.pause(id, Pause { scale_in: on, ..pause }).await,
             "pause-out" => control.pause(id, Pause { scale_out: on, ..pause }).await,
@@ -54,7 +64,10 @@ pub(super) async fn update(
                 continue;
             }
         };
-        refusal = done.err().map(|error| Notice::Refused(error.message)).or(refusal);
+        refusal = done
+            .err()
+            .map(|error| Notice::Refused(without_commands(&error.message) + "."))
+            .or(refusal);
         namespace = namespace.reload(control).await?;
     }
     // That button is gone once it has done its work.
@@ -66,7 +79,7 @@ pub(super) async fn update(
 pub(super) fn view(namespace: &Namespace) -> Markup {
     let choice = Choice {
         units: namespace.units().unwrap_or(namespace.ladder().round_up(Units(1))),
-        hours: 4,
+        minutes: 4 * 60,
     };
     form(namespace, choice, None, None)
 }
@@ -81,24 +94,34 @@ fn form(
     let (pause, sizes) =
         (namespace.overview.pause, namespace.ladder().sizes().into_iter().flatten());
     let zone = namespace.zone();
+    let is_watched = namespace.overview.mode == Mode::Watching;
     let content = html! {
         section.card.orders aria-label="Pause and pin" {
             div.row #paused data-live {
-                (Field::new("pause-out", "Pause scale-out").checkbox(pause.scale_out))
-                (Field::new("pause-in", "Pause scale-in").checkbox(pause.scale_in))
+                @if is_watched { p.hint { "This namespace is only watched, so no pause or pin holds it." } }
+                // An order from before can still be lifted.
+                @if !is_watched || pause != Pause::default() {
+                    (Field::new("pause-out", "Pause scale-out").switch(pause.scale_out))
+                    (Field::new("pause-in", "Pause scale-in").switch(pause.scale_in))
+                }
             }
-            div.row {
-                (Field::new("units", "Pin at").select(&choice.units.to_string(), sizes.map(|it| (it, format!("{it:#}")))))
-                (Field::new("hours", "for").select(&choice.hours.to_string(), HOURS))
-                (button("pin", "plain", "Pin"))
+            @if !is_watched {
+                div.row {
+                    (Field::new("units", "Pin at").select(&choice.units.to_string(), sizes.map(|it| (it, format!("{it:#}")))))
+                    (Field::new("minutes", "for").select(&choice.minutes.to_string(), SPANS))
+                    (Button::new("pin", "plain", "Pin"))
+                }
             }
             div.row #pinned data-live {
                 @if let Some(Pin { units, until }) = namespace.overview.pin {
-                    p { "Pinned at " (format!("{units:#}")) " until " (zone.local(until).strftime("%a %-d %b %H:%M")) " (" (zone) ")." }
-                    (button("unpin", "plain", "Unpin"))
+                    p {
+                        @if is_watched { "If autobus took over, it would keep " } @else { "Pinned at " }
+                        (format!("{units:#}")) " until " (zone.local(until).strftime("%a %-d %b %H:%M")) " (" (zone) ")."
+                    }
+                    (Button::new("unpin", "plain", "Unpin"))
                 }
             }
-            @if let Some(refusal) = refusal { (refusal) }
+            (results("said", html! { @if let Some(refusal) = refusal { (refusal) } }))
         }
     };
     Form { action: &namespace.url("/orders"), state: &choice, is_dirty: false, focus }
