@@ -90,7 +90,10 @@ impl ReplayArgs {
         }
 
         let loaded = self.setting.load_to_run()?;
-        let history = self.metrics.load(&loaded)?;
+        let history = match out {
+            Some(_) => self.metrics.load_to_tune(&loaded)?,
+            None => self.metrics.load(&loaded)?,
+        };
         let billing = match self.billing {
             BillingArg::HourlyPeak => Billing::HourlyPeak,
             BillingArg::Prorated => Billing::Prorated,

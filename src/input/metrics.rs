@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use autobus_advisor::History;
-use autobus_advisor::import::{self, CpuScale, DateOrder, Options};
+use autobus_advisor::import::{self, CpuScale, DateOrder, DecimalMark, Options};
 use autobus_engine::{Units, Zone};
 
 use super::{Loaded, read_bytes};
@@ -12,8 +12,8 @@ use super::{Loaded, read_bytes};
 /// A file of recorded metrics.
 #[derive(clap::Args)]
 pub(crate) struct MetricArgs {
-    /// JSON from `az monitor metrics list`, the portal's Excel download, Log Analytics CSV, or CSV with
-    /// `timestamp` and either `demand` or metric names (- for standard input)
+    /// JSON from `az monitor metrics list` or Prometheus, the portal's Excel download, Log Analytics CSV,
+    /// or CSV with `timestamp` and either `demand` or metric names (- for standard input)
     #[arg(value_name = "METRICS")]
     pub(crate) metrics: PathBuf,
 
@@ -21,7 +21,8 @@ pub(crate) struct MetricArgs {
     #[arg(long, value_name = "N", help_heading = HEADING, value_parser = clap::value_parser!(u32).range(1..))]
     recorded_units: Option<u32>,
 
-    /// The zone of times that name none, as a Windows id or an IANA name [default: UTC]
+    /// The zone of times that name none, as a Windows id or an IANA name. Tuning needs it, and so does a
+    /// setting with a schedule [default: UTC]
     #[arg(long, visible_alias = "timezone", value_name = "ZONE", help_heading = HEADING)]
     pub(crate) time_zone: Option<Zone>,
 
@@ -29,7 +30,7 @@ pub(crate) struct MetricArgs {
     #[arg(long, value_name = "ORDER", help_heading = HEADING, ignore_case = true)]
     date_order: Option<Order>,
 
-    /// The decimal mark in a number such as 1,234, if the file does not show it
+    /// The decimal mark in a number such as 1,234 or 1.234, if the file does not show it
     #[arg(long, value_name = "MARK", help_heading = HEADING)]
     decimal: Option<Mark>,
 
@@ -61,7 +62,7 @@ enum Scale {
     Fraction,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, clap::ValueEnum)]
 enum Mark {
     Point,
     Comma,
@@ -69,16 +70,29 @@ enum Mark {
 
 impl MetricArgs {
     /// Reads what a setting needs of the history, with notes on standard error about what was assumed.
-    pub(crate) fn load(&self, Loaded { setting, found }: &Loaded) -> anyhow::Result<History> {
-        let options = Options {
+    pub(crate) fn load(&self, loaded: &Loaded) -> anyhow::Result<History> {
+        self.read(&self.options(loaded))
+    }
+
+    /// Likewise, for a command that may write a schedule, and so must know the zone of the times.
+    pub(crate) fn load_to_tune(&self, loaded: &Loaded) -> anyhow::Result<History> {
+        self.read(&Options { writes_schedule: true, ..self.options(loaded) })
+    }
+
+    fn options(&self, Loaded { setting, found }: &Loaded) -> Options {
+        Options {
             recorded_units: self.recorded_units.map(Units),
             zone: self.time_zone.clone(),
+            writes_schedule: false,
             date_order: self.date_order.map(|order| match order {
                 Order::Dmy => DateOrder::DayFirst,
                 Order::Mdy => DateOrder::MonthFirst,
                 Order::Ymd => DateOrder::YearFirst,
             }),
-            decimal_comma: self.decimal.map(|mark| mark == Mark::Comma),
+            decimal_mark: self.decimal.map(|mark| match mark {
+                Mark::Point => DecimalMark::Point,
+                Mark::Comma => DecimalMark::Comma,
+            }),
             columns: self.columns.clone(),
             resource: self.resource.clone(),
             cpu_scale: self.cpu_as.map(|scale| match scale {
@@ -88,10 +102,13 @@ impl MetricArgs {
             setting: Some(setting.clone()),
             target: found.target_name(),
             ladder: Some(found.ladder),
-        };
+        }
+    }
+
+    fn read(&self, options: &Options) -> anyhow::Result<History> {
         let bytes = read_bytes(&self.metrics, import::MAX_BYTES)?;
         let imported =
-            import::read(&bytes, &options).with_context(|| self.metrics.display().to_string())?;
+            import::read(&bytes, options).with_context(|| self.metrics.display().to_string())?;
         imported.notes.iter().for_each(|note| eprintln!("note: {note}"));
         Ok(imported.history)
     }

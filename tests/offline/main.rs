@@ -3,6 +3,7 @@
 mod check;
 mod explain;
 mod inputs;
+mod metrics;
 mod replay;
 
 use std::process::Command;

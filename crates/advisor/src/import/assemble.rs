@@ -18,16 +18,16 @@ impl Recording {
         let is_partial = resource::choose(&mut self, options)?;
         self.scale_cpu(options.cpu_scale)?;
         let (times, repeats) = (self.own_times(is_partial), self.repeated_times());
-        let bundles = recording::bundle(std::mem::take(&mut self.tracks), options);
+        let mut bundles = recording::bundle(std::mem::take(&mut self.tracks), options);
         if bundles
             .iter()
             .all(|it| it.best.quantity == Quantity::Units || it.best.samples.is_empty())
         {
             return Err(Error::Empty);
         }
-        let (read, unread): (Vec<_>, Vec<_>) =
-            bundles.into_iter().partition(|it| it.best.is_read && !it.best.samples.is_empty());
-        let grid = Grid::new(times, self.step, read.iter().map(|it| 1 + it.extremes.len()).sum())?;
+        let grid = Grid::new(times, self.step)?;
+        self.fit_on_grid(&mut bundles, &grid, options)?;
+        let (read, unread): (Vec<_>, Vec<_>) = bundles.into_iter().partition(Bundle::is_replayed);
 
         let mut history = History::of_demand(grid.start(), Vec::new());
         history.grain = grid.step;
@@ -71,13 +71,36 @@ impl Recording {
         Ok(Imported { history, notes: self.notes })
     }
 
+    /// Leaves out the parts of watched metrics, if the grid has no room for them beside what rules read.
+    fn fit_on_grid(
+        &mut self,
+        bundles: &mut [Bundle],
+        grid: &Grid,
+        options: &Options,
+    ) -> Result<(), Error> {
+        let check_room = |bundles: &[Bundle]| {
+            let replayed = bundles.iter().filter(|it| it.is_replayed());
+            grid.check_room(replayed.map(|it| 1 + it.extremes.len()).sum())
+        };
+        if check_room(bundles).is_ok() {
+            return Ok(());
+        }
+        for bundle in bundles.iter_mut().filter(|it| it.best.is_spare_part(options)) {
+            bundle.best.is_read = false;
+        }
+        let note =
+            "the file has too many series, so the split ones that no rule reads are left out";
+        self.notes.push(note.to_owned());
+        check_room(bundles)
+    }
+
     /// The times of all rows or, if some were about other resources, of those that gave a sample.
     fn own_times(&self, is_partial: bool) -> Vec<i64> {
-        let samples = self.tracks.iter().flat_map(|track| &track.samples);
-        match is_partial {
-            true => samples.map(|&(row, _)| self.times[row]).collect(),
-            false => self.times.clone(),
+        if !is_partial {
+            return self.times.clone();
         }
+        let samples = self.tracks.iter().flat_map(|track| &track.samples);
+        samples.map(|&(row, _)| self.times[row]).collect()
     }
 
     /// Turns fractions into percentages. CPU that never passes 1 may be either.
@@ -101,8 +124,11 @@ impl Recording {
 
     /// The times at which a row of CPU comes twice, which shows that exports overlap there.
     fn repeated_times(&self) -> HashSet<i64> {
-        let has_parts = self.pools && self.tracks.iter().any(Track::adds_up);
-        let cpu = self.tracks.iter().filter(|it| has_parts && it.quantity == Quantity::Cpu);
+        let has_parts = self.rows_are_parts && self.tracks.iter().any(Track::adds_up);
+        if !has_parts {
+            return HashSet::new();
+        }
+        let cpu = self.tracks.iter().filter(|it| it.quantity == Quantity::Cpu);
         let repeats = |track| {
             let samples = self.in_order(track);
             let pairs = samples.windows(2).filter(|pair| pair[0] == pair[1]);
@@ -121,7 +147,7 @@ impl Recording {
     /// A track's samples in order of time, without those that overlapping exports repeat. Where rows
     /// are parts of a count, two equal ones are both parts, except at the times of `repeats`.
     fn samples(&mut self, track: &Track, repeats: &HashSet<i64>) -> Result<Vec<(i64, f64)>, Error> {
-        let (name, are_parts) = (track.quantity.name(), self.pools && track.adds_up());
+        let (name, are_parts) = (track.quantity.name(), self.rows_are_parts && track.adds_up());
         let mut samples = self.in_order(track);
         samples.dedup_by(|a, b| a == b && (!are_parts || a.1 == 0.0 || repeats.contains(&a.0)));
         if samples.windows(2).any(|pair| pair[0] == pair[1]) {
@@ -129,7 +155,7 @@ impl Recording {
                 "equal rows of {name} for one time are added up; if exports overlap, remove the repeats"
             ));
         }
-        match samples.windows(2).find(|pair| pair[0].0 == pair[1].0 && !self.pools) {
+        match samples.windows(2).find(|pair| pair[0].0 == pair[1].0 && !self.rows_are_parts) {
             Some(&[(second, first), (_, other)]) => Err(Error::Conflict {
                 metric: name.to_owned(),
                 time: grid::time(second),
@@ -164,8 +190,9 @@ impl Recording {
 
     /// The work behind each minute's CPU.
     fn demand(&mut self, cpu: &[Option<f64>], history: &mut History) -> Result<Values, Error> {
-        // A rare reading a little past 100 is only saturation.
-        let excessive = || (0..cpu.len()).filter(|&minute| cpu[minute] > Some(105.0));
+        /// A reading a little past 100, or one in a hundred that is further, is only saturation.
+        const HIGHEST_PERCENT: f64 = 105.0;
+        let excessive = || (0..cpu.len()).filter(|&minute| cpu[minute] > Some(HIGHEST_PERCENT));
         let recorded = cpu.iter().flatten().count();
         if let Some(first) = excessive().next().filter(|_| 100 * excessive().count() > recorded) {
             let value = number(cpu[first].unwrap_or_default(), 1);

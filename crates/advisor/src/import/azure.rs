@@ -7,18 +7,18 @@ use autobus_arm::metrics::{DataPoint, MetricValues, Reply, TimeSeries};
 
 use super::columns::{self, Aggregate, Quantity};
 use super::recording::{self, Recording, Track};
-use super::{Error, Options};
+use super::{Error, Options, limits};
 
-pub(super) fn is_json(text: &str) -> bool {
-    let text = text.trim_start();
-    text.strip_prefix('[').unwrap_or(text).trim_start().starts_with('{')
-}
+/// More than a file of the largest size can hold, unless its objects are empty.
+const MAX_OBJECTS: usize = 8_000_000;
 
 /// Reads one reply, or several, as a loop over days leaves them: one after another, or in an array.
 pub(super) fn read(text: &str, options: &Options) -> Result<Recording, Error> {
-    let replies: Result<Vec<Reply>, _> = match text.trim_start().starts_with('[') {
-        true => serde_json::from_str(text),
-        false => serde_json::Deserializer::from_str(text).into_iter().collect(),
+    limits::check_json(text, b'{', MAX_OBJECTS, "JSON objects")?;
+    let replies: Result<Vec<Reply>, _> = if text.trim_start().starts_with('[') {
+        serde_json::from_str(text)
+    } else {
+        serde_json::Deserializer::from_str(text).into_iter().collect()
     };
     let replies = replies.map_err(|error| {
         Error::Malformed(format!("this JSON is not what `az monitor metrics list` prints: {error}"))
@@ -45,6 +45,7 @@ pub(super) fn read(text: &str, options: &Options) -> Result<Recording, Error> {
         }
         for series in &metric.timeseries {
             add(&mut recording, metric, series, options)?;
+            recording::check_count(&recording.tracks)?;
         }
         recording::check_count(&recording.tracks)?;
     }
@@ -62,7 +63,7 @@ fn add(
     series: &TimeSeries,
     options: &Options,
 ) -> Result<(), Error> {
-    let (name, quantity) = (&metric.name.value, Quantity::named(&metric.name.value));
+    let quantity = Quantity::named(&metric.name.value);
     let dimensions = series.metadatavalues.iter().map(|dimension| {
         let name = columns::dimension(&dimension.name.value).unwrap_or(&dimension.name.value);
         (name.to_owned(), dimension.value.clone())
@@ -82,15 +83,8 @@ fn add(
             Track::new(quantity.clone(), dimensions, Some(aggregate), resource(metric), options);
         for (row, point) in (first_row..).zip(&series.data) {
             let Some(value) = value(point, aggregate) else { continue };
-            match quantity.refuses(value) {
-                None => track.push(row, value),
-                Some(_) if quantity == Quantity::Units => {}
-                Some(wanted) => {
-                    let time = point.time_stamp;
-                    return Err(Error::Malformed(format!(
-                        "{name} at {time} is {value}, not {wanted}"
-                    )));
-                }
+            if quantity.accepts(value, point.time_stamp)? {
+                track.push(row, value);
             }
         }
         recording.tracks.push(track);

@@ -2,7 +2,9 @@
 
 use autobus_arm::metrics;
 use autobus_engine::CPU;
+use jiff::Timestamp;
 
+use super::Error;
 use crate::Series;
 
 /// What a series of values is.
@@ -21,7 +23,8 @@ impl Quantity {
         Self::known(&squash(name)).unwrap_or_else(|| Self::Metric(name.trim().to_owned()))
     }
 
-    fn known(squashed: &str) -> Option<Self> {
+    /// Reads a known name that has been through [`squash`].
+    pub(super) fn known(squashed: &str) -> Option<Self> {
         let name = match squashed {
             "demand" => return Some(Self::Demand),
             "units" | "messagingunits" | "mu" | "mus" | "capacity" | "observedcapacity" => {
@@ -30,15 +33,8 @@ impl Quantity {
             "cpuusage" | "cpupercent" | "cpuusagepernamespace" => CPU,
             "memory" | "memorypercent" | "memorysizeusagepernamespace" => autobus_engine::MEMORY,
             _ => {
-                metrics::ALL
-                    .iter()
-                    .find(|metric| {
-                        [metric.name, metric.display_name]
-                            .map(squash)
-                            .iter()
-                            .any(|name| name == squashed)
-                    })?
-                    .name
+                let is_it = |name| squash(name) == squashed;
+                metrics::ALL.iter().find(|it| is_it(it.name) || is_it(it.display_name))?.name
             }
         };
         Some(if name == CPU { Self::Cpu } else { Self::Metric(name.to_owned()) })
@@ -68,7 +64,7 @@ impl Quantity {
     }
 
     /// Whether its values never reach a thousand, so that any mark in one is a decimal mark.
-    pub(super) fn is_small(&self) -> bool {
+    pub(super) fn is_under_a_thousand(&self) -> bool {
         !matches!(self, Self::Metric(name) if name != autobus_engine::MEMORY)
     }
 
@@ -79,6 +75,18 @@ impl Quantity {
             Self::Demand | Self::Cpu if value < 0.0 => Some("0 or more"),
             Self::Demand | Self::Cpu if value > 1e6 => Some("a million or less"),
             _ => None,
+        }
+    }
+
+    /// Whether a value that a monitoring service gave for `time` is a sample. Units of 0 mean that
+    /// none were observed; any other impossible value is an error.
+    pub(super) fn accepts(&self, value: f64, time: Timestamp) -> Result<bool, Error> {
+        match self.refuses(value) {
+            None => Ok(true),
+            Some(_) if *self == Self::Units => Ok(false),
+            Some(wanted) => {
+                Err(Error::Malformed(format!("{} at {time} is {value}, not {wanted}", self.name())))
+            }
         }
     }
 
@@ -103,7 +111,7 @@ pub(super) enum Aggregate {
 }
 
 impl Aggregate {
-    fn named(word: &str) -> Option<Self> {
+    pub(super) fn named(word: &str) -> Option<Self> {
         match word {
             "avg" | "average" | "mean" => Some(Self::Average),
             "max" | "maximum" => Some(Self::Maximum),
@@ -210,6 +218,6 @@ fn head(header: &str) -> &str {
 }
 
 /// A name without its case, spaces and punctuation.
-fn squash(name: &str) -> String {
+pub(super) fn squash(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }

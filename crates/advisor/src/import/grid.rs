@@ -5,12 +5,11 @@ use jiff::Timestamp;
 
 use super::Error;
 use super::columns::{Aggregate, Quantity};
+use super::limits::MAX_VALUES;
 use super::recording::Track;
 
 /// Azure keeps metrics for 93 days, and Log Analytics for two years.
 const MAX_YEARS: i64 = 5;
-/// Minutes times series.
-const MAX_VALUES: usize = 40_000_000;
 const DAY: usize = 24 * 60;
 
 pub(super) struct Grid {
@@ -22,18 +21,14 @@ pub(super) struct Grid {
 }
 
 impl Grid {
-    /// The grid under `times`, of which there is at least one, if it has room for `tracks`.
-    pub(super) fn new(
-        mut times: Vec<i64>,
-        step: Option<usize>,
-        tracks: usize,
-    ) -> Result<Self, Error> {
+    /// The grid under `times`, of which there is at least one.
+    pub(super) fn new(mut times: Vec<i64>, step: Option<usize>) -> Result<Self, Error> {
         times.sort_unstable();
         times.dedup_by_key(|second| second.div_euclid(60));
         // Gaps make some intervals longer and a stray row makes a few shorter, so take one near the least.
         let mut intervals: Vec<_> =
             times.windows(2).map(|pair| (pair[1] - pair[0] + 30) as usize / 60).collect();
-        refuse_stray(&times, &intervals)?;
+        refuse_strays(&times, &intervals)?;
         let tenth = intervals.len() / 10;
         let usual = (!intervals.is_empty()).then(|| *intervals.select_nth_unstable(tenth).1);
         let step = step.or(usual).unwrap_or(1).clamp(1, DAY);
@@ -45,15 +40,19 @@ impl Grid {
                 "the times run from {first} to {last}, more than {MAX_YEARS} years"
             )));
         }
-        let minutes = (last - first) as usize + step;
-        if minutes * tracks > MAX_VALUES {
-            let [tracks, minutes, limit] =
-                [tracks, minutes, MAX_VALUES].map(|count| number(count as f64, 0));
+        Ok(Self { first, minutes: (last - first) as usize + step, step })
+    }
+
+    /// Refuses to hold so many series that their values would pass the limit.
+    pub(super) fn check_room(&self, series: usize) -> Result<(), Error> {
+        if self.minutes * series > MAX_VALUES {
+            let [series, minutes, limit] =
+                [series, self.minutes, MAX_VALUES].map(|count| number(count as f64, 0));
             return Err(Error::TooLarge(format!(
-                "{tracks} series of {minutes} minutes are more than {limit} values"
+                "{series} series of {minutes} minutes are more than {limit} values"
             )));
         }
-        Ok(Self { first, minutes, step })
+        Ok(())
     }
 
     pub(super) fn start(&self) -> Timestamp {
@@ -85,17 +84,35 @@ impl Grid {
     }
 }
 
-/// Refuses a few times that lie so far from the rest that much of the history would be one gap.
-fn refuse_stray(times: &[i64], intervals: &[usize]) -> Result<(), Error> {
-    let longest = intervals.iter().enumerate().max_by_key(|&(_, gap)| gap);
-    let Some((before, &gap)) = longest.filter(|_| times.len() >= 10) else { return Ok(()) };
-    let (earlier, later) = (before + 1, times.len() - before - 1);
-    let is_far = gap > 2 * DAY && 3 * gap > intervals.iter().sum();
-    if is_far && earlier.min(later) <= times.len().div_ceil(100) {
-        let stray = times[if earlier < later { before } else { before + 1 }];
-        return Err(Error::Stray { time: time(stray), gap: words::span(gap) });
+/// Refuses times that bring far more empty time into the history than they fill, as rows in the wrong
+/// year do. The gap would be replayed and billed like the rest. `intervals` are the minutes between them.
+fn refuse_strays(times: &[i64], intervals: &[usize]) -> Result<(), Error> {
+    /// An outage of the metrics may last this long, however little comes after it.
+    const LONGEST_OUTAGE: usize = 2 * DAY;
+    /// How many times longer than what lies beyond it a gap may be.
+    const MAX_GAP_RATIO: usize = 10;
+
+    let mut gaps =
+        intervals.iter().enumerate().filter(|&(_, &gap)| gap > LONGEST_OUTAGE).peekable();
+    if gaps.peek().is_none() {
+        return Ok(());
     }
-    Ok(())
+    let median = *intervals.to_vec().select_nth_unstable(intervals.len() / 2).1;
+    let beyond = gaps.map(|(index, &gap)| {
+        let (earlier, later) = times.split_at(index + 1);
+        (if earlier.len() < later.len() { earlier } else { later }, gap)
+    });
+    let strays = beyond.filter(|(times, gap)| *gap > MAX_GAP_RATIO * times.len() * median.max(1));
+    match strays.max_by_key(|(times, _)| times.len()) {
+        Some((&[only], gap)) => Err(Error::StrayTime { time: time(only), gap: words::span(gap) }),
+        Some((all @ &[first, .., last], gap)) => Err(Error::StrayTimes {
+            count: all.len(),
+            first: time(first),
+            last: time(last),
+            gap: words::span(gap),
+        }),
+        _ => Ok(()),
+    }
 }
 
 pub(super) fn time(second: i64) -> Timestamp {

@@ -2,15 +2,17 @@
 
 use std::collections::HashMap;
 
-use autobus_engine::words::number;
-use autobus_engine::{Statistic, Trigger};
+use autobus_engine::{MEMORY, Statistic, Trigger};
 
 use super::columns::{Aggregate, Quantity};
-use super::{Error, Options};
+use super::{Error, Options, limits};
 use crate::Series;
 
 /// Tracks that no rule reads cost only their names, so this is far above what a grid can hold.
 const MAX_TRACKS: usize = 100_000;
+
+/// What the policies watch beside CPU, whether or not a rule names it.
+const WATCHED_METRICS: [&str; 4] = [MEMORY, "IncomingRequests", "ThrottledRequests", "Messages"];
 
 /// What a file recorded.
 #[derive(Default)]
@@ -21,7 +23,7 @@ pub(super) struct Recording {
     /// How many minutes a row covers, if the file says.
     pub(super) step: Option<usize>,
     /// Whether rows of one time and metric are parts of one value, and not a contradiction.
-    pub(super) pools: bool,
+    pub(super) rows_are_parts: bool,
     /// Whether the file shows that its CPU is a percentage, by a sign or by being Azure's own.
     pub(super) is_percent: bool,
     pub(super) notes: Vec<String>,
@@ -50,6 +52,12 @@ pub(super) struct Bundle {
     pub(super) extremes: Vec<Track>,
 }
 
+impl Bundle {
+    pub(super) fn is_replayed(&self) -> bool {
+        self.best.is_read && !self.best.samples.is_empty()
+    }
+}
+
 impl Track {
     pub(super) fn new(
         quantity: Quantity,
@@ -70,8 +78,17 @@ impl Track {
         if track.dimensions.iter().any(|(name, _)| name == Series::RESOURCE) {
             track.quantity = track.quantity.of_another_resource();
         }
-        track.is_read = track.is_read_by(options, |_| true);
+        track.is_read = track.is_watched() || track.is_read_by(options, |_| true);
         track
+    }
+
+    fn is_watched(&self) -> bool {
+        WATCHED_METRICS.contains(&self.quantity.name())
+    }
+
+    /// Whether it is one part of a watched metric, such as one queue's, that no rule reads.
+    pub(super) fn is_spare_part(&self, options: &Options) -> bool {
+        self.is_watched() && !self.dimensions.is_empty() && !self.is_read_by(options, |_| true)
     }
 
     /// Whether a rule that passes `test` may read it. The load and the units are always read.
@@ -113,11 +130,7 @@ impl Track {
 }
 
 pub(super) fn check_count(tracks: &[Track]) -> Result<(), Error> {
-    if tracks.len() > MAX_TRACKS {
-        let limit = number(MAX_TRACKS as f64, 0);
-        return Err(Error::TooLarge(format!("the file has more than {limit} series")));
-    }
-    Ok(())
+    limits::check(tracks.len(), MAX_TRACKS, "series")
 }
 
 /// Gathers the tracks of each series, and joins those of one aggregation. A counter with no samples

@@ -19,9 +19,6 @@ pub fn write_csv(history: &History, to: impl io::Write) -> io::Result<()> {
     let labels = columns().map(|(series, suffix)| {
         series.label().trim_start_matches(['=', '+', '-', '@', '\t', '\r']).to_owned() + suffix
     });
-    let number = |value: Option<f64>| {
-        value.map(|value| ((value * 1e9).round() / 1e9).to_string()).unwrap_or_default()
-    };
 
     let mut csv = csv::Writer::from_writer(to);
     csv.write_record(
@@ -38,8 +35,16 @@ pub fn write_csv(history: &History, to: impl io::Write) -> io::Result<()> {
             demand
         };
         let others = columns().map(|(series, _)| series.values.get(minute).copied().flatten());
-        let values = [load, units].into_iter().chain(others).map(number);
+        let values = [load, units].into_iter().chain(others).map(cell);
         csv.write_record(std::iter::once(history.time(minute).to_string()).chain(values))?;
     }
     csv.flush()
+}
+
+/// A value to nine decimals. It never has just three, which could be read as thousands.
+fn cell(value: Option<f64>) -> String {
+    let Some(value) = value else { return String::new() };
+    let text = ((value * 1e9).round() / 1e9).to_string();
+    let has_three_decimals = text.split_once('.').is_some_and(|(_, decimals)| decimals.len() == 3);
+    if has_three_decimals { text + "0" } else { text }
 }

@@ -1,6 +1,6 @@
 //! One history, as each tool and locale writes it.
 
-use autobus_advisor::import::{self, CpuScale, DateOrder, Error, Options};
+use autobus_advisor::import::{self, CpuScale, DateOrder, DecimalMark, Error, Options};
 use autobus_advisor::{History, Series};
 use autobus_engine::{CPU, Ladder, Units, Zone};
 use proptest::prelude::*;
@@ -8,6 +8,10 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use crate::backtest::guide;
+
+mod limits;
+mod prometheus;
+mod workbook;
 
 fn expected() -> History {
     let values = vec![Some(1200.0), Some(3.0), None, Some(1234.5)];
@@ -20,7 +24,7 @@ fn expected() -> History {
     }
 }
 
-const FILES: [&str; 8] = [
+const FILES: [&str; 9] = [
     "timestamp,NamespaceCpuUsage,ActiveMessages,units
 2030-01-13T09:00:00Z,41.5,1200,2
 2030-01-13T09:01:00Z,50,3,2
@@ -60,6 +64,12 @@ const FILES: [&str; 8] = [
     "Date\tTime\tCPU (Max), orders\tCPU (Avg), orders\tavg_ActiveMessages
 \t\t%\t%\tcount
 2030-01-13\t09:00\t47\t41.5%\t1200\n2030-01-13\t09:01\t60\t50%\t3\n2030-01-13\t09:03\t99\t97.125%\t1234.5",
+    r#"{"status": "success", "data": {"resultType": "matrix", "result": [
+      {"metric": {"__name__": "azure_microsoft_servicebus_namespaces_namespacecpuusage_average_percent",
+                  "resourceID": "/subscriptions/s/namespaces/orders", "job": "azure"},
+       "values": [[1894525200, "41.5"], [1894525260, "50"], [1894525320, "NaN"], [1894525380.25, "97.125"]]}]}}
+    [{"metric": {"__name__": "azurerm_resource_metric", "metric": "ActiveMessages", "aggregation": "average"},
+      "values": [[1894525200, "1200"], [1894525260, "3"], [1894525380, "1234.5"]]}]"#,
     // Two exports that overlap, joined.
     "time,cpu,ActiveMessages\n1894525200,41.5,1200\n1894525260,50,3\ntime,cpu,ActiveMessages\n1894525260,50,3\n1894525380,97.125,1234.5",
     "timestamp,Replica,CPU\n2030-01-13T10:00+01:00,a,40\n2030-01-13T10:00+01:00,b,43",
@@ -84,7 +94,7 @@ fn every_format_gives_the_same_history() {
         assert_eq!(import::read(&utf16, &on_two_units()).unwrap().history, history);
     }
     assert_eq!(
-        import::read(include_bytes!("fixtures/portal.xlsx"), &on_two_units()).unwrap().history,
+        import::read(include_bytes!("../fixtures/portal.xlsx"), &on_two_units()).unwrap().history,
         expected()
     );
     assert_eq!(read(replicas, &on_two_units()).unwrap().demand, expected().demand[..1]);
@@ -107,6 +117,17 @@ fn a_written_history_reads_back_the_same() {
         import::write_csv(&history, &mut file).unwrap();
         assert_eq!(import::read(&file, &Options::default()).unwrap().history, history);
     }
+}
+
+#[test]
+fn a_written_history_has_no_number_that_reads_in_two_ways() {
+    let mut history = expected();
+    history.demand = vec![Some(1.0); 4];
+    history.saturated_minutes = 0;
+    history.series[0].values = vec![Some(1.234); 4];
+    let mut file = Vec::new();
+    import::write_csv(&history, &mut file).unwrap();
+    assert_eq!(import::read(&file, &Options::default()).unwrap().history, history);
 }
 
 #[test]
@@ -150,7 +171,12 @@ fn what_is_ambiguous_is_refused_until_an_option_settles_it() {
         (
             "timestamp,Size\n2030-01-13T09:00Z,\"1,234\"",
             "--decimal",
-            Options { decimal_comma: Some(false), ..none() },
+            Options { decimal_mark: Some(DecimalMark::Point), ..none() },
+        ),
+        (
+            "timestamp;Size\n2030-01-13T09:00Z;1.234",
+            "--decimal",
+            Options { decimal_mark: Some(DecimalMark::Comma), ..none() },
         ),
         (
             "timestamp,demand\n30-01-13 09:00,1",
@@ -256,7 +282,7 @@ fn a_short_year_may_come_first() {
 #[test]
 fn cpu_is_read_as_a_percentage() {
     // Its cells show 41.50%, 50% and 0.50%. The last holds 0.5, and has the sign in quotes.
-    let workbook = import::read(include_bytes!("fixtures/percent.xlsx"), &on_two_units());
+    let workbook = import::read(include_bytes!("../fixtures/percent.xlsx"), &on_two_units());
     assert_eq!(workbook.unwrap().history.demand, [Some(0.83), Some(1.0), Some(0.01)]);
 
     let fractions = Options { cpu_scale: Some(CpuScale::Fraction), ..on_two_units() };
@@ -324,23 +350,54 @@ fn a_stray_time_is_named() {
 }
 
 #[test]
-fn only_the_series_that_rules_read_count_against_the_limit_on_values() {
-    let mut text = table("time,Name,EntityName,Average", 400, |queue| {
-        format!("2030-01-01T00:00Z,ActiveMessages,q{queue},3")
-    });
-    text += "\n2030-01-01T00:01Z,CPU,,30\n2030-04-01T00:00Z,CPU,,30";
-    let error = read(&text, &on_two_units()).unwrap_err().to_string();
-    assert!(error.starts_with("401 series of 129,601 minutes are more than 40,000,000"), "{error}");
-    let history = read(&text, &for_orders()).unwrap();
-    assert!(history.has_demand() && history.series.iter().all(|series| series.values.is_empty()));
+fn rows_in_wrong_years_are_refused_however_they_lie() {
+    let fortnight = |year_of: fn(usize) -> usize| {
+        let text = table("time,demand", 14 * 24, |hour| {
+            format!("{}-01-{:02}T{:02}:00Z,1", year_of(hour), 1 + hour / 24, hour % 24)
+        });
+        read(&text, &Options::default()).unwrap_err().to_string()
+    };
+    let scattered = fortnight(|hour| if hour % 100 == 50 { 2029 - hour / 100 } else { 2030 });
+    assert!(scattered.starts_with("3 times, from 2027-01-11T10:00:00Z to 2029-"), "{scattered}");
+    let whole_days = fortnight(|hour| if hour >= 11 * 24 { 2033 } else { 2030 });
+    assert!(whole_days.starts_with("72 times, from 2033-01-12T00:00:00Z"), "{whole_days}");
 }
 
 #[test]
-fn the_count_of_series_has_a_limit() {
-    let header = format!("time,EntityName{}", ",Size".repeat(1000));
-    let text = table(&header, 101, |queue| format!("2030-01-13T09:00Z,q{queue},1"));
-    let error = read(&text, &Options::default()).unwrap_err();
-    assert_eq!(error, Error::TooLarge("the file has more than 100,000 series".to_owned()));
+fn a_gap_of_days_between_two_exports_is_only_a_gap() {
+    let text = table("time,demand", 96, |hour| {
+        format!("2030-01-{:02}T{:02}:00Z,1", [1, 2, 8, 9][hour / 24], hour % 24)
+    });
+    assert_eq!(read(&text, &Options::default()).unwrap().minutes(), 9 * 24 * 60);
+}
+
+#[test]
+fn a_column_with_an_unknown_name_suggests_naming_it() {
+    let text = "when,load,units\n2030-01-13T09:00Z,50,2";
+    let error = read(text, &for_orders()).unwrap_err().to_string();
+    assert!(
+        error.starts_with("no metric is called `load`") && error.contains("--columns"),
+        "{error}"
+    );
+    let named = Options { columns: vec!["CPU".to_owned()], ..for_orders() };
+    assert_eq!(read(text, &named).unwrap().demand, [Some(1.0)]);
+}
+
+#[test]
+fn what_the_policies_watch_is_read_although_no_rule_names_it() {
+    let text = "time,CPU,ThrottledRequests,Size\n2030-01-13T09:00Z,50,7,9";
+    let series = read(text, &for_orders()).unwrap().series;
+    let values: Vec<_> = series.iter().map(|it| (it.name.as_str(), it.values.as_slice())).collect();
+    assert_eq!(values, [("Size", &[][..]), ("ThrottledRequests", &[Some(7.0)])]);
+}
+
+#[test]
+fn a_line_is_counted_whatever_ends_it() {
+    for ending in ["\n", "\r\n", "\r"] {
+        let text = ["title", "", "time,demand", "2030-01-13T09:00Z,1", "", "2030-01-13T09:01Z,x"];
+        let error = read(&text.join(ending), &Options::default()).unwrap_err();
+        assert!(matches!(error, Error::Row { line: 6, .. }), "{ending:?}: {error}");
+    }
 }
 
 proptest! {
