@@ -3,14 +3,11 @@
 use std::path::PathBuf;
 
 use autobus_arm::ResourceId;
-use autobus_azure::AzureOptions;
 use autobus_engine::Policy;
 use autobus_server::wire::{Attach, Attached, Namespace};
-use jiff::SignedDuration;
 use serde_json::json;
-use url::Url;
 
-use super::{fetch, status};
+use super::{fetch, status, verify};
 use crate::client::{Data, Method};
 use crate::input::{Loaded, Parameters};
 use crate::output::{Format, Status};
@@ -19,6 +16,8 @@ use crate::output::{Format, Status};
 pub(crate) enum Command {
     /// Save a namespace's setting, metrics and past units, for `backtest` and `tune`
     Fetch(fetch::Args),
+    /// Test what autobus assumes of Azure on one namespace, and save a transcript
+    Verify(verify::Args),
     /// Watch a namespace on Azure; with --apply, scale it
     Attach(AttachArgs),
     /// Stop watching or scaling a namespace on Azure. Its size stays as it is
@@ -58,37 +57,11 @@ pub(crate) struct DetachArgs {
     data: Data,
 }
 
-#[derive(clap::Args)]
-pub(crate) struct Cloud {
-    /// Another cloud's Resource Manager [default: https://management.azure.com]
-    #[arg(long, env = "AUTOBUS_AZURE_ENDPOINT", value_name = "URL")]
-    azure_endpoint: Option<Url>,
-
-    /// Sign in with this machine's managed identity
-    #[arg(long, env = "AUTOBUS_MANAGED_IDENTITY")]
-    managed_identity: bool,
-
-    /// How far back windows end, since Azure's newest values change later [default: 3m]
-    #[arg(long, env = "AUTOBUS_AZURE_LAG", value_name = "TIME", value_parser = crate::input::duration)]
-    azure_lag: Option<SignedDuration>,
-}
-
-impl Cloud {
-    pub(crate) fn options(self) -> AzureOptions {
-        let defaults = AzureOptions::default();
-        AzureOptions {
-            endpoint: self.azure_endpoint.unwrap_or(defaults.endpoint),
-            managed_identity: self.managed_identity,
-            lag: self.azure_lag.unwrap_or(defaults.lag),
-            delay: defaults.delay,
-        }
-    }
-}
-
 impl Command {
     pub(crate) fn run(self, format: Format) -> anyhow::Result<Status> {
         match self {
             Self::Fetch(args) => fetch::run(args, format),
+            Self::Verify(args) => verify::run(args, format),
             Self::Attach(args) => attach(args, format),
             Self::Detach(args) => detach(args, format),
         }

@@ -3,21 +3,19 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
-use autobus_advisor::{History, import};
-use autobus_arm::ResourceId;
-use autobus_azure::{Azure, Column, Fetched};
-use autobus_engine::{Ladder, Units, words};
-use autobus_server::write_private;
-use indicatif::{ProgressBar, ProgressStyle};
+use anyhow::{Context, ensure};
+use autobus_arm::{ResourceId, autoscale};
+use autobus_azure::{FetchOptions, Testimony, UnitsSource, patiently};
+use autobus_engine::{Ladder, Units};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::SignedDuration;
 use serde::Serialize;
 
-use super::azure::Cloud;
+use super::cloud::{Cloud, refusal};
+use super::fetched::{self, RETENTION_DAYS, quote};
+use crate::client::Data;
 use crate::output::{Format, Refusal, Status};
 
-/// How long Azure Monitor keeps metrics.
-const RETENTION_DAYS: i64 = 93;
 /// The steps of the progress bar.
 const STEPS: u64 = 100;
 
@@ -34,45 +32,80 @@ pub(crate) struct Args {
     #[arg(long, default_value_t = RETENTION_DAYS, value_parser = 1..=RETENTION_DAYS)]
     days: i64,
 
+    /// The units that it had wherever nothing records them [default: leave those minutes out]
+    #[arg(long, value_name = "N")]
+    recorded_units: Option<Units>,
+
     #[command(flatten)]
     cloud: Cloud,
+
+    #[command(flatten)]
+    data: Data,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Document {
-    setting: Option<PathBuf>,
+    setting: PathBuf,
+    /// Whether the setting is the starter, since the namespace has none.
+    starter: bool,
     metrics: PathBuf,
     minutes: usize,
+    minutes_left_out: usize,
     units: Units,
-    units_source: autobus_azure::UnitsSource,
+    units_source: UnitsSource,
     next: String,
 }
 
-pub(crate) fn run(Args { id, out, days, cloud }: Args, format: Format) -> anyhow::Result<Status> {
+pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
+    let Args { id, out, days, recorded_units, cloud, data } = args;
     fs::create_dir_all(&out).with_context(|| format!("cannot make {}", out.display()))?;
-    let fetched = download(&id, days, cloud)?;
-    let history = history(&fetched).ok_or_else(|| {
-        let days = words::count(days as f64, "day");
-        Refusal(format!("Azure has no CPU metrics of `{}` for the last {days}", id.name()))
-    })?;
+    let (azure, lag) = cloud.connect()?;
+    let runtime = tokio::runtime::Runtime::new()?;
+    let present = runtime.block_on(patiently(|| azure.namespace(&id))).map_err(refusal)?;
+    if let Some(units) = recorded_units {
+        ensure!(present.ladder.allows(units), "`{}` cannot have had {units:#}", id.name());
+    }
+    let own = runtime.block_on(patiently(|| azure.own_setting(&id))).map_err(refusal)?;
 
-    let mut csv = Vec::new();
-    import::write_csv(&history, &mut csv)?;
-    let metrics = save(&out, "metrics.csv", &csv)?;
-    let setting = fetched.setting.as_ref().map(|setting| format!("{setting:#}\n"));
-    let setting = setting.map(|text| save(&out, "setting.json", text.as_bytes())).transpose()?;
+    let history = data.connect().map(|client| fetched::own_history(&client, &id));
+    let options = FetchOptions {
+        span: SignedDuration::from_hours(24 * days),
+        lag,
+        testimony: Testimony { history: history.unwrap_or_default(), vouched: recorded_units },
+    };
+    let style = ProgressStyle::with_template("Fetching {bar:40} {percent}%")?;
+    let bar = ProgressBar::new(STEPS).with_style(style).with_finish(ProgressFinish::AndClear);
+    bar.tick();
+    let progress = move |done: f64| bar.set_position((done * STEPS as f64) as u64);
+    let fetched =
+        runtime.block_on(azure.fetch(&id, &present, own, &options, progress)).map_err(refusal)?;
+
+    let history = fetched::history(&fetched, &id, days).map_err(Refusal)?;
+    let metrics = fetched::save_metrics(&out, &history)?;
+    let starter = || {
+        let starter = autoscale::starter(present.ladder, Some(present.units));
+        autoscale::resource(&starter, &id, Some(&present.region))
+    };
+    let is_starter = fetched.setting.is_none();
+    let setting = fetched::save_setting(&out, &fetched.setting.unwrap_or_else(starter))?;
 
     for note in &fetched.notes {
         eprintln!("note: {note}");
     }
-    if setting.is_none() {
-        eprintln!("note: `{}` has no autoscale setting; backtest one of your own", id.name());
+    if is_starter {
+        eprintln!(
+            "note: `{}` has no autoscale setting, so {} is the starter of `autobus init`",
+            id.name(),
+            setting.display()
+        );
     }
     let document = Document {
-        next: next_command(setting.as_deref(), &metrics, fetched.ladder),
+        next: next_command(&setting, &metrics, present.ladder),
+        starter: is_starter,
         minutes: history.demand.iter().flatten().count(),
-        units: fetched.units,
+        minutes_left_out: fetched.minutes_left_out,
+        units: present.units,
         units_source: fetched.units_source,
         setting,
         metrics,
@@ -84,49 +117,11 @@ pub(crate) fn run(Args { id, out, days, cloud }: Args, format: Format) -> anyhow
     Ok(Status::Fine)
 }
 
-fn download(id: &ResourceId, days: i64, cloud: Cloud) -> anyhow::Result<Fetched> {
-    let options = cloud.options();
-    let style = ProgressStyle::with_template("Fetching {bar:40} {percent}%")?;
-    let bar = ProgressBar::new(STEPS).with_style(style);
-    bar.tick();
-    let progress = |done: f64| bar.set_position((done * STEPS as f64) as u64);
-    let span = SignedDuration::from_hours(24 * days);
-    let azure = Azure::new(&options).map_err(|error| Refusal(error.to_string()))?;
-    let fetched =
-        tokio::runtime::Runtime::new()?.block_on(azure.fetch(id, span, options.lag, progress));
-    bar.finish_and_clear();
-    fetched.map_err(|failure| Refusal(failure.for_command()).into())
-}
-
-/// Only its owner may read the file: a setting's webhook URLs are secrets.
-fn save(folder: &Path, name: &str, content: &[u8]) -> anyhow::Result<PathBuf> {
-    let path = folder.join(name);
-    write_private(&path, content).with_context(|| format!("cannot write {}", path.display()))?;
-    Ok(path)
-}
-
-/// The minutes from the first to the last that has CPU. `None` if none has.
-fn history(fetched: &Fetched) -> Option<History> {
-    let (cpu, others) = fetched.metrics.split_first()?;
-    let mut history = History::of_cpu(&cpu.points)?;
-    for Column { metric, dimensions, points, .. } in others {
-        history.add(metric, dimensions.clone(), points);
-    }
-    Some(history)
-}
-
-fn next_command(setting: Option<&Path>, metrics: &Path, ladder: Ladder) -> String {
-    let quote = |path: &Path| {
-        let path = path.display().to_string();
-        match path.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
-            true => path,
-            false => format!("'{}'", path.replace('\'', r"'\''")),
-        }
-    };
-    let setting = setting.map_or_else(|| "SETTING".to_owned(), quote);
+fn next_command(setting: &Path, metrics: &Path, ladder: Ladder) -> String {
+    let [setting, metrics] = [setting, metrics].map(|path| quote(path.display()));
     let partitions = match ladder {
         Ladder::ServiceBus { partitions: count @ 2.. } => format!(" --partitions {count}"),
         _ => String::new(),
     };
-    format!("autobus backtest {setting} {}{partitions} --report report.html", quote(metrics))
+    format!("autobus backtest {setting} {metrics}{partitions} --report report.html")
 }

@@ -3,12 +3,14 @@
 mod azure;
 mod backtest;
 mod check;
+mod cloud;
 mod completions;
 mod demo;
 mod deploy;
 mod env;
 mod explain;
 mod fetch;
+mod fetched;
 mod forecast;
 mod history;
 mod identity;
@@ -21,6 +23,7 @@ mod replay;
 mod serve;
 mod status;
 mod tune;
+mod verify;
 
 use std::process::ExitCode;
 

@@ -14,6 +14,18 @@ pub struct Failure {
     /// How long the target asked us to stay away.
     #[serde(skip)]
     pub retry_after: Option<SignedDuration>,
+    /// Azure's error reply, if there was one.
+    #[serde(skip)]
+    pub reply: Option<Box<ErrorReply>>,
+}
+
+/// The parts of an error reply that are meant for programs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ErrorReply {
+    /// The HTTP status.
+    pub status: u16,
+    /// Azure's code, such as `ScopeLocked`. It may be empty.
+    pub code: String,
 }
 
 /// The kinds of [`Failure`].
@@ -34,6 +46,8 @@ pub enum FailureKind {
     Locked,
     /// The identity lacks a right.
     Forbidden,
+    /// An autoscale setting could be hidden from the identity, so another scaler may be at work.
+    RivalUnseen,
     /// No token could be had, or a fresh one was refused.
     SignIn,
     /// The resource does not exist.
@@ -49,7 +63,7 @@ pub enum FailureKind {
 impl Failure {
     /// A failure that names no time to stay away.
     pub fn new(kind: FailureKind, detail: impl ToString) -> Self {
-        Self { kind, detail: detail.to_string(), retry_after: None }
+        Self { kind, detail: detail.to_string(), retry_after: None, reply: None }
     }
 
     /// A failure that carries the whole chain of an error's causes.
@@ -64,12 +78,22 @@ impl Failure {
         Self { detail: format!("{doing}: {}", self.detail), ..self }
     }
 
+    /// The same failure, on a later page: a list that breaks off must not pass for one that does
+    /// not exist.
+    pub(crate) fn in_mid_list(self) -> Self {
+        if self.kind.is_absence() { Self { kind: FailureKind::Transient, ..self } } else { self }
+    }
+
+    pub(crate) fn has_status(&self, status: u16) -> bool {
+        self.reply.as_ref().is_some_and(|reply| reply.status == status)
+    }
+
     /// The message for a command. That is not tried again by itself, so most of the advice does
     /// not fit it.
     pub fn for_command(&self) -> String {
         let detail = self.detail.trim_end_matches('.');
         match self.kind {
-            FailureKind::SignIn => self.to_string(),
+            FailureKind::SignIn | FailureKind::RivalUnseen => self.to_string(),
             kind if kind.passes() => format!("{detail}. Try again shortly."),
             _ => detail.to_owned(),
         }
@@ -86,7 +110,11 @@ impl Failure {
             FailureKind::Transient => (2, 120),
             FailureKind::Busy | FailureKind::RateLimited | FailureKind::SignIn => (5, 120),
             FailureKind::Throttled => (15, 300),
-            FailureKind::NoCapacity | FailureKind::Ineffective => (180, 900),
+            // Units come free as other tenants scale in, and people are waiting for them.
+            FailureKind::NoCapacity => (30, 180),
+            // A role that was just given takes some minutes to arrive.
+            FailureKind::RivalUnseen => (60, 300),
+            FailureKind::Ineffective => (180, 900),
             // Asking again cannot help until a person has acted, and nobody tells us when they
             // have. A rare probe keeps the namespace from staying at the wrong size for ever.
             FailureKind::Secondary
@@ -117,22 +145,28 @@ impl FailureKind {
             Self::RateLimited => "Azure is limiting requests; autobus will wait as long as asked.",
             Self::Throttled => "The namespace is throttled; autobus will back off and try again.",
             Self::NoCapacity => {
-                "The region has no messaging units to spare; autobus will try again in some \
-                 minutes. If it lasts, open a support request."
+                "The region has no messaging units to spare; autobus will keep trying. \
+                 If it lasts, open a support request."
             }
             Self::Secondary => {
                 "This is the read-only secondary of a Geo-DR pair; attach the primary instead."
             }
-            Self::Locked => "Remove the read-only lock (`az lock list`), then attach again.",
+            Self::Locked => {
+                "Remove the read-only lock (`az lock list`). autobus tries again every 15 minutes."
+            }
             Self::Forbidden => {
                 "Give autobus's identity the right that is missing (a resize needs \
-                 Microsoft.ServiceBus/namespaces/write), then attach again."
+                 Microsoft.ServiceBus/namespaces/write). autobus tries again every 15 minutes."
+            }
+            Self::RivalUnseen => {
+                "Give autobus's identity Microsoft.Insights/autoscalesettings/read on the \
+                 subscription, or keep a disabled setting for the namespace where it can read it."
             }
             Self::SignIn => {
                 "Run `az login`, or check AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET."
             }
             Self::Gone => "Check the id; if the namespace was deleted, detach it.",
-            Self::Rejected => "Put that right, then attach again.",
+            Self::Rejected => "Put that right. autobus tries again every 15 minutes.",
             Self::Ineffective => {
                 "Look at the namespace's activity log; autobus will try again in some minutes."
             }

@@ -1,29 +1,50 @@
 //! A namespace's setting and past, for a backtest.
 
+use std::ops::Range;
+
 use autobus_arm::{ResourceId, autoscale};
-use autobus_engine::{CPU, Ladder, MEMORY, Metric, Point, Rule, Sampling, Units};
+use autobus_engine::{CPU, MEMORY, Metric, Point, Rule, Sampling, words};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use crate::client::{Azure, patiently};
 use crate::failure::Failure;
-use crate::monitor::{Labelled, Query, example, slices};
-use crate::past::UnitsSource;
+use crate::monitor::{Labelled, Query, example};
+use crate::observation::Observation;
+use crate::past::{Testimony, UnitsSource};
+use crate::settings::OwnSetting;
+
+/// What is fetched whatever the setting reads, since the guards read it: the names of one query
+/// each, with the aggregations that they need. CPU comes first.
+const ALWAYS: [(&[&str], &[&str]); 3] = [
+    (&[CPU, MEMORY], &["average", "minimum", "maximum", "count"]),
+    (&["ThrottledRequests", "IncomingRequests"], &["total"]),
+    (&["Messages"], &["average"]),
+];
+
+/// What to fetch.
+#[derive(Clone, Debug)]
+pub struct FetchOptions {
+    /// How much of the past.
+    pub span: SignedDuration,
+    /// How long ago it ends.
+    pub lag: SignedDuration,
+    /// What is known of past sizes beside Azure's records.
+    pub testimony: Testimony,
+}
 
 /// What [`Azure::fetch`] found.
 #[derive(Clone, Debug)]
 pub struct Fetched {
-    /// The namespace's size now.
-    pub units: Units,
-    /// The sizes that it can have.
-    pub ladder: Ladder,
     /// Its autoscale setting on Azure, if it has one.
     pub setting: Option<Value>,
-    /// CPU first, then memory and every metric that the setting reads, by the minute. Each point
-    /// carries the units that it was measured on.
+    /// CPU first, then memory, throttled and total requests, stored messages and every metric that the setting
+    /// reads, by the minute. Each point of CPU carries the units that it was measured on.
     pub metrics: Vec<Column>,
     /// Where those units came from.
     pub units_source: UnitsSource,
+    /// The minutes of CPU that are left out, because nothing records their units.
+    pub minutes_left_out: usize,
     /// What is assumed, and what is left out, in sentences.
     pub notes: Vec<String>,
 }
@@ -41,68 +62,128 @@ pub struct Column {
     readers: Vec<usize>,
 }
 
+/// The metrics to read, and the queries that read them.
+struct Plan<'a> {
+    wanted: Vec<Metric>,
+    batches: Vec<Batch<'a>>,
+}
+
+/// One query, for some of the wanted metrics.
+struct Batch<'a> {
+    /// The index of the first; the others follow it.
+    first: usize,
+    query: Query<'a>,
+}
+
+impl<'a> Plan<'a> {
+    fn new(id: &ResourceId, rules: &[&'a Rule], seconds: Range<i64>) -> Self {
+        let mut plan = Self { wanted: Vec::new(), batches: Vec::new() };
+        for (names, aggregations) in ALWAYS {
+            let metrics: Vec<_> = names.iter().map(|&name| Metric::named(name)).collect();
+            let query = Query::minutes(id, names, seconds.clone());
+            let needs_extremes = metrics.iter().any(|metric| is_read(metric, rules));
+            let is_enough = aggregations.contains(&"maximum") || !needs_extremes;
+            plan.add(metrics, if is_enough { query.only(aggregations) } else { query });
+        }
+        for Rule { trigger, .. } in rules {
+            if !plan.wanted.iter().any(|it| is_alike(it, &trigger.metric)) {
+                let grain_secs = trigger.grain.as_secs();
+                let query = Query::of_rule(id, &trigger.metric, grain_secs, seconds.clone());
+                plan.add(vec![trigger.metric.clone()], query);
+            }
+        }
+        plan
+    }
+
+    fn add(&mut self, metrics: Vec<Metric>, query: Query<'a>) {
+        let first = self.wanted.len();
+        self.wanted.extend(metrics);
+        self.batches.extend(query.parts().into_iter().map(|query| Batch { first, query }));
+    }
+}
+
 impl Azure {
-    /// Reads the `span` that ended `lag` ago, calling `progress` with the share that is done.
+    /// Reads a namespace's past, with all that its `own` setting reads. `progress` is told what
+    /// share is done.
     pub async fn fetch(
         &self,
         id: &ResourceId,
-        span: SignedDuration,
-        lag: SignedDuration,
+        present: &Observation,
+        own: Option<OwnSetting>,
+        options: &FetchOptions,
         progress: impl Fn(f64),
     ) -> Result<Fetched, Failure> {
-        let end = Sampling::azure(lag).horizon(Timestamp::now());
-        let seconds = end - span.as_secs()..end;
-        let present = patiently(|| self.namespace(id)).await?;
-        let own = patiently(|| self.own_setting(id)).await?;
+        let end = Sampling::azure(options.lag).horizon(Timestamp::now());
+        let seconds = end - options.span.as_secs()..end;
         let setting_id = own.as_ref().map(|own| &own.id);
-        let past = patiently(|| self.past_sizes(id, setting_id, &present, seconds.clone())).await?;
+        let past = || self.past_with(id, setting_id, present, seconds.clone(), &options.testimony);
+        let past = patiently(past).await?;
 
-        let (mut wanted, mut grains) =
-            (vec![Metric::named(CPU), Metric::named(MEMORY)], vec![60; 2]);
         let parsed = own.as_ref().and_then(|own| autoscale::parse(&own.body).ok());
-        for Rule { trigger, .. } in parsed.iter().flat_map(|parsed| parsed.setting.rules()) {
-            let metric = &trigger.metric;
-            if !wanted.iter().any(|it| is_same(it, metric) && it.dimensions == metric.dimensions) {
-                wanted.push(metric.clone());
-                grains.push(trigger.grain.as_secs());
+        let rules: Vec<&Rule> = parsed.iter().flat_map(|parsed| parsed.setting.rules()).collect();
+        let Plan { wanted, batches } = Plan::new(id, &rules, seconds);
+
+        let mut metrics = Vec::new();
+        let mut problems: Vec<Option<Failure>> = vec![None; wanted.len()];
+        for (done, Batch { first, query }) in batches.iter().enumerate() {
+            let read = || self.series(query.clone(), &past.sizes);
+            let answers = match patiently(read).await {
+                Ok(answers) => answers,
+                Err(failure) => vec![Err(failure); query.names().len()],
+            };
+            for (index, answer) in (*first..).zip(answers) {
+                let metric = &wanted[index];
+                let is_needed =
+                    index == 0 || (metric.resource.is_none() && is_read(metric, &rules));
+                match answer {
+                    Ok(all) => {
+                        // A metric with no series gets a column too: an idle counter reads as zero.
+                        let empty = (metric.dimensions.iter().map(example).collect(), Vec::new());
+                        for series in all.into_iter().chain([empty]) {
+                            file(&mut metrics, &wanted, index, series);
+                        }
+                    }
+                    Err(failure) if is_needed => return Err(failure),
+                    Err(failure) => problems[index] = Some(failure),
+                }
             }
+            progress((done + 1) as f64 / batches.len() as f64);
         }
 
-        let (mut metrics, mut notes) = (Vec::new(), vec![past.to_string()]);
-        'metrics: for (index, metric) in wanted.iter().enumerate() {
-            for slice in slices(seconds.clone()) {
-                let read = || async {
-                    let query = Query::of_rule(id, metric, grains[index], slice.clone());
-                    self.series(query, &past.sizes).await?.remove(0)
-                };
-                let all = match patiently(read).await {
-                    Err(failure) if metric.resource.is_some() => {
-                        notes.push(format!("{} is left out: {}", metric.name, failure.detail));
-                        metrics.retain(|column: &Column| column.readers[0] != index);
-                        continue 'metrics;
-                    }
-                    all => all?,
-                };
-                // A metric with no series gets a column too: an idle counter reads as zero.
-                let empty = (metric.dimensions.iter().map(example).collect(), Vec::new());
-                for series in all.into_iter().chain([empty]) {
-                    file(&mut metrics, &wanted, index, series);
-                }
-                let done = (slice.end - seconds.start) as f64 / span.as_secs_f64();
-                progress((index as f64 + done) / wanted.len() as f64);
-            }
-        }
+        metrics.retain(|column| problems[column.readers[0]].is_none());
         metrics.iter_mut().for_each(|column| column.points.sort_by_key(|point| point.second));
+        let measured = metrics[0].points.len();
         past.keep_known(&mut metrics[0].points);
+        let minutes_left_out = measured - metrics[0].points.len();
+
+        let mut notes = Vec::from_iter(past.describe_sources());
+        if minutes_left_out > 0 {
+            notes.push(format!(
+                "{} of CPU ({}) are left out, because nothing records the units that they were \
+                 measured on. If you know those, give --recorded-units.",
+                words::count(minutes_left_out as f64, "minute"),
+                words::span(minutes_left_out),
+            ));
+        }
+        notes.extend(wanted.iter().zip(problems).filter_map(|(metric, problem)| {
+            Some(format!("{} is left out: {}", metric.name, problem?.detail))
+        }));
         Ok(Fetched {
-            units: present.units,
-            ladder: present.ladder,
             setting: own.map(|own| own.body),
             metrics,
             units_source: past.source,
+            minutes_left_out,
             notes,
         })
     }
+}
+
+fn is_read(metric: &Metric, rules: &[&Rule]) -> bool {
+    rules.iter().any(|rule| is_alike(&rule.trigger.metric, metric))
+}
+
+fn is_alike(one: &Metric, other: &Metric) -> bool {
+    is_same(one, other) && one.dimensions == other.dimensions
 }
 
 /// Whether two are the same metric of the same resource, whatever their dimensions.
@@ -140,7 +221,7 @@ fn file(
 
 #[cfg(test)]
 mod tests {
-    use autobus_engine::{Dimension, DimensionOperator};
+    use autobus_engine::{Dimension, DimensionOperator, Units};
 
     use super::*;
 

@@ -16,13 +16,27 @@ use crate::sizes::Sizes;
 const SLICE_SECS: i64 = 7 * 86_400;
 /// The most names that one query may have.
 const NAMES: usize = 20;
+/// ARM answers 500 in place of a reply over 8 MB, so a query aims below that.
+const REPLY_BYTES: i64 = 6_500_000;
+/// The most that a bucket's time takes in a reply, and then each of its values.
+const TIME_BYTES: i64 = 38;
+const VALUE_BYTES: i64 = 29;
+/// Azure Monitor answers for no more than a month at a time.
+const LONGEST_SECS: i64 = 30 * 86_400;
+/// A query no longer than this has a small reply, unless it is split by a dimension.
+const SHORT_SECS: i64 = 86_400;
+/// One that is split, and gets a 500, is halved down to this.
+const SHORTEST_SECS: i64 = 15 * 60;
+const ALL_AGGREGATIONS: &[&str] = &["average", "minimum", "maximum", "total", "count"];
 
 /// One query for metrics of one resource.
+#[derive(Clone)]
 pub struct Query<'a> {
     resource: ResourceId,
     namespace: Option<&'a str>,
     names: Vec<&'a str>,
     dimensions: &'a [Dimension],
+    aggregations: &'static [&'static str],
     step_secs: i64,
     seconds: Range<i64>,
 }
@@ -31,7 +45,15 @@ impl<'a> Query<'a> {
     /// The minutes of some metrics of a whole resource.
     pub fn minutes(resource: &ResourceId, names: &[&'a str], seconds: Range<i64>) -> Self {
         let (resource, names) = (resource.clone(), names.to_vec());
-        Self { resource, namespace: None, names, dimensions: &[], step_secs: 60, seconds }
+        Self {
+            resource,
+            namespace: None,
+            names,
+            dimensions: &[],
+            aggregations: ALL_AGGREGATIONS,
+            step_secs: 60,
+            seconds,
+        }
     }
 
     /// What a rule for `target` reads, which may have dimensions or belong to another resource.
@@ -51,6 +73,36 @@ impl<'a> Query<'a> {
             ..Self::minutes(resource, &[&metric.name], seconds)
         }
     }
+
+    pub(crate) fn names(&self) -> &[&'a str] {
+        &self.names
+    }
+
+    /// Asks for only some aggregations, so that more time fits in a reply.
+    pub(crate) fn only(self, aggregations: &'static [&'static str]) -> Self {
+        Self { aggregations, ..self }
+    }
+
+    /// Cuts it, oldest first, into queries whose replies ARM will let through if each name has one
+    /// series.
+    pub(crate) fn parts(&self) -> Vec<Self> {
+        let bucket_bytes = TIME_BYTES + VALUE_BYTES * self.aggregations.len() as i64;
+        let steps = REPLY_BYTES / (bucket_bytes * self.names.len().max(1) as i64);
+        let length = (steps.min(LONGEST_SECS / self.step_secs)).max(1) * self.step_secs;
+        cut(self.seconds.clone(), length).map(|seconds| Self { seconds, ..self.clone() }).collect()
+    }
+
+    /// Its two halves, if its reply may have been too large. Nothing tells beforehand how many
+    /// series a dimension has.
+    fn halves(&self) -> Option<[Self; 2]> {
+        let Range { start, end } = self.seconds;
+        let small = if self.dimensions.is_empty() { SHORT_SECS } else { SHORTEST_SECS };
+        if end - start <= small.max(2 * self.step_secs) {
+            return None;
+        }
+        let middle = start + (end - start) / 2 / self.step_secs * self.step_secs;
+        Some([start..middle, middle..end].map(|seconds| Self { seconds, ..self.clone() }))
+    }
 }
 
 /// A series: the value of each dimension that was asked about, and its points.
@@ -58,8 +110,12 @@ pub(crate) type Labelled = (Vec<(String, String)>, Vec<Point>);
 
 /// Cuts a range into slices, oldest first.
 pub fn slices(seconds: Range<i64>) -> impl Iterator<Item = Range<i64>> {
+    cut(seconds, SLICE_SECS)
+}
+
+fn cut(seconds: Range<i64>, length: i64) -> impl Iterator<Item = Range<i64>> {
     let end = seconds.end;
-    seconds.step_by(SLICE_SECS as usize).map(move |start| start..end.min(start + SLICE_SECS))
+    seconds.step_by(length as usize).map(move |start| start..end.min(start + length))
 }
 
 /// A second as Azure wants it, with a `Z`: the `+` of an offset has been seen to give a 400.
@@ -82,21 +138,50 @@ impl Azure {
         Ok(self.series(query, sizes).await?.into_iter().map(|answer| answer.map(pool)).collect())
     }
 
-    /// [`Self::metrics`], with the series that the dimensions select kept apart.
+    /// [`Self::metrics`], with the series that the dimensions select kept apart. One series may
+    /// come in several pieces.
     pub(crate) async fn series(
         &self,
         query: Query<'_>,
         sizes: &Sizes,
     ) -> Result<Vec<Result<Vec<Labelled>, Failure>>, Failure> {
+        let mut answers: Vec<_> = query.names.iter().map(|_| Ok(Vec::new())).collect();
+        let mut pending = vec![query];
+        while let Some(query) = pending.pop() {
+            let more = match self.ask(&query, sizes).await {
+                Ok(more) => more,
+                Err(failure) if failure.has_status(500) => {
+                    pending.extend(query.halves().ok_or(failure)?.into_iter().rev());
+                    continue;
+                }
+                Err(failure) => return Err(failure),
+            };
+            for (answer, more) in answers.iter_mut().zip(more) {
+                match (&mut *answer, more) {
+                    (Ok(series), Ok(more)) => series.extend(more),
+                    (_, Err(failure)) => *answer = Err(failure),
+                    (Err(_), Ok(_)) => {}
+                }
+            }
+        }
+        Ok(answers)
+    }
+
+    async fn ask(
+        &self,
+        query: &Query<'_>,
+        sizes: &Sizes,
+    ) -> Result<Vec<Result<Vec<Labelled>, Failure>>, Failure> {
         let timespan = format!("{}/{}", time(query.seconds.start), time(query.seconds.end));
         let interval = duration::format(SignedDuration::from_secs(query.step_secs));
         let filter = filter(query.dimensions);
+        let aggregations = query.aggregations.join(",");
         let mut answers = Vec::new();
         for names in query.names.chunks(NAMES) {
             let listed = names.join(",");
             let mut parameters = vec![
                 ("metricnames", listed.as_str()),
-                ("aggregation", "average,minimum,maximum,total,count"),
+                ("aggregation", &aggregations),
                 ("interval", &interval),
                 ("timespan", &timespan),
             ];
@@ -108,13 +193,16 @@ impl Azure {
                 parameters.extend([("$filter", filter.as_str()), ("top", "16000")]);
             }
             let under = "providers/Microsoft.Insights/metrics";
-            let read =
-                Read { id: &query.resource, under, api_version: "2023-10-01", query: &parameters };
+            let read = Read {
+                query: &parameters,
+                is_bulky: query.seconds.end - query.seconds.start > SHORT_SECS,
+                ..Read::new(&query.resource, under, "2023-10-01")
+            };
             let reply: Reply = self.get(read).await?;
             answers.extend(names.iter().map(|name| {
                 let values =
                     reply.value.iter().find(|each| each.name.value.eq_ignore_ascii_case(name));
-                values.map_or(Ok(Vec::new()), |values| selected(values, &query, sizes))
+                values.map_or(Ok(Vec::new()), |values| selected(values, query, sizes))
             }));
         }
         Ok(answers)

@@ -1,13 +1,12 @@
 //! The past of metrics that are not stored, for people who are editing a rule on one.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
 use autobus_arm::ResourceId;
 use autobus_engine::{Metric, Point};
-use tokio::sync::Mutex;
 use tokio::time::Instant;
 
+use crate::cache::Recalled;
 use crate::client::Azure;
 use crate::failure::Failure;
 use crate::monitor::{Query, fill_idle, slices};
@@ -17,20 +16,6 @@ use crate::sizes::Sizes;
 /// An editor asks again at each keystroke, so an answer is kept for this long.
 const GOOD_FOR: Duration = Duration::from_secs(5 * 60);
 const ANSWERS_KEPT: usize = 16;
-
-/// Recent answers, oldest first. The lock also makes askers take turns, so that they leave ARM's
-/// limit to the control loop.
-#[derive(Default)]
-pub(crate) struct Recalled(Mutex<VecDeque<Answer>>);
-
-struct Answer {
-    namespace: ResourceId,
-    metric: Metric,
-    grain_secs: i64,
-    start: i64,
-    read: Instant,
-    points: Vec<Point>,
-}
 
 impl Azure {
     /// A metric over the time of `cpu`: the namespace's stored minutes, which tell its sizes.
@@ -43,7 +28,7 @@ impl Azure {
     ) -> Result<Vec<Point>, Failure> {
         let (Some(first), Some(last)) = (cpu.first(), cpu.last()) else { return Ok(Vec::new()) };
         let start = first.second;
-        let mut answers = self.recalled.0.lock().await;
+        let mut answers = self.cache.recalled.lock().await;
         answers.retain(|answer| answer.read.elapsed() < GOOD_FOR);
         let question = (namespace, metric, grain_secs);
         let mut same =
@@ -65,7 +50,7 @@ impl Azure {
             answers.pop_front();
         }
         let (namespace, metric, read) = (namespace.clone(), metric.clone(), Instant::now());
-        answers.push_back(Answer {
+        answers.push_back(Recalled {
             namespace,
             metric,
             grain_secs,

@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 use reqwest::StatusCode;
 use serde_json::Value;
 
-use crate::failure::{Failure, FailureKind};
+use crate::failure::{ErrorReply, Failure, FailureKind};
 
 /// Longer messages are cut: they go into history and e-mail.
 const MESSAGE_CHARS: usize = 600;
@@ -32,7 +32,8 @@ pub(crate) fn classify(
         // A message names the namespace, and a name may hold any of the words below.
         403 if says(&["authorizationfailed"]) => FailureKind::Forbidden,
         400..=403
-            if says(&["secondary"]) && says(&["read-only", "read only", "readonly", "geo"]) =>
+            if says(&["secondary"])
+                && says(&["read-only", "read only", "readonly", "geo", "which is secondary"]) =>
         {
             FailureKind::Secondary
         }
@@ -41,8 +42,11 @@ pub(crate) fn classify(
         401 => FailureKind::SignIn,
         403 => FailureKind::Forbidden,
         404 => FailureKind::Gone,
-        // Azure does not document how it says this, so the wording is a guess.
-        _ if says(&["allocationfailed", "insufficientcapacity"]) => FailureKind::NoCapacity,
+        // Azure does not document how it says this. The first was seen when creating a namespace,
+        // and the rest are guesses.
+        _ if says(&["no scale units available", "allocationfailed", "insufficientcapacity"]) => {
+            FailureKind::NoCapacity
+        }
         _ if (has(&["capacity"]) || says(&["messaging unit", "messagingunit"]))
             && (has(&["available", "unavailable", "insufficient"]) || says(&["not enough"])) =>
         {
@@ -61,7 +65,8 @@ pub(crate) fn classify(
         ("", "") => format!("Azure answered {status}"),
         _ => format!("Azure answered {} {code}: {message}", status.as_u16()),
     };
-    Failure { kind, detail, retry_after }
+    let reply = Some(Box::new(ErrorReply { status: status.as_u16(), code: code.to_owned() }));
+    Failure { kind, detail, retry_after, reply }
 }
 
 #[cfg(test)]
@@ -80,6 +85,13 @@ mod tests {
             (409, "ScopeLocked", "The scope is locked", FailureKind::Locked),
             (401, "Unauthorized", "The secondary is read-only", FailureKind::Secondary),
             (400, "BadRequest", "Not allowed on a GeoDR secondary", FailureKind::Secondary),
+            (
+                400,
+                "BadRequest",
+                "Cannot update a namespace which is secondary.",
+                FailureKind::Secondary,
+            ),
+            (400, "BadRequest", "No scale units available in the region", FailureKind::NoCapacity),
             (401, "ExpiredAuthenticationToken", "", FailureKind::SignIn),
             (403, "AuthorizationFailed", "/namespaces/geo-secondary", FailureKind::Forbidden),
             (409, "Conflict", "geo-secondary is busy", FailureKind::Busy),

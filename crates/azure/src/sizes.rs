@@ -36,3 +36,14 @@ impl Sizes {
         self.0.drain(..old.saturating_sub(1).max(self.0.len().saturating_sub(Self::KEPT_CHANGES)));
     }
 }
+
+/// A change of size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scale {
+    /// When, in seconds since the Unix epoch.
+    pub second: i64,
+    /// The size before.
+    pub from: Units,
+    /// The size after.
+    pub to: Units,
+}

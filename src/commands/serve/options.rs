@@ -12,7 +12,7 @@ use jiff::SignedDuration;
 
 use super::logging::Logging;
 use crate::client::Data;
-use crate::commands::azure::Cloud;
+use crate::commands::cloud::Cloud;
 use crate::commands::deploy::Destination;
 
 #[derive(clap::Args)]

@@ -8,6 +8,7 @@ mod scaling_in;
 mod signing_in;
 pub(crate) mod stand_in;
 mod standby;
+mod verifying;
 
 use serde_json::{Value, json};
 
@@ -98,9 +99,11 @@ fn the_stand_in_follows_the_openapi_files() {
     (0..6).for_each(|number| serve.await_units(&format!("idle{number}"), 1));
 
     let mut exchanges = azure.world().exchanges.take().unwrap();
-    // The files at hand describe neither sign-in nor topics, whose list is empty here.
+    // The files at hand describe neither sign-in, nor rights, nor topics, whose list is empty here.
     let path = |exchange: &Value| exchange["path"].as_str().unwrap().to_owned();
-    exchanges.retain(|each| !path(each).ends_with("/token") && !path(each).ends_with("/topics"));
+    exchanges.retain(|each| {
+        !["/token", "/permissions", "/topics"].iter().any(|end| path(each).ends_with(end))
+    });
     for route in ["/idle0", "/namespaces", "/queues", "/metrics", "/autoscalesettings", "/values"] {
         assert!(exchanges.iter().any(|exchange| path(exchange).ends_with(route)), "{route}");
     }

@@ -22,7 +22,7 @@ fn it_goes_no_further_than_the_queues_allow() {
 fn a_list_of_queues_that_breaks_off_is_not_a_short_one() {
     let azure = StandIn::start();
     let id = azure.add(Namespace { queues: 1_500, ..Namespace::idle(2) });
-    azure.world().faults = vec![("skip=1100", Fault(400, "BadRequest", "Too far.", None)); 9];
+    azure.world().faults = vec![("skip=1000", Fault(400, "BadRequest", "Too far.", None)); 9];
     let serve = azure.serve().started();
     serve.apply(&id);
     assert_says(&serve.await_event("orders", "failed")["reason"], "cannot count its queues");

@@ -12,6 +12,7 @@ mod found;
 mod normalize;
 mod read;
 mod schedule;
+mod starter;
 mod write;
 
 use autobus_engine::Setting;
@@ -23,6 +24,7 @@ pub use self::find::{Remark, Survey, find};
 pub use self::found::Found;
 pub use self::normalize::normalize;
 pub use self::read::{MAX_PROFILES, MAX_RULES};
+pub use self::starter::{resource, starter};
 pub use self::write::write;
 use crate::ResourceId;
 use crate::json::{Gap, Node, Span};

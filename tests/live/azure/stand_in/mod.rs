@@ -1,10 +1,11 @@
 //! A stand-in for Azure on loopback, with TLS: sign-in, Resource Manager and Azure Monitor.
 //!
 //! It knows nothing of autobus. Its replies are written from Microsoft's OpenAPI files, and the
-//! second tier checks them against those.
+//! second tier checks them against those. It also has the habits that users have reported of Azure.
 
 mod arm;
 mod monitor;
+mod namespace;
 mod world;
 
 use std::net::TcpListener;
@@ -18,7 +19,8 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::task::JoinHandle;
 
-pub(crate) use self::world::{Fault, Namespace, Resize, World};
+pub(crate) use self::namespace::{Fault, Namespace, Patch, Resize};
+pub(crate) use self::world::{Sight, World};
 use crate::harness::{RUNTIME, Serve};
 
 pub(crate) struct StandIn {
