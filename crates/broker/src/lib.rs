@@ -13,6 +13,8 @@ mod amqp;
 mod config;
 mod connection;
 mod entities;
+#[cfg_attr(not(test), expect(dead_code, reason = "topics are not served yet"))]
+mod filter;
 mod host;
 mod ids;
 pub mod load;
@@ -31,6 +33,7 @@ pub use config::{
     AccessKey, Budget, Config, CorrelationFilter, Filter, QueueConfig, Rights, RuleConfig, Scalar,
     Sql, SubscriptionConfig, Tls, TopicConfig,
 };
+pub use filter::{FilterError, check_rule, check_topic_rules};
 pub use host::{Host, HostError, Launcher};
 pub use metrics::{Metric, Report, Sample};
 pub use process::run_process;

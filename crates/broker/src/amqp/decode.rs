@@ -66,6 +66,11 @@ impl<'a> Value<'a> {
         self.descriptor
     }
 
+    /// The name of its type, if it is described by one.
+    pub(crate) fn descriptor_symbol(self) -> Option<&'a str> {
+        Self::skim(&mut self.encoded.strip_prefix(&[DESCRIBED])?).ok()?.text()
+    }
+
     /// The value as it came, for writing out again. An array's elements cannot stand alone.
     pub(crate) fn raw(self) -> Item<'a> {
         Item::Raw(self.encoded)
@@ -110,6 +115,28 @@ impl<'a> Value<'a> {
             _ => return None,
         };
         number.try_into().ok()
+    }
+
+    /// Whether it is a signed integer of 32 bits.
+    pub(crate) fn is_int(self) -> bool {
+        matches!(self.code, INT_8 | INT)
+    }
+
+    pub(crate) fn is_timestamp(self) -> bool {
+        self.code == TIMESTAMP
+    }
+
+    pub(crate) fn boolean(self) -> Option<bool> {
+        matches!(self.code, TRUE | FALSE | BOOLEAN).then(|| self.is_true())
+    }
+
+    /// A float of either width.
+    pub(crate) fn float(self) -> Option<f64> {
+        match self.code {
+            FLOAT => Some(f32::from_be_bytes(self.body.try_into().ok()?).into()),
+            DOUBLE => Some(f64::from_be_bytes(self.body.try_into().ok()?)),
+            _ => None,
+        }
     }
 
     /// A string or a symbol.

@@ -14,6 +14,7 @@ pub(crate) enum Item<'a> {
     Ulong(u64),
     Int(i32),
     Long(i64),
+    Double(f64),
     Timestamp(i64),
     Uuid([u8; 16]),
     Binary(&'a [u8]),
@@ -26,6 +27,8 @@ pub(crate) enum Item<'a> {
     /// A described list, filled up with nulls: the Python SDK fails on one that stops short.
     Composite(Descriptor, &'a [Item<'a>]),
     Described(Descriptor, &'a Item<'a>),
+    /// A value of a type that is not the specification's, such as .NET's `TimeSpan`.
+    DescribedBySymbol(&'a str, &'a Item<'a>),
     /// One value that is already encoded.
     Raw(&'a [u8]),
 }
@@ -41,6 +44,7 @@ impl Item<'_> {
             Self::Ulong(value) => fixed(out, ULONG, value.to_be_bytes()),
             Self::Int(value) => fixed(out, INT, value.to_be_bytes()),
             Self::Long(value) => fixed(out, LONG, value.to_be_bytes()),
+            Self::Double(value) => fixed(out, DOUBLE, value.to_be_bytes()),
             Self::Timestamp(value) => fixed(out, TIMESTAMP, value.to_be_bytes()),
             Self::Uuid(value) => fixed(out, UUID, value),
             Self::Binary(bytes) => variable(out, [BINARY_8, BINARY_32], bytes),
@@ -55,6 +59,11 @@ impl Item<'_> {
             }
             Self::Described(descriptor, value) => {
                 describe(out, descriptor);
+                value.write(out);
+            }
+            Self::DescribedBySymbol(symbol, value) => {
+                out.push(DESCRIBED);
+                Item::Symbol(symbol).write(out);
                 value.write(out);
             }
             Self::Raw(bytes) => out.extend_from_slice(bytes),

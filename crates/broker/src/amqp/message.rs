@@ -162,6 +162,30 @@ impl<'a> Message<'a> {
         self.write_rest(changes, out);
     }
 
+    /// Writes the message with other properties of both kinds and, if one is given, another lifetime.
+    pub(crate) fn write_replacing<'b>(
+        &self,
+        lifetime: Option<Range<Millis>>,
+        mut properties: [Item<'_>; 13],
+        application_properties: impl Iterator<Item = (Item<'b>, Item<'b>)>,
+        out: &mut Vec<u8>,
+    ) {
+        if let Some(Range { start, end }) = lifetime {
+            let mut header = self.header.fields::<5>().map(Value::raw);
+            header[2] = Item::Uint((end - start).try_into().unwrap_or(u32::MAX));
+            Item::Composite(Descriptor::Header, &header).write(out);
+            [properties[8], properties[9]] = [Item::Timestamp(end), Item::Timestamp(start)];
+        } else {
+            copy(self.header, out);
+        }
+        copy(self.delivery_annotations, out);
+        copy(self.annotations, out);
+        Item::Composite(Descriptor::Properties, &properties).write(out);
+        encode::describe(out, Descriptor::ApplicationProperties);
+        encode::map(out, application_properties);
+        out.extend_from_slice(self.body);
+    }
+
     /// Writes the message as a receiver gets it.
     pub(crate) fn write_stamped(&self, stamp: &Stamp, changes: &[Property], out: &mut Vec<u8>) {
         let [durable, priority, _, first_acquirer] = self.header.fields().map(Value::raw);

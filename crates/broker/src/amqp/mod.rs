@@ -103,9 +103,11 @@ mod code {
     pub(super) const SHORT: u8 = 0x61;
     pub(super) const UINT: u8 = 0x70;
     pub(super) const INT: u8 = 0x71;
+    pub(super) const FLOAT: u8 = 0x72;
     pub(super) const DECIMAL_32: u8 = 0x74;
     pub(super) const ULONG: u8 = 0x80;
     pub(super) const LONG: u8 = 0x81;
+    pub(super) const DOUBLE: u8 = 0x82;
     pub(super) const TIMESTAMP: u8 = 0x83;
     pub(super) const DECIMAL_64: u8 = 0x84;
     pub(super) const DECIMAL_128: u8 = 0x94;
