@@ -131,13 +131,15 @@ fn name(cell: Cell<'_>) -> String {
     format!("{cell:.MAX_NAME_LENGTH$}")
 }
 
-/// The column of a row's time, if only numbers come before it and at least one comes after.
+/// The column of a row's time, if only numbers come before it, and there is one before or after. A
+/// count of days or seconds passes for a time only in the first column.
 fn time_among_numbers(row: &Row) -> Option<usize> {
-    let is_time = |cell| number::read(cell) == Number::Text && time::read(cell).is_some();
     let is_value = |cell| number::read(cell) != Number::Text;
-    let column = row.cells().position(is_time)?;
-    let fits = row.cells().take(column).all(is_value) && row.cells().skip(column + 1).any(is_value);
-    fits.then_some(column)
+    let column = row.cells().position(|cell| !is_value(cell) && time::read(cell).is_some());
+    let column = column.or_else(|| time::read(row.cell(0)).map(|_| 0))?;
+    let (mut before, mut after) = (row.cells().take(column), row.cells().skip(column + 1));
+    let has_values = after.any(is_value) || row.cells().take(column).any(|cell| !cell.is_empty());
+    (before.all(is_value) && has_values).then_some(column)
 }
 
 /// A header for a column that has a metric's name somewhere above it. An aggregation and a resource

@@ -70,7 +70,7 @@ pub(super) fn read(text: &str, options: &Options) -> Result<Recording, Error> {
             }
         }
     }
-    names::check(&reader.recording.tracks)?;
+    names::check(&reader.recording.tracks, options)?;
     Ok(reader.recording)
 }
 

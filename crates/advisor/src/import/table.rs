@@ -266,7 +266,7 @@ impl<'a> Table<'a> {
         self.apply_counts();
         let has_row_per_metric = self.metric_column.is_some();
         if !has_row_per_metric {
-            names::check(&self.tracks)?;
+            names::check(&self.tracks, self.options)?;
         }
         let mut notes = Vec::new();
         let zone = self.zone(&mut notes)?;

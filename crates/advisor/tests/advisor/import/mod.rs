@@ -255,6 +255,8 @@ fn every_layout_of_one_minute_gives_its_demand() {
         "Time,\"CPU (Avg), billing\",\"CPU (Avg), orders\"\n2030-01-13T09:00Z,5,50",
         "time,Resource,CPU\n2030-01-13T08:00Z,billing,5\n2030-01-13T09:00Z,ORDERS,50",
         "Resource,billing,orders,orders\nMetric,CPU,CPU,CPU\nAggregation,Avg,Max,Avg\nDate,,,\n2030-01-13T09:00Z,5,80,50",
+        "Metric,CPU\n47496.375,50",
+        "CPU,\n50,2030-01-13T09:00Z",
         "Timestamp (UTC+05:30),CPU\n2030-01-13 14:30,50",
     ] {
         let history = read(text, &for_orders()).unwrap();
@@ -373,7 +375,7 @@ fn a_gap_of_days_between_two_exports_is_only_a_gap() {
 
 #[test]
 fn a_column_with_an_unknown_name_suggests_naming_it() {
-    let text = "when,load,units\n2030-01-13T09:00Z,50,2";
+    let text = "when,load,Size\n2030-01-13T09:00Z,50,2";
     let error = read(text, &for_orders()).unwrap_err().to_string();
     assert!(
         error.starts_with("no metric is called `load`") && error.contains("--columns"),
