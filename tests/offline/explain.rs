@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::{SHARED, autobus};
+use crate::{FIXTURES, autobus};
 
 pub(crate) const ORDERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/orders.json");
 
@@ -120,9 +120,8 @@ fn with_no_target_the_rules_say_which_sizes_exist() {
 }
 
 #[test]
-#[ignore = "second tier: needs ../shared"]
 fn azures_documented_decisions_are_reproduced() {
-    let cases = fs::read(format!("{SHARED}/conformance/engine-cases.json")).unwrap();
+    let cases = fs::read(format!("{FIXTURES}/engine-cases.json")).unwrap();
     let cases: Vec<Value> = serde_json::from_slice(&cases).unwrap();
     assert_eq!(cases.len(), 89);
     let file = tempfile::NamedTempFile::new().unwrap();

@@ -190,14 +190,15 @@ test("exported JSON deploys again to the same setting, and can be edited", async
 
 test("every Service Bus setting of the shared folder survives open, edit and save", async (context) => {
   await rig.namespace("corpus");
-  const lint = fs.readdirSync(path.join(SHARED, "conformance/lint")).filter((name) => name.endsWith(".json"));
+  const cases = path.join(REPOSITORY, "tests/offline/fixtures/lint");
+  const lint = fs.readdirSync(cases).filter((name) => name.endsWith(".json"));
   const files = [
     ...["corpus/arm-servicebus-autoscale-docs.json", "corpus/bare-servicebus-profiles-pascal-case.json", "traces/default-rules.json"],
-    ...lint.filter((name) => !name.startsWith("expected")).map((name) => `conformance/lint/${name}`),
+    ...lint.filter((name) => !name.startsWith("expected")).map((name) => path.join(cases, name)),
   ];
   const refused = [];
   for (const file of files) {
-    const deployed = await rig.run("deploy", path.join(SHARED, file), "--namespace", "corpus").catch(() => undefined);
+    const deployed = await rig.run("deploy", path.resolve(SHARED, file), "--namespace", "corpus").catch(() => undefined);
     if (!deployed) {
       refused.push(path.basename(file, ".json"));
       continue;
