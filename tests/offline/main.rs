@@ -5,6 +5,7 @@ mod explain;
 mod inputs;
 mod metrics;
 mod replay;
+mod reported;
 
 use std::process::Command;
 

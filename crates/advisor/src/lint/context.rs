@@ -1,23 +1,31 @@
 //! What a check is given to look at, and how it reports.
 
-use std::cell::{Cell, OnceCell, RefCell, RefMut};
+use std::cell::{OnceCell, RefCell, RefMut};
 use std::collections::HashMap;
-use std::fmt::{self, Display};
+use std::fmt::Display;
 
-use autobus_arm::autoscale::{Draft, DraftProfile, DraftRule, Error, Found};
-use autobus_arm::json::{Lookup, Node, Sketch, Span};
-use autobus_engine::{Direction, Ladder, Metric, Operator, Units, words};
+use autobus_arm::NAMESPACE_TYPE;
+use autobus_arm::autoscale::{Draft, Error, ErrorKind, Found};
+use autobus_arm::json::{Gap, Lookup, Node, Sketch, Span};
+use autobus_arm::metrics::{self, Definition};
+use autobus_engine::{Ladder, Units, words};
 
-use super::handovers::{self, Handover};
-use super::lag::Trial;
-use super::{Check, Finding, Severity};
+use super::finding::{Finding, Severity};
+use super::handovers::{self, Handover, When};
+use super::places::{ProfileAt, RuleAt};
+use super::swing::Swings;
+
+/// The path of the target's id.
+pub(super) const TARGET: &str = "targetResourceUri";
 
 pub(super) struct Context<'a> {
     pub(super) found: &'a Found,
     pub(super) draft: &'a Draft,
     pub(super) ladder: Ladder,
     pub(super) earlier: &'a Earlier,
-    check: Cell<&'static Check>,
+    /// The code and the severity of the check that is running.
+    code: &'static str,
+    severity: Severity,
     findings: RefCell<Vec<Finding>>,
     handovers: OnceCell<Vec<Handover>>,
 }
@@ -27,48 +35,34 @@ pub(super) struct Context<'a> {
 pub(super) struct Earlier {
     /// The name of each target's first setting, by the key of the target's id.
     pub(super) targets: RefCell<HashMap<Sketch, Sketch>>,
-    /// Replays are dear, and the settings of a fleet mostly have the same rules.
-    pub(super) trials: RefCell<Vec<Trial>>,
-}
-
-/// A profile and its place. It displays as a message names it.
-#[derive(Clone, Copy)]
-pub(super) struct ProfileAt<'a> {
-    pub(super) index: usize,
-    profile: &'a DraftProfile,
-}
-
-/// A rule and its place. It displays as a message names it.
-#[derive(Clone, Copy)]
-pub(super) struct RuleAt<'a> {
-    pub(super) profile: ProfileAt<'a>,
-    index: usize,
-    rule: &'a DraftRule,
+    pub(super) swings: RefCell<Swings>,
 }
 
 /// A finding that has been reported and may still be added to.
 pub(super) struct Report<'a>(RefMut<'a, Finding>);
 
 impl<'a> Context<'a> {
-    pub(super) fn run(
-        found: &'a Found,
-        earlier: &'a Earlier,
-        checks: impl Iterator<Item = &'static Check>,
-    ) -> Vec<Finding> {
-        let context = Self {
+    pub(super) fn new(found: &'a Found, earlier: &'a Earlier) -> Self {
+        Self {
             found,
             draft: &found.draft,
             ladder: found.ladder,
             earlier,
-            check: Cell::new(&super::setting::NOT_JUDGED),
+            code: "",
+            severity: Severity::Note,
             findings: RefCell::default(),
             handovers: OnceCell::new(),
-        };
-        for check in checks {
-            context.check.set(check);
-            (check.run)(&context);
         }
-        context.findings.into_inner().into_iter().map(|it| it.respelled(found.dialect)).collect()
+    }
+
+    /// What is reported from now on is this check's.
+    pub(super) fn start_check(&mut self, code: &'static str, severity: Severity) {
+        (self.code, self.severity) = (code, severity);
+    }
+
+    pub(super) fn into_findings(self) -> Vec<Finding> {
+        let dialect = self.found.dialect;
+        self.findings.into_inner().into_iter().map(|it| it.respelled(dialect)).collect()
     }
 
     pub(super) fn is_service_bus(&self) -> bool {
@@ -85,17 +79,67 @@ impl<'a> Context<'a> {
         self.draft.document.at(&format!("{}{path}", self.draft.prefix))
     }
 
+    /// Whether it is only profiles, with no resource around them and no target.
+    pub(super) fn is_bare(&self) -> bool {
+        self.draft.prefix.is_empty() && self.draft.document.member(TARGET).is_none()
+    }
+
+    /// Whether the value at a path is left out of an object that is there, as opposed to being unknown
+    /// or malformed.
+    pub(super) fn lacks(&self, path: &str) -> bool {
+        let (holder, key) = path.rsplit_once('.').unwrap_or(("", path));
+        self.written(holder).is_some_and(|object| {
+            !object.members().is_empty()
+                && object.member(key).is_none_or(|value| value.as_str() == Some(""))
+        })
+    }
+
+    /// Whether a tag on the setting or on its namespace says that autobus scales in Azure's place.
+    pub(super) fn is_handed_over(&self) -> bool {
+        let tags = [Some(&self.draft.document), self.found.namespace.as_ref()];
+        tags.into_iter().filter_map(|resource| resource?.at("tags.autobus")).any(|tag| {
+            tag.as_flag() != Some(false)
+                && !tag.as_str().is_some_and(|it| it.eq_ignore_ascii_case("off"))
+        })
+    }
+
+    /// Each unknown that the setting depends on, with its cause.
+    pub(super) fn unknowns(&self) -> impl Iterator<Item = (&'a Error, &'a Gap)> {
+        self.draft.problems.iter().filter_map(|error| match &error.kind {
+            ErrorKind::Unknown(gap) => Some((error, gap)),
+            _ => None,
+        })
+    }
+
+    /// The type of the resource that a rule reads, in lower case, if it is known.
+    pub(super) fn source_type(&self, rule: RuleAt<'_>) -> Option<String> {
+        match &rule.source {
+            Some(id) => Some(id.resource_type()?.to_lowercase()),
+            None => self.is_service_bus().then(|| NAMESPACE_TYPE.to_lowercase()),
+        }
+    }
+
+    pub(super) fn reads_a_namespace(&self, rule: RuleAt<'_>) -> bool {
+        self.source_type(rule).is_some_and(|kind| kind.eq_ignore_ascii_case(NAMESPACE_TYPE))
+    }
+
+    /// The metric that a rule reads, if it is one of a namespace's.
+    pub(super) fn definition(&self, rule: RuleAt<'_>) -> Option<&'static Definition> {
+        let definition = metrics::find(&rule.metric.as_ref()?.name)?;
+        self.reads_a_namespace(rule).then_some(definition)
+    }
+
     /// A capacity with the noun that suits the target: `4 units`, `1 instance`.
     pub(super) fn size(&self, units: Units) -> String {
         words::count(units.into(), if self.is_service_bus() { "unit" } else { "instance" })
     }
 
     pub(super) fn profile(&self, index: usize) -> ProfileAt<'a> {
-        ProfileAt { index, profile: &self.draft.profiles[index] }
+        ProfileAt::new(self.draft, index)
     }
 
     pub(super) fn profiles(&self) -> impl Iterator<Item = ProfileAt<'a>> + Clone {
-        (0..self.draft.profiles.len()).map(|index| self.profile(index))
+        ProfileAt::all(self.draft)
     }
 
     pub(super) fn rules(&self) -> impl Iterator<Item = RuleAt<'a>> {
@@ -103,7 +147,22 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn handovers(&self) -> &[Handover] {
-        self.handovers.get_or_init(|| handovers::of(self))
+        self.handovers.get_or_init(|| handovers::of(self.draft))
+    }
+
+    /// The handovers that `is_wanted`, grouped by the profile before and the one after.
+    pub(super) fn handovers_where(
+        &self,
+        is_wanted: impl Fn(&Handover) -> bool,
+    ) -> Vec<(ProfileAt<'a>, ProfileAt<'a>, Vec<&When>)> {
+        let mut wanted: Vec<_> = self.handovers().iter().filter(|it| is_wanted(it)).collect();
+        wanted.sort_by_key(|handover| (handover.to, handover.from));
+        let groups = wanted.chunk_by(|a, b| (a.to, a.from) == (b.to, b.from));
+        let groups = groups.map(|group| {
+            let times = group.iter().map(|handover| &handover.when).collect();
+            (self.profile(group[0].from), self.profile(group[0].to), times)
+        });
+        groups.collect()
     }
 
     /// Reports a problem with the value at a path below the setting's properties.
@@ -116,21 +175,18 @@ impl<'a> Context<'a> {
 
     /// Reports a problem that lies outside the setting.
     pub(super) fn report_at(&self, span: Span, problem: impl AsRef<str>) -> Report<'_> {
-        let finding = Finding::new(self.check.get(), span, problem.as_ref());
+        let finding = Finding::new(self.code, self.severity, span, problem.as_ref());
         Report(RefMut::map(self.findings.borrow_mut(), |findings| findings.push_mut(finding)))
     }
 
     /// Reports what reading the setting found, naming the profile and rule that it is in.
     pub(super) fn relay(&self, error: &Error) -> Report<'_> {
-        let mut indexes =
-            error.path.split(['[', ']']).skip(1).step_by(2).filter_map(|index| index.parse().ok());
-        let profile = indexes
-            .next()
-            .filter(|_| error.path.contains("profiles["))
-            .map(|index| self.profile(index));
-        let rule = profile
-            .filter(|_| error.path.contains("rules["))
-            .and_then(|profile| profile.rules().nth(indexes.next()?));
+        let index_after = |list: &str| {
+            let (_, rest) = error.path.split_once(list)?;
+            rest.split_once(']')?.0.parse().ok()
+        };
+        let profile = index_after("profiles[").map(|index| self.profile(index));
+        let rule = profile.and_then(|profile| profile.rules().nth(index_after("rules[")?));
         let problem = match (rule, profile) {
             (Some(rule), _) => format!("in {rule}, {}", error.message),
             (None, Some(profile)) => format!("in {profile}, {}", error.message),
@@ -138,20 +194,16 @@ impl<'a> Context<'a> {
         };
         let mut report = self.report_at(error.span, problem);
         report.0.path.clone_from(&error.path);
-        report.0.replacement = error
-            .replacement
-            .as_deref()
-            .map(str::to_owned)
-            .filter(|_| self.draft.document.at(&error.path).is_some());
+        if self.draft.document.at(&error.path).is_some() {
+            report.0.replacement = error.replacement.as_deref().map(str::to_owned);
+        }
         report
     }
 }
 
 impl Report<'_> {
     pub(super) fn remedy(mut self, remedy: impl AsRef<str>) -> Self {
-        self.0.message.push(' ');
-        self.0.remedy_at = self.0.message.len();
-        self.0.message.push_str(remedy.as_ref());
+        self.0.add_remedy(remedy.as_ref());
         self
     }
 
@@ -166,130 +218,15 @@ impl Report<'_> {
         self
     }
 
+    /// Lowers it to a note, for a harmless form of the mistake.
+    pub(super) fn note(self) -> Self {
+        self.note_if(true)
+    }
+
     pub(super) fn note_if(mut self, is_harmless: bool) -> Self {
         if is_harmless {
             self.0.severity = Severity::Note;
         }
         self
-    }
-}
-
-impl<'a> ProfileAt<'a> {
-    pub(super) fn path(self, rest: &str) -> String {
-        format!("profiles[{}].{rest}", self.index)
-    }
-
-    pub(super) fn rules(self) -> impl Iterator<Item = RuleAt<'a>> + Clone {
-        self.profile.rules.iter().enumerate().map(move |(index, rule)| RuleAt {
-            profile: self,
-            index,
-            rule,
-        })
-    }
-
-    /// Whether its bounds are known to leave the rules no room.
-    pub(super) fn is_fixed(self) -> bool {
-        self.minimum.zip(self.maximum).is_some_and(|(minimum, maximum)| minimum >= maximum)
-    }
-
-    /// Its minimum and maximum, if they are known to leave the rules room.
-    pub(super) fn range(self) -> Option<(Units, Units)> {
-        self.minimum.zip(self.maximum).filter(|(minimum, maximum)| minimum < maximum)
-    }
-
-    /// Its name in backticks. The copy of a profile that ends a recurrence says which one it ends.
-    pub(super) fn quoted(self) -> String {
-        let label = words::profile_label(&self.name);
-        match self.ends() {
-            Some(other) => format!("`{label:.80}` (after `{other:.80}`)"),
-            None => format!("`{label:.80}`"),
-        }
-    }
-
-    /// The `for` in a name such as `{"name":"default","for":"weekend"}`.
-    pub(super) fn ends(self) -> Option<String> {
-        let name = autobus_arm::json::parse(&self.name).ok()?;
-        name.member("for")?.as_str().map(str::to_owned)
-    }
-}
-
-impl RuleAt<'_> {
-    fn path(self, rest: &str) -> String {
-        self.profile.path(&format!("rules[{}].{rest}", self.index))
-    }
-
-    pub(super) fn trigger_path(self, key: &str) -> String {
-        self.path(&format!("metricTrigger.{key}"))
-    }
-
-    pub(super) fn action_path(self, key: &str) -> String {
-        self.path(&format!("scaleAction.{key}"))
-    }
-
-    pub(super) fn goes(self, direction: Direction) -> bool {
-        self.direction == Some(direction)
-    }
-
-    pub(super) fn reads(self, is_wanted: impl FnOnce(&Metric) -> bool) -> bool {
-        self.metric.as_ref().is_some_and(is_wanted)
-    }
-
-    /// Its threshold, if it scales out above it.
-    pub(super) fn out_above(self) -> Option<f64> {
-        self.threshold.filter(|_| self.goes(Direction::Increase) && self.fires_high() == Some(true))
-    }
-
-    /// Its threshold, if it scales in below it.
-    pub(super) fn in_below(self) -> Option<f64> {
-        self.threshold
-            .filter(|_| self.goes(Direction::Decrease) && self.fires_high() == Some(false))
-    }
-
-    /// Whether it fires on high values or on low ones, if it is either.
-    pub(super) fn fires_high(self) -> Option<bool> {
-        match self.operator? {
-            Operator::GreaterThan | Operator::GreaterThanOrEqual => Some(true),
-            Operator::LessThan | Operator::LessThanOrEqual => Some(false),
-            Operator::Equals | Operator::NotEquals => None,
-        }
-    }
-
-    /// A value of its metric: `75%`, `1,000`.
-    pub(super) fn amount(self, value: f64) -> String {
-        let is_percent = self.reads(|metric| {
-            metric.is_cpu() || metric.is_memory() || metric.name.to_lowercase().contains("percent")
-        });
-        format!("{}{}", words::number(value, 2), if is_percent { "%" } else { "" })
-    }
-}
-
-impl std::ops::Deref for ProfileAt<'_> {
-    type Target = DraftProfile;
-
-    fn deref(&self) -> &DraftProfile {
-        self.profile
-    }
-}
-
-impl std::ops::Deref for RuleAt<'_> {
-    type Target = DraftRule;
-
-    fn deref(&self) -> &DraftRule {
-        self.rule
-    }
-}
-
-impl Display for ProfileAt<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.name.as_str() {
-            "" => write!(f, "profile {}", self.index + 1),
-            _ => write!(f, "profile {}", self.quoted()),
-        }
-    }
-}
-
-impl Display for RuleAt<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "rule {} of {}", self.index + 1, self.profile)
     }
 }

@@ -156,7 +156,75 @@ fn cases() -> Vec<(&'static str, &'static str, Value, Value)> {
             weekly(ending("b"), "Monday", &[b_end]),
         ])
     };
+    let rules = |rules: &[Value]| one("/profiles/0/rules", json!(rules));
+    let throttled = |direction, threshold| {
+        let mut rule = rule(direction, "ThrottledRequests", threshold);
+        rule["metricTrigger"]["timeAggregation"] = json!("Total");
+        rule
+    };
+    let cpu_and = |extra: [Value; 2]| {
+        rules(&[[rule("Increase", CPU, 75), rule("Decrease", CPU, 25)], extra].concat())
+    };
+    let from_zero = |operator| {
+        let mut extra = rule("Increase", "ActiveMessages", 0);
+        extra["metricTrigger"]["operator"] = json!(operator);
+        with_rule(extra)
+    };
+    let on_entity = |entity| {
+        let mut setting = filtered("EntityName");
+        setting["profiles"][0]["rules"][2]["metricTrigger"]["dimensions"][0]["Values"][0] = entity;
+        setting
+    };
+    let namespace = |tier| json!({"type": "Microsoft.ServiceBus/Namespaces", "id": NAMESPACE, "name": "orders", "sku": {"name": tier}});
     vec![
+        (
+            "unpaired-metrics",
+            "Add an Increase rule on `NamespaceCpuUsage`",
+            rules(&[rule("Increase", "ActiveMessages", 500), rule("Decrease", CPU, 25)]),
+            with_rule(rule("Increase", "ActiveMessages", 500)),
+        ),
+        (
+            "scales-in-until-throttled",
+            "shrinks until requests fail",
+            rules(&[throttled("Increase", 10), throttled("Decrease", 5)]),
+            cpu_and([throttled("Increase", 10), throttled("Decrease", 5)]),
+        ),
+        (
+            "flapping-thresholds",
+            "Raise the threshold that scales out to 10 or more",
+            cpu_and([throttled("Increase", 0), throttled("Decrease", 5)]),
+            cpu_and([throttled("Increase", 0), throttled("Decrease", 1)]),
+        ),
+        (
+            "rule-always-fires",
+            "GreaterThanOrEqual 0, which it always is",
+            from_zero("GreaterThanOrEqual"),
+            from_zero("GreaterThan"),
+        ),
+        (
+            "subscription-has-no-metrics",
+            "with the topic as its `EntityName`",
+            on_entity(json!("events/Subscriptions/audit")),
+            on_entity(json!("events")),
+        ),
+        (
+            "profile-never-ends",
+            "such as at 18:00 on the same days",
+            setting(&[weekly(usual(), "Monday", &[9])]),
+            week(usual(), usual()),
+        ),
+        (
+            "default-profile-unreachable",
+            "such as at 06:00 on the following days",
+            setting(&[usual(), weekly(profile("night", 1, 8), "Monday", &[22])]),
+            week(usual(), usual()),
+        ),
+        (
+            "no-autoscale-setting",
+            "`autobus init /subscriptions/s/resourceGroups/g/providers/",
+            namespace("Premium"),
+            namespace("Standard"),
+        ),
         ("wrong-target", "`orders` is not a resource id", aimed("orders"), aimed(NAMESPACE)),
         (
             "wrong-target",
@@ -207,7 +275,8 @@ fn cases() -> Vec<(&'static str, &'static str, Value, Value)> {
             "write 75",
             changed(&[
                 ("out/metricTrigger/threshold", json!(0.75)),
-                ("in/metricTrigger/metricName", json!("ActiveMessages")),
+                ("in/metricTrigger/threshold", json!(0)),
+                ("in/metricTrigger/operator", json!("LessThanOrEqual")),
             ]),
             one("in/metricTrigger/threshold", json!(0.5)),
         ),
@@ -364,7 +433,7 @@ fn cases() -> Vec<(&'static str, &'static str, Value, Value)> {
             "several-start-times",
             "09:00 and 17:00",
             setting(&[weekly(usual(), "Monday", &[9, 17])]),
-            setting(&[weekly(usual(), "Monday", &[9])]),
+            week(usual(), usual()),
         ),
         (
             "simultaneous-starts",

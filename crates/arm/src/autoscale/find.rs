@@ -13,6 +13,8 @@ use crate::{NAMESPACE_TYPE, SETTING_TYPE};
 pub struct Survey {
     /// The settings, in the order in which they would be deployed.
     pub settings: Vec<Found>,
+    /// The Service Bus namespaces that it deploys or describes.
+    pub namespaces: Vec<Node>,
     /// Where settings may be that were not looked at.
     pub remarks: Vec<Remark>,
     /// The parameters that the document declares, if it is a template.
@@ -77,6 +79,7 @@ pub fn find(text: &str, arguments: &Arguments) -> Result<Survey, template::Error
     }
     Ok(Survey {
         settings: resources.iter().filter(|node| is_setting(node)).map(Found::alone).collect(),
+        namespaces: resources.iter().filter(|it| has_type(it, NAMESPACE_TYPE)).cloned().collect(),
         ..Survey::default()
     })
 }
@@ -115,6 +118,10 @@ fn template_around(resource: &Node) -> Option<Node> {
     Some(template)
 }
 
+fn has_type(resource: &Node, wanted: &str) -> bool {
+    resource.member("type").and_then(Node::as_str).is_some_and(|it| it.eq_ignore_ascii_case(wanted))
+}
+
 fn is_setting(resource: &Node) -> bool {
     match resource.member("type").and_then(Node::as_str).filter(|kind| kind.contains('/')) {
         Some(kind) => kind.eq_ignore_ascii_case(SETTING_TYPE),
@@ -132,19 +139,16 @@ fn in_template(template: &Template, arguments: &Arguments) -> Result<Survey, tem
         return Err(refusal);
     }
     let of_type = |wanted: &'static str| {
-        expansion.resources.iter().filter(move |resource| {
-            resource
-                .body
-                .member("type")
-                .and_then(Node::as_str)
-                .is_some_and(|kind| kind.eq_ignore_ascii_case(wanted))
-        })
+        expansion.resources.iter().filter(move |resource| has_type(&resource.body, wanted))
     };
-    let namespaces: HashMap<Sketch, &Node> = of_type(NAMESPACE_TYPE)
-        .filter_map(|namespace| Some((namespace.id.sketch()?.key(), &namespace.body)))
+    let may_be_target = |resource: &&Expanded| {
+        has_type(&resource.body, NAMESPACE_TYPE) || resource.body.member("sku").is_some()
+    };
+    let targets: HashMap<Sketch, &Node> = (expansion.resources.iter().filter(may_be_target))
+        .filter_map(|resource| Some((resource.id.sketch()?.key(), &resource.body)))
         .collect();
     let found = |Expanded { body, doubt, .. }: &Expanded| {
-        let found = Found::beside(body, |target| namespaces.get(target).copied().cloned());
+        let found = Found::beside(body, |target| targets.get(target).copied().cloned());
         Found { doubt: doubt.clone(), ..found }
     };
     let remark = |omission: &Omission| match *omission {
@@ -161,6 +165,7 @@ fn in_template(template: &Template, arguments: &Arguments) -> Result<Survey, tem
     remarks.dedup();
     Ok(Survey {
         settings: of_type(SETTING_TYPE).map(found).collect(),
+        namespaces: of_type(NAMESPACE_TYPE).map(|namespace| namespace.body.clone()).collect(),
         remarks: remarks
             .into_iter()
             .map(|(span, message)| Remark { span, message: message.to_owned() })

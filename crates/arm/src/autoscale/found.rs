@@ -18,7 +18,7 @@ pub struct Found {
     pub draft: Draft,
     /// The sizes that its target can have. Where the target does not tell, the rules do.
     pub ladder: Ladder,
-    /// Its target's resource, if that is a namespace which the same document deploys. It has a
+    /// Its target's resource, usually a namespace, if the same document deploys it. It has a
     /// `sku.capacity` unless deployments are known to leave the size alone.
     pub namespace: Option<Node>,
     /// Whether deployments may leave the size alone after all: a plan does not show `ignore_changes`.

@@ -51,6 +51,8 @@ pub const ALL: &[Definition] = &[
     gauge(MEMORY, "Memory Usage", Unit::Percent, Maximum, REPLICA),
     counter("IncomingMessages", "Incoming Messages", Total, ENTITY),
     counter("OutgoingMessages", "Outgoing Messages", Total, ENTITY),
+    Definition { unit: Unit::Bytes, ..counter("IncomingBytes", "Incoming Bytes.", Total, ENTITY) },
+    Definition { unit: Unit::Bytes, ..counter("OutgoingBytes", "Outgoing Bytes.", Total, ENTITY) },
     counter("IncomingRequests", "Incoming Requests", Total, ENTITY),
     counter("CompleteMessage", "Completed Messages", Total, ENTITY),
     counter("AbandonMessage", "Abandoned Messages", Total, ENTITY),
