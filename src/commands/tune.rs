@@ -6,9 +6,10 @@ use autobus_advisor::backtest::Figures;
 use autobus_advisor::lint::{self, Severity};
 use autobus_advisor::report;
 use autobus_advisor::tune::Tuning;
-use autobus_arm::autoscale::{Found, export};
+use autobus_arm::autoscale::Found;
 use autobus_engine::words::{self, capitalised};
 use autobus_engine::{Policy, Predictive, PredictiveMode};
+use autobus_terraform::FileFormat;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
@@ -20,7 +21,7 @@ const STEPS: u64 = 100;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Where to write the tuned setting, or the original if it is not beaten
+    /// Where to write the tuned setting, or the original if it is not beaten: a .tf, .bicep or .json file
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
 
@@ -43,6 +44,7 @@ struct Document {
 }
 
 pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
+    let file_format = FileFormat::of_path(&args.out)?;
     let (loaded, history, conditions) = args.replay.load(Some(&args.out))?;
     let style = ProgressStyle::with_template("Searching {bar:40} {percent}%")?;
     let bar = ProgressBar::new(STEPS).with_style(style);
@@ -60,7 +62,7 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
         eprintln!("note: the predictive mode is left out, since Azure has none for Service Bus");
     }
     let resource = loaded.found.revised(&setting);
-    replay::write(&args.out, &export::json(&resource))?;
+    replay::write(&args.out, &loaded.export(&resource, file_format)?)?;
     let written = Found { ladder: loaded.found.ladder, ..Found::alone(&resource) };
     for finding in lint::check(&written).iter().filter(|it| it.severity != Severity::Note) {
         eprintln!("note: `check` still finds {}: {}", finding.code, finding.message);

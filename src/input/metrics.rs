@@ -79,7 +79,7 @@ impl MetricArgs {
         self.read(&Options { writes_schedule: true, ..self.options(loaded) })
     }
 
-    fn options(&self, Loaded { setting, found }: &Loaded) -> Options {
+    fn options(&self, Loaded { setting, found, .. }: &Loaded) -> Options {
         Options {
             recorded_units: self.recorded_units.map(Units),
             zone: self.time_zone.clone(),

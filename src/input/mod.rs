@@ -3,91 +3,26 @@
 mod bicep;
 mod duration;
 mod metrics;
+mod parameters;
 mod setting;
+mod source;
+pub(crate) mod terraform;
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, bail, ensure};
-use autobus_arm::json::{self, Span};
-use autobus_arm::template::Arguments;
+use anyhow::Context;
 
 pub(crate) use self::duration::duration;
 pub(crate) use self::metrics::MetricArgs;
-pub(crate) use self::setting::{Loaded, SettingArgs, check_names, partitions};
+pub(crate) use self::parameters::{Declared, Parameters, has_extension};
+pub(crate) use self::setting::{Loaded, SettingArgs, partitions};
+pub(crate) use self::source::Source;
 
-/// The JSON text of a setting, a template or a parameter file.
-pub(crate) struct Source {
-    /// The file as the user named it.
-    pub(crate) path: PathBuf,
-    pub(crate) text: String,
-    /// Whether the text came out of `bicep`, so that its lines are not the file's.
-    pub(crate) is_compiled: bool,
-}
-
-impl Source {
-    /// Reads a file, or standard input for `-`. Bicep goes through the user's `bicep`.
-    pub(crate) fn read(path: &Path) -> anyhow::Result<Self> {
-        let compiled = bicep::compile(path)?;
-        let is_compiled = compiled.is_some();
-        let text = match compiled {
-            Some(text) => text,
-            None => encoding_rs::UTF_8.decode(&read_bytes(path, json::MAX_BYTES)?).0.into_owned(),
-        };
-        Ok(Self { path: path.to_owned(), text, is_compiled })
-    }
-
-    /// An error at a place in this file, as editors understand it: `main.json:12:9: message`.
-    pub(crate) fn error(&self, span: Span, message: impl std::fmt::Display) -> anyhow::Error {
-        let path = self.path.display();
-        if self.is_compiled {
-            anyhow::anyhow!("{path} (line {} of its compiled JSON): {message}", span.line)
-        } else {
-            anyhow::anyhow!("{path}:{}:{}: {message}", span.line, span.column)
-        }
-    }
-}
-
-/// Values for a template's parameters.
-#[derive(clap::Args, Clone, Default)]
-pub(crate) struct Parameters {
-    /// A value for one of the template's parameters; it wins over a parameter file
-    #[arg(short = 'p', long = "parameter", value_name = "NAME=VALUE")]
-    parameter_values: Vec<String>,
-
-    /// An ARM parameter file, or a .bicepparam file
-    #[arg(long = "parameters", value_name = "FILE")]
-    parameter_files: Vec<PathBuf>,
-}
-
-impl Parameters {
-    /// Reads the files in order, and then the single values.
-    pub(crate) fn arguments(&self) -> anyhow::Result<Arguments> {
-        let mut arguments = Arguments::default();
-        for path in &self.parameter_files {
-            // `az` has people put an @ before the name.
-            let path =
-                path.to_str().and_then(|path| path.strip_prefix('@')).map_or(&**path, Path::new);
-            let source = Source::read(path)?;
-            let document = json::parse(&source.text)
-                .map_err(|error| source.error(error.span, error.problem))?;
-            let values = document.to_value();
-            ensure!(
-                values.is_object(),
-                source.error(document.span, "a parameter file holds a JSON object")
-            );
-            arguments.merge(Arguments::from_json(&values));
-        }
-        for value in &self.parameter_values {
-            // Checked here and not by clap, which would print back what may be a secret.
-            let Some((name, text)) = value.split_once('=') else {
-                bail!("-p takes NAME=VALUE, and one has no `=`")
-            };
-            arguments.set_text(name.trim(), text);
-        }
-        Ok(arguments)
-    }
+/// As [`read_bytes`], for text in UTF-8 or, if it starts with the mark for that, in UTF-16.
+pub(crate) fn read_text(path: &Path, limit: usize) -> anyhow::Result<String> {
+    Ok(encoding_rs::UTF_8.decode(&read_bytes(path, limit)?).0.into_owned())
 }
 
 /// Reads at most `limit` bytes of a file, or of standard input for `-`, and refuses one that has more.
@@ -108,11 +43,10 @@ fn read_bytes(path: &Path, limit: usize) -> anyhow::Result<Vec<u8>> {
         Ok(Some(bytes).filter(|bytes| bytes.len() <= limit))
     };
     let bytes = read().with_context(|| format!("cannot read {}", path.display()))?;
-    bytes.with_context(|| {
-        format!(
-            "cannot read {}: it is larger than {} MiB, which is the limit",
-            path.display(),
-            limit >> 20
-        )
-    })
+    bytes.with_context(|| too_large(path, limit))
+}
+
+fn too_large(path: &Path, limit: usize) -> String {
+    let (path, limit) = (path.display(), limit >> 20);
+    format!("cannot read {path}: it is larger than {limit} MiB, which is the limit")
 }

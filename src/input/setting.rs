@@ -2,20 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::bail;
+use anyhow::{anyhow, bail};
 use autobus_arm::ResourceId;
 use autobus_arm::autoscale::{self, ErrorKind, Found, Survey};
-use autobus_arm::json::{Lookup, Node, Sketch};
-use autobus_arm::template::{Arguments, Parameter};
-use autobus_arm::words::{did_you_mean, list};
+use autobus_arm::json::{Lookup, Node, Sketch, Span};
+use autobus_arm::template::Arguments;
+use autobus_arm::words::list;
 use autobus_engine::{Ladder, Setting};
 
-use super::{Parameters, Source};
+use autobus_terraform::{FileFormat, Library, Origin};
+
+use super::{Declared, Parameters, Source, terraform};
 
 /// A file with a setting, and what it takes to get the setting out.
 #[derive(clap::Args)]
 pub(crate) struct SettingArgs {
-    /// A template, a resource, a list reply, `az` output or bare properties (JSON or Bicep; - for standard input)
+    /// A Terraform file, folder, plan or state; Bicep; or an ARM template, a resource or `az` output (- for standard input)
     #[arg(value_name = "SETTING")]
     pub(crate) setting: PathBuf,
 
@@ -36,19 +38,21 @@ pub(crate) struct Loaded {
     /// The setting as found, with its target, its ladder and its JSON.
     pub(crate) found: Found,
     pub(crate) setting: Setting,
+    /// The block that it came from, if that is Terraform.
+    origin: Option<Origin>,
 }
 
 impl SettingArgs {
     /// Reads the setting to try it out: enabled whatever it says. Notes on standard error say what
     /// is assumed.
     pub(crate) fn load_to_run(&self) -> anyhow::Result<Loaded> {
-        let (source, mut found) =
+        let (source, mut found, origin) =
             find(&self.setting, &self.parameters, self.setting_name.as_deref())?;
         found.draft.problems.retain(|problem| {
             !(matches!(problem.kind, ErrorKind::Unknown(_)) && problem.path.ends_with("enabled"))
         });
         let parsed = found.draft.finish_for_replay().map_err(|error| source.refusal(&error))?;
-        let mut loaded = Loaded { found, setting: parsed.setting };
+        let mut loaded = Loaded { found, setting: parsed.setting, origin };
         if let Some(partitions) = self.partitions {
             loaded.found.set_partitions(partitions);
         }
@@ -69,7 +73,7 @@ impl Loaded {
         path: &Path,
         parameters: &Parameters,
     ) -> anyhow::Result<Self> {
-        let (source, mut found) = find(path, parameters, None)?;
+        let (source, mut found, origin) = find(path, parameters, None)?;
         found.fill_target(namespace);
         let parsed = found.draft.finish().map_err(|error| source.refusal(&error))?;
         let notifications =
@@ -82,7 +86,18 @@ impl Loaded {
             }
             eprintln!("note: {gap}, so part of the setting's notifications is left out");
         }
-        Ok(Self { found, setting: parsed.setting })
+        Ok(Self { found, setting: parsed.setting, origin })
+    }
+
+    /// The text of a file for `resource`, which is a new version of this setting.
+    pub(crate) fn export(&self, resource: &Node, format: FileFormat) -> anyhow::Result<String> {
+        let text = autobus_terraform::export(resource, format, self.origin.as_ref())?;
+        if format == FileFormat::Terraform && self.origin.is_some() {
+            eprintln!(
+                "note: what is written is the setting's own block, to take the old one's place"
+            );
+        }
+        Ok(text)
     }
 
     fn target_note(&self) -> Option<&'static str> {
@@ -109,7 +124,26 @@ impl Loaded {
     }
 }
 
-impl Source {
+/// The files that a setting was read from.
+enum Files {
+    One(Source),
+    Terraform(Library),
+}
+
+impl Files {
+    /// An error at a place in them, as editors understand it: `main.tf:12:9: message`.
+    fn error(&self, span: Span, message: impl std::fmt::Display) -> anyhow::Error {
+        match self {
+            Self::One(source) => source.error(span, message),
+            Self::Terraform(library) => match library.file(span.file).filter(|_| span.line > 0) {
+                Some(file) => {
+                    anyhow!("{}:{}:{}: {message}", file.path.display(), span.line, span.column)
+                }
+                None => anyhow!("{message}"),
+            },
+        }
+    }
+
     /// Why a setting in this file cannot be run, and what to do.
     fn refusal(&self, error: &autoscale::Error) -> anyhow::Error {
         match &error.kind {
@@ -119,33 +153,6 @@ impl Source {
             _ => self.error(error.span, error),
         }
     }
-
-    /// Finds the settings in the text.
-    pub(crate) fn survey(&self, arguments: &Arguments) -> anyhow::Result<Survey> {
-        autoscale::find(&self.text, arguments)
-            .map_err(|error| self.error(error.span, error.message))
-    }
-}
-
-/// Refuses a value for a parameter that is not `declared`: a slip there would quietly leave the default
-/// in force. Where no template was read, there is nothing to declare.
-pub(crate) fn check_names(
-    arguments: &Arguments,
-    declared: Option<&[Parameter]>,
-) -> anyhow::Result<()> {
-    let names = || declared.into_iter().flatten().map(|parameter| parameter.name.as_str());
-    match (
-        arguments.names().find(|given| !names().any(|name| name.eq_ignore_ascii_case(given))),
-        declared,
-    ) {
-        (Some(stray), Some(_)) => bail!(
-            "a value is given for `{stray}`, but the template has no such parameter{}",
-            did_you_mean(stray, names())
-        ),
-        (Some(_), None) => eprintln!("note: parameters are not used, since no template was read"),
-        (None, _) => {}
-    }
-    Ok(())
 }
 
 /// Parses a count of partitions.
@@ -160,16 +167,45 @@ fn find(
     path: &Path,
     parameters: &Parameters,
     name: Option<&str>,
-) -> anyhow::Result<(Source, Found)> {
-    let (source, arguments) = (Source::read(path)?, parameters.arguments()?);
-    let survey = source.survey(&arguments)?;
-    check_names(&arguments, survey.parameters.as_deref())?;
-    let found = choose(survey, &source, name)?;
-    Ok((source, found))
+) -> anyhow::Result<(Files, Found, Option<Origin>)> {
+    let (files, mut survey, origins) = if terraform::is_terraform(path) {
+        in_module(path, parameters)?
+    } else {
+        in_document(path, parameters)?
+    };
+    let index = choose(&survey, &files, path, name)?;
+    Ok((files, survey.settings.swap_remove(index), origins.into_iter().nth(index)))
 }
 
-fn choose(mut survey: Survey, source: &Source, name: Option<&str>) -> anyhow::Result<Found> {
-    let (path, settings) = (source.path.display(), &survey.settings);
+fn in_document(path: &Path, given: &Parameters) -> anyhow::Result<(Files, Survey, Vec<Origin>)> {
+    let (source, arguments) = (Source::read(path)?, given.arguments()?);
+    let mut survey =
+        source.survey(&arguments).map_err(|error| source.error(error.span, error.message))?;
+    Declared { parameters: survey.parameters.take(), variables: None }.check(given, &arguments)?;
+    Ok((Files::One(source), survey, Vec::new()))
+}
+
+fn in_module(path: &Path, given: &Parameters) -> anyhow::Result<(Files, Survey, Vec<Origin>)> {
+    let mut library = Library::default();
+    let (module, file) = terraform::load(&mut library, path)?;
+    let file = file.filter(|&file| library.may_declare_settings(module, file));
+    let variables = given.variables(&mut library)?;
+    let reading = library.read(module, file, &variables);
+    let files = Files::Terraform(library);
+    let mut reading = reading.map_err(|error| files.error(error.span, error.message))?;
+    Declared { parameters: None, variables: reading.survey.parameters.take() }
+        .check(given, &Arguments::default())?;
+    Ok((files, reading.survey, reading.origins))
+}
+
+/// The index of the one setting, or of the one with this name or number.
+fn choose(
+    survey: &Survey,
+    source: &Files,
+    path: &Path,
+    name: Option<&str>,
+) -> anyhow::Result<usize> {
+    let (path, settings) = (path.display(), &survey.settings);
     let index = match (name, &survey.remarks[..]) {
         (_, [remark, ..]) if settings.is_empty() => {
             return Err(source
@@ -189,5 +225,5 @@ fn choose(mut survey: Survey, source: &Source, name: Option<&str>) -> anyhow::Re
             settings.iter().zip(1..).map(|(found, number)| format!("{number} ({})", found.label()));
         bail!("choose one of the settings in {path} with --setting-name: {}", list(names, "or"));
     };
-    Ok(survey.settings.swap_remove(index))
+    Ok(index)
 }

@@ -1,27 +1,33 @@
 //! `autobus check`: finds the mistakes in settings before they are deployed.
 
 mod bicep;
+mod checker;
+mod discover;
 mod place;
+mod report;
 mod sarif;
+mod suppress;
 mod text;
 
-use std::path::{Path, PathBuf};
+use std::collections::HashSet;
+use std::path::PathBuf;
 
-use autobus_advisor::lint::{self, Finding, Severity};
-use autobus_arm::autoscale::{self, Survey};
-use autobus_arm::json::Span;
-use autobus_arm::template::{Arguments, Parameter};
+use autobus_advisor::lint::{self, Severity};
+use autobus_arm::template::Arguments;
 use autobus_arm::words::did_you_mean;
-use serde::Serialize;
+use autobus_terraform::{Library, STACK_BYTES, Variables};
 
-use self::place::Place;
-use crate::input::{self, Parameters, Source};
+use self::checker::Checker;
+use self::discover::{Kind, Subject};
+use self::report::{File, Report};
+use crate::input::{self, Declared, Parameters};
 use crate::output::{self, Format, Status};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Templates, resources, list replies, `az` output or bare properties (JSON or Bicep; - for standard input)
-    #[arg(value_name = "FILE", required_unless_present = "list")]
+    /// Folders to search, or files: Terraform, its plan or state as JSON, Bicep, ARM templates, resources
+    /// or `az` output (- for standard input)
+    #[arg(value_name = "PATH", required_unless_present = "list")]
     files: Vec<PathBuf>,
 
     #[command(flatten)]
@@ -51,62 +57,12 @@ fn code(text: &str) -> Result<&'static str, String> {
     })
 }
 
-#[derive(Serialize)]
-struct Report {
-    files: Vec<File>,
-}
-
-#[derive(Default, Serialize)]
-struct File {
-    path: String,
-    settings: usize,
-    profiles: usize,
-    rules: usize,
-    findings: Vec<Located>,
-    #[serde(skip)]
-    is_unreadable: bool,
-    #[serde(skip)]
-    parameters: Option<Vec<Parameter>>,
-}
-
-/// A finding with its place in the user's file.
-struct Located {
-    finding: Finding,
-    place: Place,
-}
-
-impl Serialize for Located {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { finding, place } = self;
-        let document = serde_json::json!({
-            "code": finding.code,
-            "severity": finding.severity,
-            "message": finding.message,
-            "line": place.line,
-            "column": place.column,
-            "property": finding.path,
-            "replacement": place.replacement,
-        });
-        document.serialize(serializer)
-    }
-}
-
 pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
     if args.list {
         return list(format).map(|()| Status::Fine);
     }
-    let arguments = args.parameters.arguments()?;
-    let report =
-        Report { files: args.files.iter().map(|path| check(path, &arguments, &args)).collect() };
-    let is_unreadable = report.files.iter().any(|file| file.is_unreadable);
-    if !is_unreadable {
-        let declared = report
-            .files
-            .iter()
-            .filter_map(|file| file.parameters.clone())
-            .reduce(|all, more| [all, more].concat());
-        input::check_names(&arguments, declared.as_deref())?;
-    }
+    let threads = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build()?;
+    let report = threads.install(|| check(&args))?;
     match format {
         Format::Sarif => output::print(&serde_json::to_string_pretty(&sarif::document(&report))?)?,
         _ => format.print(&report, text::render)?,
@@ -114,62 +70,67 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
     for file in report.files.iter().filter(|file| file.is_unreadable) {
         eprintln!("{}", text::unreadable(file));
     }
-    let worst = report
-        .files
-        .iter()
-        .flat_map(|file| &file.findings)
-        .map(|located| located.finding.severity)
-        .max();
-    Ok(match worst {
-        _ if is_unreadable => Status::Unusable,
+    Ok(match report.worst() {
+        _ if report.is_unreadable() => Status::Unusable,
         Some(Severity::Warning | Severity::Error) => Status::Refused,
         Some(Severity::Note) | None => Status::Fine,
     })
 }
 
-fn check(path: &Path, arguments: &Arguments, args: &Args) -> File {
-    let file = File { path: path.display().to_string(), ..File::default() };
-    let source = match Source::read(path) {
-        Ok(source) => source,
-        Err(error) => {
-            let finding = Finding::unreadable(Span::default(), &format!("{error:#}"));
-            return File {
-                findings: vec![Located { finding, place: Place::top() }],
-                is_unreadable: true,
-                ..file
-            };
-        }
+fn check(args: &Args) -> anyhow::Result<Report> {
+    let mut library = Library::default();
+    let subjects = discover::subjects(&args.files, &mut library);
+    let (arguments, variables) = values(&args.parameters, &subjects, &mut library)?;
+    let checker = Checker {
+        library: &library,
+        variables: &variables,
+        arguments: &arguments,
+        ignored: &args.ignore,
+        partitions: args.partitions,
     };
-    let mut survey: Survey = match autoscale::find(&source.text, arguments) {
-        Ok(survey) => survey,
-        Err(error) => {
-            let findings =
-                place::locate(&source, vec![Finding::unreadable(error.span, &error.message)]);
-            return File { findings, is_unreadable: true, ..file };
+    let mut report = Report { files: Vec::new() };
+    let mut fruitful = HashSet::new();
+    for (file, subject) in checker.run(&subjects).into_iter().zip(&subjects) {
+        let Some(file) = file else { continue };
+        fruitful.insert(subject.argument);
+        report.files.push(file);
+    }
+    for (_, folder) in
+        args.files.iter().enumerate().filter(|(number, _)| !fruitful.contains(number))
+    {
+        report.files.push(File { path: folder.display().to_string(), ..File::default() });
+    }
+    if !report.is_unreadable() {
+        let declared = |is_terraform| {
+            let files = report.files.iter().filter(|file| file.is_terraform == is_terraform);
+            files.filter_map(|file| file.parameters.clone()).reduce(|mut all, more| {
+                all.extend(more);
+                all
+            })
+        };
+        Declared { parameters: declared(false), variables: declared(true) }
+            .check(&args.parameters, &arguments)?;
+    }
+    // Freeing every syntax tree takes a good part of the time, and the process is about to end.
+    std::mem::forget(library);
+    Ok(report)
+}
+
+/// The values for templates and for Terraform. Where there are both, each gets its own kind of file.
+fn values(
+    given: &Parameters,
+    subjects: &[Subject],
+    library: &mut Library,
+) -> anyhow::Result<(Arguments, Variables)> {
+    let has_documents = subjects.iter().any(|it| matches!(it.kind, Kind::Document));
+    let has_modules = subjects.iter().any(|it| matches!(it.kind, Kind::Module(..)));
+    Ok(match (has_documents, has_modules) {
+        (true, true) => {
+            (given.without("tfvars").arguments()?, given.without("bicepparam").variables(library)?)
         }
-    };
-    if let Some(partitions) = args.partitions {
-        survey
-            .settings
-            .iter_mut()
-            .filter(|found| found.namespace.is_none())
-            .for_each(|found| found.set_partitions(partitions));
-    }
-    let mut findings = lint::check_all(&survey);
-    findings.retain(|finding| !args.ignore.contains(&finding.code));
-    let (profiles, rules) = survey
-        .settings
-        .iter()
-        .map(|found| found.draft.counts())
-        .fold((0, 0), |sum, more| (sum.0 + more.0, sum.1 + more.1));
-    File {
-        settings: survey.settings.len(),
-        profiles,
-        rules,
-        findings: place::locate(&source, findings),
-        parameters: survey.parameters,
-        ..file
-    }
+        (true, false) => (given.arguments()?, Variables::default()),
+        (false, _) => (Arguments::default(), given.variables(library)?),
+    })
 }
 
 fn list(format: Format) -> anyhow::Result<()> {

@@ -3,7 +3,7 @@
 use autobus_advisor::lint;
 use serde_json::{Value, json};
 
-use super::{File, Located, Report};
+use super::report::{Located, Report};
 
 pub(super) fn document(report: &Report) -> Value {
     let rule = |check: &lint::Check| {
@@ -15,10 +15,7 @@ pub(super) fn document(report: &Report) -> Value {
             "defaultConfiguration": {"level": check.severity},
         })
     };
-    let results = report
-        .files
-        .iter()
-        .flat_map(|file| file.findings.iter().map(move |located| result(file, located)));
+    let results = report.distinct().map(|(_, located)| result(located));
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -34,8 +31,8 @@ pub(super) fn document(report: &Report) -> Value {
     })
 }
 
-fn result(file: &File, Located { finding, place }: &Located) -> Value {
-    let artifact = json!({"uri": uri(&file.path)});
+fn result(Located { finding, place }: &Located) -> Value {
+    let artifact = json!({"uri": uri(&place.file)});
     let width = place.excerpt[place.marked.clone()].chars().count();
     let region = json!({"startLine": place.line, "startColumn": place.column, "endColumn": place.column + width});
     let mut result = json!({

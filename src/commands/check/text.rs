@@ -6,7 +6,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 use autobus_advisor::lint::Severity;
 use autobus_engine::words::count;
 
-use super::{File, Located, Report};
+use super::report::{File, Located, Report};
 
 const WIDTH: usize = 88;
 
@@ -14,15 +14,14 @@ const WIDTH: usize = 88;
 pub(super) fn render(report: &Report) -> String {
     let renderer = renderer(&io::stdout());
     let files = || report.files.iter().filter(|file| !file.is_unreadable);
-    let findings = files().flat_map(|file| {
-        file.findings.iter().map(|located| finding(&renderer, file, located) + "\n\n")
-    });
+    let findings = report.distinct().filter(|(file, _)| !file.is_unreadable);
+    let findings = findings.map(|(_, located)| finding(&renderer, located) + "\n\n");
     findings.chain(files().map(summary)).collect()
 }
 
 /// Why a file could not be read, for standard error.
 pub(super) fn unreadable(file: &File) -> String {
-    file.findings.iter().map(|located| finding(&renderer(&io::stderr()), file, located)).collect()
+    file.findings.iter().map(|located| finding(&renderer(&io::stderr()), located)).collect()
 }
 
 fn renderer(stream: &impl IsTerminal) -> Renderer {
@@ -31,7 +30,7 @@ fn renderer(stream: &impl IsTerminal) -> Renderer {
     if is_coloured { Renderer::styled() } else { Renderer::plain() }
 }
 
-fn finding(renderer: &Renderer, file: &File, Located { finding, place }: &Located) -> String {
+fn finding(renderer: &Renderer, Located { finding, place }: &Located) -> String {
     let level = match finding.severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
@@ -41,11 +40,11 @@ fn finding(renderer: &Renderer, file: &File, Located { finding, place }: &Locate
     let label = place.replacement.as_ref().map(|replacement| format!("write {replacement}"));
     let mark = AnnotationKind::Primary.span(place.marked.clone()).label(label);
     let snippet = Snippet::source(&place.excerpt).line_start(place.line).annotation(mark);
-    let origin = Origin::path(&file.path);
-    group = if place.excerpt.is_empty() {
+    let origin = Origin::path(&place.file);
+    group = if !place.is_known() {
         group.element(origin)
     } else if place.excerpt[..place.marked.start].chars().count() + 1 == place.column {
-        group.element(snippet.path(&file.path))
+        group.element(snippet.path(&place.file))
     } else {
         // The renderer would count the column within the excerpt.
         group.element(origin.line(place.line).char_column(place.column)).element(snippet)
@@ -85,6 +84,8 @@ fn summary(file: &File) -> String {
                 file.findings.iter().filter(|located| located.finding.severity == severity).count();
             (number > 0).then(|| count(number as f64, &severity.to_string()))
         });
+    let suppressed = file.suppressed.len();
+    let found = found.chain((suppressed > 0).then(|| format!("{suppressed} switched off")));
     let found = Some(found.collect::<Vec<_>>().join(", ")).filter(|found| !found.is_empty());
     format!("{}: {} ({})\n", file.path, found.as_deref().unwrap_or("no findings"), read.join(", "))
 }
