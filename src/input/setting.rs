@@ -24,7 +24,7 @@ pub(crate) struct SettingArgs {
     #[command(flatten)]
     parameters: Parameters,
 
-    /// Which setting, if the file has several: its name, or its number from 1
+    /// Which setting, if the file has several: its name, its address in Terraform, or its number from 1
     #[arg(long, value_name = "NAME")]
     setting_name: Option<String>,
 
@@ -214,9 +214,10 @@ fn choose(
         _ if settings.is_empty() => bail!("{path} has no autoscale setting"),
         (None, _) => (settings.len() == 1).then_some(0),
         (Some(name), _) => {
-            let by_name = settings
-                .iter()
-                .position(|found| found.name().is_some_and(|own| own.eq_ignore_ascii_case(name)));
+            let by_name = settings.iter().position(|found| {
+                found.name().is_some_and(|own| own.eq_ignore_ascii_case(name))
+                    || found.address.as_deref() == Some(name)
+            });
             by_name.or_else(|| (0..settings.len()).find(|index| name.parse() == Ok(index + 1)))
         }
     };

@@ -1,5 +1,7 @@
 //! One text, parsed when first needed.
 
+use std::borrow::Cow;
+use std::collections::HashMap;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -20,8 +22,15 @@ pub struct File {
     /// Its text.
     pub text: String,
     pub(crate) id: FileId,
-    body: OnceLock<Result<Body, Error>>,
+    parsed: OnceLock<Result<Parsed, Error>>,
     marks: OnceLock<Vec<Mark>>,
+}
+
+#[derive(Debug)]
+struct Parsed {
+    body: Body,
+    /// The keys that repeat an earlier one of their object, by where they start.
+    repeated_keys: HashMap<usize, String>,
 }
 
 /// A known position, from which those after it are counted.
@@ -34,7 +43,7 @@ struct Mark {
 
 impl File {
     pub(crate) fn new(id: FileId, path: PathBuf, text: String) -> Self {
-        Self { path, text, id, body: OnceLock::new(), marks: OnceLock::new() }
+        Self { path, text, id, parsed: OnceLock::new(), marks: OnceLock::new() }
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -42,14 +51,36 @@ impl File {
     }
 
     pub(crate) fn body(&self) -> Result<&Body, &Error> {
-        let parse = || {
-            hcl_edit::parser::parse_body(&self.text).map_err(|error| {
-                let offset = self.text.floor_char_boundary(error.location().offset());
+        self.parsed.get_or_init(|| self.parse()).as_ref().map(|parsed| &parsed.body)
+    }
+
+    /// The key of an object that starts at this byte, if the syntax tree has it under another name.
+    pub(crate) fn repeated_key(&self, start: usize) -> Option<&str> {
+        Some(self.parsed.get()?.as_ref().ok()?.repeated_keys.get(&start)?)
+    }
+
+    /// Terraform lets an object repeat a key, and takes the later value. The parser refuses that, so it
+    /// is shown each such key with other letters, and no position moves.
+    fn parse(&self) -> Result<Parsed, Error> {
+        /// Each repeated key costs a parse.
+        const MAX_BYTES_PARSED: usize = 16 << 20;
+        let (mut text, mut repeated_keys) = (Cow::from(&self.text), HashMap::new());
+        let mut disguises = ('A'..='Z').cycle().take(100.min(MAX_BYTES_PARSED / (text.len() + 1)));
+        loop {
+            let error = match hcl_edit::parser::parse_body(&text) {
+                Ok(body) => return Ok(Parsed { body, repeated_keys }),
+                Err(error) => error,
+            };
+            let start = self.text.floor_char_boundary(error.location().offset());
+            let key = plain_key(&self.text, start)
+                .filter(|_| error.message().contains("redefined object key"));
+            let Some((key, disguise)) = key.zip(disguises.next()) else {
                 let message = format!("this is not valid HCL: {}", error.message());
-                Error::at(self.span(Some(offset..offset)), message)
-            })
-        };
-        self.body.get_or_init(parse).as_ref()
+                return Err(Error::at(self.span(Some(start..start)), message));
+            };
+            repeated_keys.insert(start, self.text[key.clone()].to_owned());
+            text.to_mut().replace_range(key.clone(), &disguise.to_string().repeat(key.len()));
+        }
     }
 
     /// The place of some bytes; nowhere if the parser did not say which.
@@ -59,6 +90,22 @@ impl File {
         let mark = marks[marks.partition_point(|mark| mark.offset as usize <= range.start) - 1];
         let before = self.text.get(mark.offset as usize..range.start).unwrap_or_default();
         Span::new(self.id, mark.line, mark.column + before.chars().count() as u32, range)
+    }
+}
+
+/// The name in a key that starts here, if it is a word or a string with nothing to evaluate.
+fn plain_key(text: &str, start: usize) -> Option<Range<usize>> {
+    match text[start..].strip_prefix('"') {
+        Some(rest) => {
+            let length = rest.find(['"', '\\', '$', '%'])?;
+            rest[length..].starts_with('"').then_some(start + 1..start + 1 + length)
+        }
+        None => {
+            let rest = &text[start..];
+            let length =
+                rest.find(|letter: char| !letter.is_alphanumeric() && !"_-".contains(letter))?;
+            rest[length..].trim_start().starts_with(['=', ':']).then_some(start..start + length)
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use autobus_arm::autoscale::{Found, Survey};
 use autobus_arm::json::{Data, Gap, Hole, Lookup, Node, Sketch, Unknown};
 use autobus_arm::{NAMESPACE_TYPE, metrics};
 
-use crate::read::ignores_capacity;
+use crate::read::ignores_size;
 use crate::{Library, ModuleId, provider};
 
 /// The most text that is read as a plan or a state.
@@ -29,7 +29,9 @@ pub fn read_plan(document: &Node, module: Option<(&Library, ModuleId)>) -> Surve
     let plan = Plan::new(document);
     let namespace_of = |instance: &Instance| {
         let argument = |name: &str| instance.arguments.member(name).cloned();
-        provider::namespace(&instance.kind, instance.arguments.span, argument)
+        let target = provider::target(&instance.kind, instance.arguments.span, argument)?;
+        // The size of another service's resource is in its state even if no argument sets it.
+        (target.at("sku.name").is_some() || instance.is_resized).then_some(target)
     };
     let namespaces: HashMap<_, _> = (plan.instances.iter())
         .filter_map(|instance| Some((namespace_of(instance)?, instance)))
@@ -44,14 +46,14 @@ pub fn read_plan(document: &Node, module: Option<(&Library, ModuleId)>) -> Surve
         let found = Found::beside(&setting, |target| {
             let (namespace, instance) = namespaces.get(target)?;
             let is_ignored =
-                module.and_then(|(library, root)| instance.ignores_capacity(library, root));
+                module.and_then(|(library, root)| instance.ignores_size(library, root));
             may_keep_size = is_ignored.is_none() && !instance.is_resized;
             match is_ignored {
                 Some(true) if !instance.is_resized => Some(provider::without_capacity(namespace)),
                 _ => Some(namespace.clone()),
             }
         });
-        Some(Found { dialect, may_keep_size, ..found })
+        Some(Found { dialect, may_keep_size, address: Some(instance.address()), ..found })
     };
     Survey { settings: plan.instances.iter().filter_map(found).collect(), ..Survey::default() }
 }
@@ -72,7 +74,7 @@ struct Instance {
     /// `[0]`, `["eu"]`, or nothing.
     index: String,
     arguments: Node,
-    /// Whether the plan changes the `capacity` that it has.
+    /// Whether the plan changes the size that it has.
     is_resized: bool,
 }
 
@@ -95,13 +97,18 @@ impl Instance {
         format!("{}.{}", self.kind, self.name)
     }
 
-    fn ignores_capacity(&self, library: &Library, root: ModuleId) -> Option<bool> {
+    fn address(&self) -> String {
+        let address = format!("{}.{}{}", self.module, self.block(), self.index);
+        address.trim_start_matches('.').to_owned()
+    }
+
+    fn ignores_size(&self, library: &Library, root: ModuleId) -> Option<bool> {
         let module = calls(&self.module).into_iter().try_fold(root, |module, (name, _)| {
             let declarations = library.declarations(module, None);
             let source = declarations.blocks.get(&format!("module.{name}"))?.attribute("source")?;
             library.module_at(module, source.expression.as_str()?)
         })?;
-        library.declarations(module, None).blocks.get(&self.block()).map(ignores_capacity)
+        library.declarations(module, None).blocks.get(&self.block()).map(ignores_size)
     }
 }
 
@@ -136,7 +143,8 @@ impl<'a> Plan<'a> {
         for entry in list(document, "resource_changes") {
             let Some(after) = entry.at("change.after") else { continue };
             let arguments = with_unknowns(after, entry.at("change.after_unknown"));
-            let capacity = |when| entry.at(&format!("change.{when}.capacity"))?.as_integer();
+            let size = provider::size_argument(text(entry, "type"));
+            let capacity = |when| entry.at(&format!("change.{when}.{}", size?))?.as_integer();
             let is_resized =
                 capacity("before").is_some_and(|before| Some(before) != capacity("after"));
             let instance = Instance::new(entry, text(entry, "module_address"), entry, arguments);
@@ -168,12 +176,9 @@ impl<'a> Plan<'a> {
 
     /// As much as is known of an instance's id.
     fn id(&self, instance: &Instance) -> Sketch {
-        let address = format!("{}.{}{}", instance.module, instance.block(), instance.index);
         let argument = |name: &str| match instance.arguments.member(name).and_then(Node::as_str) {
             Some(text) => text.into(),
-            None => {
-                Hole::Named(format!("{}.{name}", address.trim_start_matches('.')).into()).into()
-            }
+            None => Hole::Named(format!("{}.{name}", instance.address()).into()).into(),
         };
         match instance.arguments.member("id").and_then(Node::as_str) {
             Some(id) => id.into(),

@@ -99,7 +99,7 @@ fn in_folder(root: &Path, library: &mut Library) -> anyhow::Result<Vec<(PathBuf,
     for folder in modules {
         let folder = if folder == Path::new("") { Path::new(".") } else { folder };
         match module(library, folder) {
-            Kind::Module(module, _) if !library.may_hold_settings(module) => {}
+            Kind::Module(module, _) if !library.may_hold_settings(module) && folder != root => {}
             kind => found.push((folder.to_owned(), kind)),
         }
     }

@@ -22,7 +22,7 @@ pub(super) struct File {
     pub(super) rules: usize,
     pub(super) findings: Vec<Located>,
     /// The findings that a comment has switched off.
-    #[serde(serialize_with = "count")]
+    #[serde(serialize_with = "count", skip_serializing_if = "Vec::is_empty")]
     pub(super) suppressed: Vec<Finding>,
     #[serde(skip)]
     pub(super) is_unreadable: bool,

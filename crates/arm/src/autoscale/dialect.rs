@@ -59,14 +59,16 @@ impl Dialect {
 
     /// A message with each of Azure's names that it has in backticks as this dialect has it.
     pub fn respell(self, message: &str) -> String {
-        let parts = message.split('`').enumerate().map(|(index, part)| {
-            if index % 2 == 0 {
-                return part.to_owned();
+        let mut parts = Vec::from_iter(message.split('`').map(str::to_owned));
+        for index in (1..parts.len()).step_by(2) {
+            // `rules` is also the name of a policy.
+            if parts.get(index + 1).is_some_and(|next| !next.starts_with(" policy")) {
+                let part = &parts[index];
+                let (name, element) = part.split_at(part.find('[').unwrap_or(part.len()));
+                parts[index] = [self.name(name), element].concat();
             }
-            let (name, element) = part.split_at(part.find('[').unwrap_or(part.len()));
-            [self.name(name), element].concat()
-        });
-        parts.collect::<Vec<_>>().join("`")
+        }
+        parts.join("`")
     }
 
     /// A name with its value, as the user would write it: `"enabled": true`, `enabled = true`.

@@ -27,6 +27,8 @@ pub struct Found {
     pub doubt: Option<Node>,
     /// The names that it was written with.
     pub dialect: Dialect,
+    /// Its address, if it is from Terraform.
+    pub address: Option<String>,
 }
 
 impl Found {
@@ -44,7 +46,15 @@ impl Found {
         } else {
             Ladder::Any
         };
-        Self { draft, ladder, namespace, may_keep_size: false, doubt: None, dialect: Dialect::Arm }
+        Self {
+            draft,
+            ladder,
+            namespace,
+            may_keep_size: false,
+            doubt: None,
+            dialect: Dialect::Arm,
+            address: None,
+        }
     }
 
     /// Says how many partitions the target has, if it is a namespace.
@@ -88,8 +98,11 @@ impl Found {
     }
 
     /// What tells the setting from others in its file: its name, and its target's if that is not wholly
-    /// known, as in `…-scale for orders-…`.
+    /// known, as in `…-scale for orders-…`. Terraform has a better one, in the address.
     pub fn label(&self) -> String {
+        if let Some(address) = self.address.as_ref().filter(|_| self.name().is_none()) {
+            return address.clone();
+        }
         let name = self.name_sketch().unwrap_or_else(|| "no name".into());
         match self.draft.target.as_ref().and_then(Sketch::resource_name) {
             Some(target)

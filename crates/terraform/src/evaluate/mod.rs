@@ -63,7 +63,7 @@ pub(crate) struct ModuleInstance<'a> {
 pub(crate) struct Resource<'a> {
     /// The provider's type.
     pub(crate) kind: String,
-    address: String,
+    pub(crate) address: String,
     /// Its block and the scope of that block's arguments, unless it is undeclared.
     pub(crate) declared: Option<(Block<'a>, Scope)>,
     /// The unknown count on which it hangs whether it is deployed.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use autobus_arm::json::{Span, Unknown};
+use hcl_edit::Span as _;
 use hcl_edit::expr::{Expression, Object, ObjectKey};
 
 use super::value::BASE_WEIGHT;
@@ -81,7 +82,9 @@ impl Evaluator<'_> {
     ) -> Outcome {
         let mut members = Vec::new();
         for (key, declared) in types.iter() {
+            let repeated = key.span().and_then(|span| constraint.file.repeated_key(span.start));
             let name: Arc<str> = match key {
+                _ if let Some(name) = repeated => name.into(),
                 ObjectKey::Ident(name) => name.as_str().into(),
                 ObjectKey::Expression(name) => name.as_str().unwrap_or_default().into(),
             };
@@ -102,8 +105,8 @@ impl Evaluator<'_> {
                     (call.args.get(0).unwrap_or(declared.expr()), value)
                 }
                 (inner, Some(given)) => (inner, given),
-                (inner, None) => {
-                    (inner, self.misfit(variable, &format!("needs a `{name}` here"), place))
+                (_, None) => {
+                    return Ok(self.misfit(variable, &format!("needs a `{name}` here"), place));
                 }
             };
             members.push((name, self.convert(&value, constraint.part(inner), variable, place)?));

@@ -14,7 +14,8 @@ pub(crate) use self::schema::{Field, Need, PROPERTIES, Shape};
 pub(crate) const AZURERM_SETTING: &str = "azurerm_monitor_autoscale_setting";
 /// The azapi provider's one type, whose `type` argument says what it makes.
 pub(crate) const AZAPI: &str = "azapi_resource";
-const AZURERM_NAMESPACE: &str = "azurerm_servicebus_namespace";
+/// The azurerm provider's type for a namespace.
+pub(crate) const AZURERM_NAMESPACE: &str = "azurerm_servicebus_namespace";
 
 /// The dialect of a resource that is an autoscale setting. `argument` gives one of its arguments.
 pub(crate) fn setting_dialect(
@@ -48,16 +49,29 @@ pub(crate) fn setting(dialect: Dialect, arguments: &Node) -> Node {
     resource.with("type", Some(SETTING_TYPE.into())).with("properties", properties)
 }
 
-/// What the checks need of a resource that is a Service Bus namespace, in Azure's names.
-pub(crate) fn namespace(
+/// The argument that holds the size of a resource, if it is one that can be autoscaled.
+pub(crate) fn size_argument(kind: &str) -> Option<&'static str> {
+    match kind {
+        AZURERM_NAMESPACE | AZAPI => Some("capacity"),
+        "azurerm_service_plan" => Some("worker_count"),
+        "azurerm_linux_virtual_machine_scale_set"
+        | "azurerm_windows_virtual_machine_scale_set"
+        | "azurerm_orchestrated_virtual_machine_scale_set" => Some("instances"),
+        _ => None,
+    }
+}
+
+/// What the checks need of a resource that a setting is for, in Azure's names.
+pub(crate) fn target(
     kind: &str,
     span: Span,
     mut argument: impl FnMut(&str) -> Option<Node>,
 ) -> Option<Node> {
     let empty = Node { span, ..Node::default() };
-    let namespace = match kind {
+    let size = size_argument(kind)?;
+    let target = match kind {
         AZURERM_NAMESPACE => {
-            let sku = empty.with("name", argument("sku")).with("capacity", argument("capacity"));
+            let sku = empty.with("name", argument("sku")).with("capacity", argument(size));
             let partitions = argument("premium_messaging_partitions");
             let properties = empty.with("premiumMessagingPartitions", partitions);
             empty.with("sku", Some(sku)).with("properties", Some(properties))
@@ -65,22 +79,23 @@ pub(crate) fn namespace(
         AZAPI if is_azapi_type(&argument("type")?, NAMESPACE_TYPE) => {
             azapi_body(argument("body").as_ref()).with("apiVersion", argument("type"))
         }
-        _ => return None,
+        AZAPI => return None,
+        _ => empty.with("sku", Some(empty.with("capacity", argument(size)))),
     };
-    Some(namespace.with("tags", argument("tags")))
+    Some(target.with("name", argument("name")).with("tags", argument("tags")))
 }
 
-/// A namespace whose size Terraform leaves alone.
-pub(crate) fn without_capacity(namespace: &Node) -> Node {
-    namespace.with("sku", namespace.member("sku").map(|sku| sku.with("capacity", None)))
+/// A target whose size Terraform leaves alone.
+pub(crate) fn without_capacity(target: &Node) -> Node {
+    target.with("sku", target.member("sku").map(|sku| sku.with("capacity", None)))
 }
 
-/// A namespace whose `capacity` is reported at `place`, if there is one, and not at its value.
-pub(crate) fn with_capacity_at(namespace: &Node, place: Option<Span>) -> Node {
-    let moved = place.zip(namespace.member("sku")).and_then(|(span, sku)| {
+/// A target whose `capacity` is reported at `place`, if there is one, and not at its value.
+pub(crate) fn with_capacity_at(target: &Node, place: Option<Span>) -> Node {
+    let moved = place.zip(target.member("sku")).and_then(|(span, sku)| {
         Some(sku.with("capacity", Some(Node { span, ..sku.member("capacity")?.clone() })))
     });
-    namespace.with("sku", moved.or_else(|| namespace.member("sku").cloned()))
+    target.with("sku", moved.or_else(|| target.member("sku").cloned()))
 }
 
 /// Before version 2 of the provider, a `body` was JSON in a string.

@@ -5,14 +5,14 @@ mod arguments;
 use std::collections::{BTreeSet, HashSet};
 
 use autobus_arm::autoscale::{Found, Remark, Survey};
-use autobus_arm::json::{Node, Sketch, Span};
+use autobus_arm::json::{Node, Span};
 use autobus_arm::template::{Parameter, ParameterType};
 
 use self::arguments::Arguments;
 use crate::evaluate::{Data, Evaluator, Fault, Outcome, Resource, Value};
 use crate::library::{is_local, mentions_setting};
 use crate::provider;
-use crate::syntax::Block;
+use crate::syntax::{Block, Written};
 use crate::{Error, FileId, Library, ModuleId, Origin, Variables};
 
 /// What a root module holds.
@@ -43,7 +43,7 @@ impl Library {
         let evaluator = Evaluator::new(self, root, file, variables)?;
         let mut search =
             Search { evaluator, reading: Reading::default(), remarked: HashSet::new() };
-        let outcome = search.evaluator.check_given(variables).and_then(|()| search.module(0, file));
+        let outcome = search.evaluator.check_given(variables).and_then(|()| search.root(file));
         outcome.map_err(|fault| match fault {
             Fault::Wrong { message, span, .. } => Error::at(span, message),
             Fault::Limit(limit, span) => Error::at(span, limit.to_string()),
@@ -70,6 +70,11 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
+    fn root(&mut self, only: Option<FileId>) -> Outcome<()> {
+        self.module(0, only)?;
+        if self.reading.survey.settings.is_empty() { self.lone_namespaces(only) } else { Ok(()) }
+    }
+
     fn module(&mut self, number: usize, only: Option<FileId>) -> Outcome<()> {
         let module = self.evaluator.module(number);
         if self.reading.modules.insert(module.id) {
@@ -83,17 +88,12 @@ impl<'a> Search<'a> {
                 continue;
             }
             let at_block = |fault: Fault| fault.or_at(block.span());
-            let instances = self.evaluator.declared(number, address).map_err(at_block)?;
-            if instances.is_blank() {
+            let all = self.evaluator.declared(number, address).map_err(at_block)?;
+            if all.is_blank() {
                 self.remark_on_no_instances(block);
             }
-            let instances = match &instances.data {
-                Data::Uncounted(one, _) => vec![&**one],
-                Data::List(_) | Data::Map(_) => instances.children().collect(),
-                _ => vec![&instances],
-            };
-            for instance in instances {
-                match instance.data {
+            for instance in instances(&all) {
+                match *instance {
                     Data::Module(called) => self.module(called, None),
                     Data::Resource(resource) => self.resource(&self.evaluator.resource(resource)),
                     _ => Ok(()),
@@ -181,11 +181,13 @@ impl<'a> Search<'a> {
         let setting = provider::setting(dialect, &node);
         let mut namespace = Ok(None);
         let mut found = Found::beside(&setting, |target| {
-            namespace = self.namespace(target);
+            namespace =
+                self.evaluator.resource_with_id(target).map_or(Ok(None), |it| self.target(it));
             namespace.clone().ok().flatten()
         });
         namespace?;
         found.dialect = dialect;
+        found.address = Some(resource.address.clone());
         found.doubt = resource.doubt.as_ref().map(Value::to_node);
         self.evaluator.budget.spend(block.text().len())?;
         let block = block.text().replace("\r\n", "\n");
@@ -194,9 +196,24 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    /// The namespace whose id has this key, if these modules deploy it.
-    fn namespace(&self, key: &Sketch) -> Outcome<Option<Node>> {
-        let Some(number) = self.evaluator.resource_with_id(key) else { return Ok(None) };
+    /// Notes the root module's namespaces, for which nothing here has a setting.
+    fn lone_namespaces(&mut self, only: Option<FileId>) -> Outcome<()> {
+        let root = self.evaluator.module(0);
+        for address in &root.declarations.order {
+            let block = &root.declarations.blocks[address];
+            if address.split('.').next() == Some(provider::AZURERM_NAMESPACE)
+                && only.is_none_or(|file| block.file().id == file)
+                && let [Data::Resource(first), ..] =
+                    instances(&self.evaluator.declared(0, address)?)[..]
+            {
+                self.reading.survey.namespaces.extend(self.target(*first)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// The resource with this number as the checks need it, if it can be autoscaled.
+    fn target(&self, number: usize) -> Outcome<Option<Node>> {
         let resource = self.evaluator.resource(number);
         let Some((block, _)) = &resource.declared else { return Ok(None) };
         let mut failure = None;
@@ -204,33 +221,43 @@ impl<'a> Search<'a> {
             Ok(value) => value.filter(|value| !value.is_null()).map(|value| value.to_node()),
             Err(fault) => failure.replace(fault).and(None),
         };
-        let namespace = provider::namespace(&resource.kind, block.span(), argument);
-        let namespace = match namespace {
-            Some(namespace) if ignores_capacity(block) => {
-                Some(provider::without_capacity(&namespace))
+        let target = provider::target(&resource.kind, block.span(), argument).map(|target| {
+            if ignores_size(block) {
+                return provider::without_capacity(&target);
             }
             // It is the argument that must be ignored, wherever its value comes from.
-            Some(namespace) => Some(provider::with_capacity_at(
-                &namespace,
-                block.attribute("capacity").map(|it| it.span()),
-            )),
-            None => None,
-        };
-        failure.map_or(Ok(namespace), Err)
+            let size =
+                provider::size_argument(&resource.kind).and_then(|name| block.attribute(name));
+            provider::with_capacity_at(&target, size.map(Written::span))
+        });
+        failure.map_or(Ok(target), Err)
     }
 }
 
-/// Whether a namespace's `ignore_changes` leaves its size alone.
-pub(crate) fn ignores_capacity(block: &Block<'_>) -> bool {
+/// Each instance of a resource or a module.
+fn instances(all: &Value) -> Vec<&Data> {
+    match &all.data {
+        Data::Uncounted(one, _) => vec![&one.data],
+        Data::List(_) | Data::Map(_) => all.children().map(|instance| &instance.data).collect(),
+        one => vec![one],
+    }
+}
+
+/// Whether a resource's `ignore_changes` leaves its size alone.
+pub(crate) fn ignores_size(block: &Block<'_>) -> bool {
     let lifecycles = block.blocks("lifecycle");
     let Some(ignored) = lifecycles.iter().find_map(|it| it.attribute("ignore_changes")) else {
         return false;
     };
     let Some(paths) = ignored.expression.as_array() else { return ignored.text() == "all" };
+    let size = provider::size_argument(block.label(0)).unwrap_or_default();
     paths.iter().any(|path| {
-        let text = ignored.part(path).text();
-        let last = text.split(['.', '[', ']', '"']).rfind(|step| !step.is_empty());
-        matches!(last, Some("capacity" | "body" | "*")) && !text.starts_with("tags")
-            || last == Some("sku") && text.starts_with("body")
+        let steps =
+            ignored.part(path).text().split(['.', '[', ']', '"']).filter(|it| !it.is_empty());
+        match steps.collect::<Vec<_>>()[..] {
+            ["*"] | ["body"] | ["body", "sku"] | ["body", "sku", "capacity"] => true,
+            [only] => only == size,
+            _ => false,
+        }
     })
 }
