@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::budget::{Budget, Limit, MAX_COPIES};
+use super::budget::{Budget, Limit, MAX_COPIES, SUGGESTION_COST};
 use super::expression::{self, Expr, Text};
-use super::functions::{self, Place};
-use super::resources::Directory;
+use super::functions::{self, Destination};
+use super::resources::ResourceIndex;
 use super::{Error, ErrorKind, Request, Secrets, parameters};
 use crate::json::{Data, Lookup, Node, Span, Unknown};
 use crate::words::did_you_mean;
@@ -18,20 +18,20 @@ use crate::words::did_you_mean;
 #[derive(Debug)]
 pub(super) enum Fault {
     /// The expression is wrong. That spoils only what depends on it.
-    Wrong(String),
+    Mistake(String),
     /// A limit was passed, at the given place if that is known yet. That ends the evaluation.
     Limit(Limit, Span),
 }
 
 impl From<String> for Fault {
     fn from(message: String) -> Self {
-        Self::Wrong(message)
+        Self::Mistake(message)
     }
 }
 
 impl From<&str> for Fault {
     fn from(message: &str) -> Self {
-        Self::Wrong(message.to_owned())
+        Self::Mistake(message.to_owned())
     }
 }
 
@@ -42,11 +42,11 @@ impl From<Limit> for Fault {
 }
 
 impl Fault {
-    pub(super) fn into_error(self, place: Span) -> Error {
+    pub(super) fn into_error(self, fallback: Span) -> Error {
         match self {
-            Self::Wrong(message) => Error::at(place, message),
+            Self::Mistake(message) => Error::at(fallback, message),
             Self::Limit(limit, span) => Error {
-                span: span.or(place),
+                span: span.or(fallback),
                 kind: ErrorKind::Limit(limit),
                 message: limit.to_string(),
             },
@@ -58,24 +58,24 @@ pub(super) type Outcome<T = Node> = Result<T, Fault>;
 
 /// Gives an outcome the place of the text that it came from. A wrong expression becomes an unknown
 /// there, so the only fault left is a limit.
-pub(super) fn settle(outcome: Outcome, span: Span) -> Outcome {
+pub(super) fn with_span(outcome: Outcome, span: Span) -> Outcome {
     match outcome {
         Ok(node) => Ok(Node { span: node.span.or(span), ..node }),
-        Err(Fault::Wrong(message)) => Ok(Node { span, ..Unknown::failed(span, &message).into() }),
-        Err(Fault::Limit(limit, place)) => Err(Fault::Limit(limit, place.or(span))),
+        Err(Fault::Mistake(message)) => Ok(Node { span, ..Unknown::failed(span, &message).into() }),
+        Err(Fault::Limit(limit, own)) => Err(Fault::Limit(limit, own.or(span))),
     }
 }
 
 /// A name that stands for a value within part of a template.
 #[derive(Clone)]
 pub(super) struct Binding {
-    pub(super) kind: Bound,
+    pub(super) kind: BindingKind,
     pub(super) name: Arc<str>,
     pub(super) value: Node,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Bound {
+pub(super) enum BindingKind {
     /// The index of a resource's or an output's loop, which `copyIndex()` means when given no name.
     MainLoop,
     /// The index of a property's or a variable's loop.
@@ -86,9 +86,9 @@ pub(super) enum Bound {
 }
 
 /// The value that `name` was last bound to as one of `kinds`.
-pub(super) fn bound<'a>(
+pub(super) fn bound_value<'a>(
     bindings: &'a [Binding],
-    kinds: &[Bound],
+    kinds: &[BindingKind],
     name: Option<&str>,
 ) -> Option<&'a Node> {
     let named = |binding: &Binding| name.is_none_or(|name| binding.name.eq_ignore_ascii_case(name));
@@ -98,12 +98,20 @@ pub(super) fn bound<'a>(
         .map(|binding| &binding.value)
 }
 
+/// How often a loop runs.
+pub(super) enum Iterations {
+    /// The bindings inside each turn.
+    Known(Vec<Vec<Binding>>),
+    /// Its count, which is unknown or wrong.
+    Unknown(Node),
+}
+
 /// What all the templates of one deployment share.
 pub(super) struct Session<'a> {
     pub(super) budget: Budget,
     pub(super) runtime: &'a dyn Fn(Request<'_>) -> Option<Value>,
     /// How many times `newGuid()` has been called.
-    pub(super) serial: Cell<u32>,
+    pub(super) guid_count: Cell<u32>,
     pub(super) secrets: RefCell<Secrets>,
 }
 
@@ -134,8 +142,8 @@ enum State {
 pub(super) struct Frame<'a> {
     pub(super) session: &'a Session<'a>,
     pub(super) template: Node,
-    pub(super) place: Place,
-    pub(super) directory: RefCell<Directory>,
+    pub(super) destination: Destination,
+    pub(super) resource_index: RefCell<ResourceIndex>,
     parameters: HashMap<String, Slot>,
     variables: HashMap<String, Slot>,
     /// The user's own functions, by `namespace.name` in lower case.
@@ -147,7 +155,7 @@ impl<'a> Frame<'a> {
         session: &'a Session<'a>,
         template: Node,
         arguments: &Node,
-        place: Place,
+        destination: Destination,
     ) -> Self {
         let section = |name| template.member(name).map_or(&[][..], Node::members);
         let slot = |name: &str, source| {
@@ -179,9 +187,9 @@ impl<'a> Frame<'a> {
             parameters: parameters.collect(),
             variables,
             functions: functions::declared(&template),
-            directory: RefCell::default(),
+            resource_index: RefCell::default(),
             session,
-            place,
+            destination,
             template,
         }
     }
@@ -191,26 +199,30 @@ impl<'a> Frame<'a> {
     }
 
     /// Takes note of what a function has made, in case it was made of a secret.
-    pub(super) fn follow_secrets(&self, arguments: &[Node], result: &Node) -> Result<(), Limit> {
+    pub(super) fn add_derived_secrets(
+        &self,
+        arguments: &[Node],
+        result: &Node,
+    ) -> Result<(), Limit> {
         let mut secrets = self.session.secrets.borrow_mut();
         if secrets.len() > 0 {
-            self.budget().search(arguments, secrets.len())?;
-            self.budget().search(std::slice::from_ref(result), secrets.len())?;
-            secrets.follow(arguments, result);
+            self.budget().charge_for_searching(arguments, secrets.len())?;
+            self.budget().charge_for_searching(std::slice::from_ref(result), secrets.len())?;
+            secrets.add_derived(arguments, result);
         }
         Ok(())
     }
 
     /// Evaluates every expression and copy loop in a value. The only fault is a limit.
     pub(super) fn value(&self, node: &Node, bindings: &[Binding]) -> Outcome {
-        let outcome = self.unsettled(node, bindings).or_else(|fault| {
-            let Fault::Wrong(message) = fault else { return Err(fault) };
+        let outcome = self.value_or_fault(node, bindings).or_else(|fault| {
+            let Fault::Mistake(message) = fault else { return Err(fault) };
             // A message may quote a name, which may be long, or a secret.
             let secrets = self.session.secrets.borrow();
-            self.budget().spend(message.len().saturating_mul(1 + secrets.len()))?;
+            self.budget().charge(message.len().saturating_mul(1 + secrets.len()))?;
             Err(secrets.hidden(&message).into())
         });
-        settle(outcome, node.span)
+        with_span(outcome, node.span)
     }
 
     /// Evaluates one member of an object, if it is there and does not come to null.
@@ -224,17 +236,17 @@ impl<'a> Frame<'a> {
         Ok(value.filter(|value| !matches!(value.data, Data::Null)))
     }
 
-    fn unsettled(&self, node: &Node, bindings: &[Binding]) -> Outcome {
-        let _level = self.budget().descend()?;
+    fn value_or_fault(&self, node: &Node, bindings: &[Binding]) -> Outcome {
+        let _level = self.budget().enter_level()?;
         match &node.data {
             Data::String(text) => {
-                self.budget().spend(text.len())?;
+                self.budget().charge(text.len())?;
                 match Text::of(text) {
                     Text::Literal(literal) if literal.len() == text.len() => Ok(node.clone()),
                     Text::Literal(literal) => Ok(literal.into()),
-                    Text::Expression(source) => Ok(self
-                        .budget()
-                        .admit(self.evaluate(&expression::parse(source)?, bindings)?)?),
+                    Text::Expression(source) => Ok(self.budget().charge_for_making(
+                        self.evaluate(&expression::parse(source)?, bindings)?,
+                    )?),
                 }
             }
             Data::Array(elements) => {
@@ -250,13 +262,17 @@ impl<'a> Frame<'a> {
         for (key, value) in members {
             if let Some(loops) = loops(key, value) {
                 for (name, copy) in loops {
-                    evaluated.push((name.into(), self.repeat(copy, Bound::InnerLoop, bindings)?));
+                    evaluated.push((
+                        name.into(),
+                        self.loop_values(copy, BindingKind::InnerLoop, bindings)?,
+                    ));
                 }
                 continue;
             }
-            let key = match key.starts_with('[') {
-                true => self.unsettled(&Data::String(key.clone()).into(), bindings)?,
-                false => Data::String(key.clone()).into(),
+            let key = if key.starts_with('[') {
+                self.value_or_fault(&Data::String(key.clone()).into(), bindings)?
+            } else {
+                Data::String(key.clone()).into()
             };
             match key.data {
                 Data::String(key) => evaluated.push((key, self.value(value, bindings)?)),
@@ -272,43 +288,50 @@ impl<'a> Frame<'a> {
     }
 
     /// The array that a loop with an `input` makes.
-    pub(super) fn repeat(&self, copy: &Node, kind: Bound, bindings: &[Binding]) -> Outcome {
-        let turns = match self.turns(copy, kind, bindings)? {
-            Ok(turns) => turns,
-            Err(count) => return Ok(count),
-        };
-        let input = copy.member("input").cloned().unwrap_or_default();
-        settle(turns.iter().map(|bindings| self.value(&input, bindings)).collect(), copy.span)
-    }
-
-    /// The bindings for each turn of a loop, or else its count, which is unknown.
-    pub(super) fn turns(
+    pub(super) fn loop_values(
         &self,
         copy: &Node,
-        kind: Bound,
+        kind: BindingKind,
         bindings: &[Binding],
-    ) -> Outcome<Result<Vec<Vec<Binding>>, Node>> {
+    ) -> Outcome {
+        let turns = match self.iterations(copy, kind, bindings)? {
+            Iterations::Known(turns) => turns,
+            Iterations::Unknown(count) => return Ok(count),
+        };
+        let input = copy.member("input").cloned().unwrap_or_default();
+        with_span(turns.iter().map(|bindings| self.value(&input, bindings)).collect(), copy.span)
+    }
+
+    pub(super) fn iterations(
+        &self,
+        copy: &Node,
+        kind: BindingKind,
+        bindings: &[Binding],
+    ) -> Outcome<Iterations> {
         let count = self.member(copy, "count", bindings)?.unwrap_or_default();
         let span = copy.locate("count");
         match count.as_integer().and_then(|count| usize::try_from(count).ok()) {
             Some(count) if count > MAX_COPIES => Err(Fault::Limit(Limit::Copies, span)),
-            Some(count) => Ok(Ok((0..count as i64)
-                .map(|index| turn(copy, kind, index.into(), bindings))
-                .collect())),
-            None if count.unknown().is_some() => Ok(Err(count)),
-            None => settle(Err("a loop's `count` must be a whole number, 0 or more".into()), span)
-                .map(Err),
+            Some(count) => {
+                let turn = |index: i64| loop_bindings(copy, kind, index.into(), bindings);
+                Ok(Iterations::Known((0..count as i64).map(turn).collect()))
+            }
+            None if count.unknown().is_some() => Ok(Iterations::Unknown(count)),
+            None => {
+                let mistake = "a loop's `count` must be a whole number, 0 or more";
+                with_span(Err(mistake.into()), span).map(Iterations::Unknown)
+            }
         }
     }
 
     pub(super) fn evaluate(&self, expr: &Expr<'_>, bindings: &[Binding]) -> Outcome {
-        let _level = self.budget().descend()?;
+        let _level = self.budget().enter_level()?;
         match expr {
             Expr::Literal(value) => Ok(value.clone()),
             Expr::Call(name, arguments) => functions::call(self, name, arguments, bindings),
             Expr::Access(base, keys) => {
                 keys.iter().try_fold(self.evaluate(base, bindings)?, |value, key| {
-                    self.budget().spend(value.members().len())?;
+                    self.budget().charge(value.members().len())?;
                     functions::access(&value, &self.evaluate(key, bindings)?)
                 })
             }
@@ -325,7 +348,7 @@ impl<'a> Frame<'a> {
 
     fn slot(&self, slots: &HashMap<String, Slot>, what: &str, name: &str) -> Outcome {
         let Some(slot) = slots.get(&name.to_lowercase()) else {
-            self.budget().spend(slots.len() * 256)?;
+            self.budget().charge(slots.len() * SUGGESTION_COST)?;
             let hint = did_you_mean(name, slots.values().map(|slot| &*slot.name));
             return Err(format!("the template has no {what} `{name}`{hint}").into());
         };
@@ -340,7 +363,7 @@ impl<'a> Frame<'a> {
                 parameters::value(self, &slot.name, declaration, argument.as_ref())?
             }
             Source::Variable(value) => self.value(value, &[])?,
-            Source::Loop(copy) => self.repeat(copy, Bound::InnerLoop, &[])?,
+            Source::Loop(copy) => self.loop_values(copy, BindingKind::InnerLoop, &[])?,
         };
         slot.state.replace(State::Done(value.clone()));
         Ok(value)
@@ -348,7 +371,12 @@ impl<'a> Frame<'a> {
 }
 
 /// The bindings inside one turn of a loop.
-pub(super) fn turn(copy: &Node, kind: Bound, index: Node, outer: &[Binding]) -> Vec<Binding> {
+pub(super) fn loop_bindings(
+    copy: &Node,
+    kind: BindingKind,
+    index: Node,
+    outer: &[Binding],
+) -> Vec<Binding> {
     let name = copy.member("name").and_then(Node::as_str).unwrap_or_default().into();
     outer.iter().cloned().chain([Binding { kind, name, value: index }]).collect()
 }

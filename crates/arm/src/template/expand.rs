@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::budget::Budget;
-use super::evaluate::{Binding, Bound, Frame, Outcome, Session};
-use super::functions::{Place, object};
+use super::budget::{Budget, DEPLOYMENT_LEVELS};
+use super::evaluate::{Binding, BindingKind, Frame, Outcome, Session};
+use super::functions::{Destination, object};
 use super::parameters::{self, ParameterType};
 use super::resources::{self, Instance, Presence};
 use super::{Arguments, Error, ErrorKind, Request, Scope, Secrets};
@@ -19,7 +19,7 @@ use crate::words::list;
 const DEPLOYMENT: &str = "Microsoft.Resources/deployments";
 
 /// Members of a declaration that steer the deployment and are no part of the resource.
-const STEERING: [&str; 9] = [
+const DIRECTIVES: [&str; 9] = [
     "condition",
     "copy",
     "dependsOn",
@@ -70,11 +70,11 @@ pub(super) fn run(
     let session = Session {
         budget: Budget::default(),
         runtime,
-        serial: Cell::new(0),
+        guid_count: Cell::new(0),
         secrets: RefCell::default(),
     };
     let arguments = parameters::unwrap_arguments(&Node::from(&arguments.to_json()));
-    let frame = Frame::new(&session, template.clone(), &arguments, Place::of(scope));
+    let frame = Frame::new(&session, template.clone(), &arguments, Destination::of(scope));
     let mut expansion = Expansion::default();
     expansion.outputs =
         expansion.template(&frame, None).map_err(|fault| fault.into_error(template.span))?;
@@ -94,7 +94,7 @@ impl Expansion {
     /// Expands the template of a frame, and returns its outputs.
     fn template(&mut self, frame: &Frame<'_>, doubt: Option<&Node>) -> Outcome {
         self.check_parameters(frame)?;
-        self.resources(frame, &frame.template, &frame.place, &[], doubt)
+        self.resources(frame, &frame.template, &frame.destination, &[], doubt)
     }
 
     fn check_parameters(&mut self, frame: &Frame<'_>) -> Outcome<()> {
@@ -130,19 +130,19 @@ impl Expansion {
         &mut self,
         frame: &Frame<'_>,
         template: &Node,
-        place: &Place,
+        destination: &Destination,
         bindings: &[Binding],
         doubt: Option<&Node>,
     ) -> Outcome {
         let mut instances = Vec::new();
-        resources::declare(frame, template, None, place, bindings, &mut instances)?;
-        let first = frame.directory.borrow_mut().enter(&instances);
+        resources::declare(frame, template, None, destination, bindings, &mut instances)?;
+        let first = frame.resource_index.borrow_mut().enter(&instances);
         let (mut ids, mut skipped) = (HashSet::new(), HashSet::new());
         for index in resources::order(frame, &instances, first, &mut self.problems)? {
             let instance = &instances[index];
             let doubt = match &instance.presence {
                 Presence::Deployed => doubt,
-                Presence::Doubtful(own) => Some(own),
+                Presence::Conditional(own) => Some(own),
                 Presence::Existing => continue,
                 Presence::Skipped => {
                     let span = instance.declaration.locate("condition");
@@ -172,7 +172,7 @@ impl Expansion {
                     body
                 }
             };
-            frame.directory.borrow_mut().record(first + index, body);
+            frame.resource_index.borrow_mut().record(first + index, body);
         }
         self.outputs(frame, template, bindings)
     }
@@ -187,8 +187,9 @@ impl Expansion {
         if !instance.is_type(DEPLOYMENT) {
             return Ok(None);
         }
-        // A deployment takes far more stack than an expression does.
-        let _levels: Vec<_> = (0..8).map(|_| frame.budget().descend()).collect::<Result<_, _>>()?;
+        let _levels: Vec<_> = (0..DEPLOYMENT_LEVELS)
+            .map(|_| frame.budget().enter_level())
+            .collect::<Result<_, _>>()?;
         let Instance { declaration, bindings, .. } = instance;
         let properties = declaration.member("properties").cloned().unwrap_or_default();
         let template = match properties.member("template") {
@@ -202,7 +203,7 @@ impl Expansion {
                 .push(Omission::Linked(properties.locate("templateLink").or(declaration.span)));
             return Ok(None);
         }
-        frame.budget().admit(template.clone())?;
+        frame.budget().charge_for_making(template.clone())?;
         let mode = frame.member(&properties, "mode", bindings)?.unwrap_or_default();
         if mode.as_str().is_some_and(|mode| mode.eq_ignore_ascii_case("Complete")) {
             let message = "a nested deployment cannot be in Complete mode; use Incremental";
@@ -216,18 +217,18 @@ impl Expansion {
         };
         let outputs = if is_inner {
             let arguments = frame.member(&properties, "parameters", bindings)?.unwrap_or_default();
-            let place = instance.place.for_deployment(instance.name.clone());
+            let destination = instance.destination.for_deployment(instance.name.clone());
             self.template(
                 &Frame::new(
                     frame.session,
                     template,
                     &parameters::unwrap_arguments(&arguments),
-                    place,
+                    destination,
                 ),
                 doubt,
             )
         } else {
-            self.resources(frame, &template, &instance.place, bindings, doubt)
+            self.resources(frame, &template, &instance.destination, bindings, doubt)
         };
         outputs.map(Some)
     }
@@ -243,7 +244,7 @@ impl Expansion {
                 continue;
             }
             let value = match output.member("copy") {
-                Some(copy) => frame.repeat(copy, Bound::MainLoop, bindings)?,
+                Some(copy) => frame.loop_values(copy, BindingKind::MainLoop, bindings)?,
                 None => frame.member(output, "value", bindings)?.unwrap_or_default(),
             };
             // What waits for the deployment is no mistake, but a wrong expression is one already.
@@ -262,7 +263,7 @@ fn body(frame: &Frame<'_>, instance: &Instance) -> Outcome {
     let Instance { declaration, bindings, kind, .. } = instance;
     let mut members = vec![(Arc::from("type"), kind.clone())];
     for (key, value) in declaration.members() {
-        if !STEERING.iter().any(|steering| steering.eq_ignore_ascii_case(key)) {
+        if !DIRECTIVES.iter().any(|directive| directive.eq_ignore_ascii_case(key)) {
             members.push((key.clone(), frame.value(value, bindings)?));
         }
     }
@@ -272,7 +273,7 @@ fn body(frame: &Frame<'_>, instance: &Instance) -> Outcome {
 /// The error in a value whose first unknown is one because of a wrong expression.
 fn mistake(value: &Node) -> Option<Error> {
     let is_wrong = matches!(value.first_unknown()?.unknown()?.gap, Gap::Failed { .. });
-    Error::unknown_in(value).filter(|_| is_wrong)
+    if is_wrong { Error::unknown_in(value) } else { None }
 }
 
 /// Whether a declaration is of an autoscale setting, or has one written anywhere inside it.

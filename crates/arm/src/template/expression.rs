@@ -116,7 +116,9 @@ impl<'a> Parser<'a> {
 
     fn eat(&mut self, symbol: char) -> bool {
         let found = self.peek() == Some(symbol);
-        self.rest = &self.rest[usize::from(found)..];
+        if found {
+            self.rest = &self.rest[symbol.len_utf8()..];
+        }
         found
     }
 

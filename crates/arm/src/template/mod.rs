@@ -197,7 +197,7 @@ impl Template {
             let value = output.member("value").cloned().unwrap_or_default();
             let reply = match Error::unknown_in(&value) {
                 Some(error) => return Err(error),
-                None if kind.starts_with("Secure") || secrets.are_in(&value) => {
+                None if kind.starts_with("Secure") || secrets.occur_in(&value) => {
                     json!({"type": kind})
                 }
                 None => json!({"type": kind, "value": value.to_value()}),

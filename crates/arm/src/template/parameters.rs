@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-use super::evaluate::{Frame, Outcome, settle};
+use super::evaluate::{Frame, Outcome, with_span};
 use super::{Error, ErrorKind};
 use crate::json::{self, Data, Gap, Hole, Lookup, Node, Unknown};
 use crate::words::{did_you_mean, list};
@@ -188,7 +188,7 @@ pub(super) fn declared(template: &Node) -> impl Iterator<Item = Parameter> {
             name: name.to_string(),
             kind,
             required: default.is_none() && !is_nullable(declaration, template),
-            default: default.filter(|_| !kind.is_secure()).map(Node::to_value),
+            default: if kind.is_secure() { None } else { default.map(Node::to_value) },
             allowed: allowed.iter().map(Node::to_value).collect(),
             description: declaration
                 .at("metadata.description")
@@ -218,23 +218,23 @@ pub(super) fn value(
     if matches!(value.data, Data::Null | Data::Unknown(_)) {
         return Ok(value);
     }
-    frame.budget().read(std::slice::from_ref(&value))?;
-    let value = conform(&value, declaration, template).or_else(|demand| {
-        settle(
-            Err(format!("parameter `{name}` must {demand}").into()),
+    frame.budget().charge_for_reading(std::slice::from_ref(&value))?;
+    let value = as_declared(&value, declaration, template).or_else(|requirement| {
+        with_span(
+            Err(format!("parameter `{name}` must {requirement}").into()),
             value.span.or(declaration.span),
         )
     })?;
     if ParameterType::of(declaration, template).is_some_and(ParameterType::is_secure) {
         let mut secrets = frame.session.secrets.borrow_mut();
-        frame.budget().search(std::slice::from_ref(&value), secrets.len())?;
+        frame.budget().charge_for_searching(std::slice::from_ref(&value), secrets.len())?;
         secrets.add(&value);
     }
     Ok(value)
 }
 
 /// The value as the declaration wants it, or what it fails to do. The value itself is never quoted.
-fn conform(value: &Node, declaration: &Node, template: &Node) -> Result<Node, String> {
+fn as_declared(value: &Node, declaration: &Node, template: &Node) -> Result<Node, String> {
     let rule = |key| constraint(declaration, template, key);
     let value = match ParameterType::of(declaration, template) {
         Some(kind) => kind
@@ -245,7 +245,9 @@ fn conform(value: &Node, declaration: &Node, template: &Node) -> Result<Node, St
         }
         None => value.clone(),
     };
-    if let Some(allowed) = rule("allowedValues").filter(|_| value.first_unknown().is_none()) {
+    if let Some(allowed) = rule("allowedValues")
+        && value.first_unknown().is_none()
+    {
         let spell = |value: &Node| value.to_value().to_string();
         let allowed: Vec<_> = allowed.elements().iter().map(spell).collect();
         let folded: std::collections::HashSet<_> =

@@ -4,8 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::Error;
-use super::evaluate::{Binding, Bound, Frame, Outcome, settle, turn};
-use super::functions::{Place, interleave, sketched};
+use super::evaluate::{
+    Binding, BindingKind, Fault, Frame, Iterations, Outcome, loop_bindings, with_span,
+};
+use super::functions::{Destination, provider_path, text_or_sketch};
 use crate::json::{Data, Lookup, Node, Sketch};
 
 /// One turn of one resource's declaration, before its body is evaluated.
@@ -17,7 +19,7 @@ pub(super) struct Instance {
     pub(super) name: Node,
     pub(super) id: Node,
     /// Where it goes, which a nested deployment may choose.
-    pub(super) place: Place,
+    pub(super) destination: Destination,
     pub(super) presence: Presence,
     /// Its key, in a template with symbolic names, and its index if it is in a loop.
     symbol: Option<Arc<str>>,
@@ -28,7 +30,7 @@ pub(super) struct Instance {
 pub(super) enum Presence {
     Deployed,
     /// Whether it is deployed hangs on this unknown condition or count.
-    Doubtful(Node),
+    Conditional(Node),
     /// Its condition is false.
     Skipped,
     /// It is only referred to.
@@ -37,7 +39,7 @@ pub(super) enum Presence {
 
 /// The resources of a template under every name by which `dependsOn` and `reference()` may mean them.
 #[derive(Default)]
-pub(super) struct Directory {
+pub(super) struct ResourceIndex {
     names: HashMap<Sketch, Vec<usize>>,
     entries: Vec<Entry>,
 }
@@ -52,7 +54,7 @@ pub(super) struct Entry {
     pub(super) body: Option<Node>,
 }
 
-impl Directory {
+impl ResourceIndex {
     /// Enters instances, and returns the number of the first.
     pub(super) fn enter(&mut self, instances: &[Instance]) -> usize {
         let first = self.entries.len();
@@ -127,49 +129,47 @@ impl Instance {
     }
 }
 
-/// Adds the instances of the `resources` in `holder`, which is a template or the resource `parent`.
+/// Adds the instances of the `resources` in `container`, which is a template or the resource `parent`.
 pub(super) fn declare(
     frame: &Frame<'_>,
-    holder: &Node,
+    container: &Node,
     parent: Option<(&Node, &Node)>,
-    place: &Place,
+    destination: &Destination,
     outer: &[Binding],
     instances: &mut Vec<Instance>,
 ) -> Outcome<()> {
-    let _level = frame.budget().descend()?;
-    let Some(resources) = holder.member("resources") else { return Ok(()) };
+    let _level = frame.budget().enter_level()?;
+    let Some(resources) = container.member("resources") else { return Ok(()) };
     let listed = resources.elements().iter().map(|declaration| (None, declaration));
     let named = resources.members().iter().map(|(symbol, declaration)| (Some(symbol), declaration));
     for (symbol, declaration) in listed.chain(named) {
         let copy = declaration.member("copy");
         let (turns, doubt) = match copy {
             None => (vec![outer.to_vec()], None),
-            Some(copy) => match frame.turns(copy, Bound::MainLoop, outer)? {
-                Ok(turns) => (turns, None),
+            Some(copy) => match frame.iterations(copy, BindingKind::MainLoop, outer)? {
+                Iterations::Known(turns) => (turns, None),
                 // One turn, whose index is unknown, stands for them all.
-                Err(count) => {
-                    (vec![turn(copy, Bound::MainLoop, count.clone(), outer)], Some(count))
-                }
+                Iterations::Unknown(count) => (
+                    vec![loop_bindings(copy, BindingKind::MainLoop, count.clone(), outer)],
+                    Some(count),
+                ),
             },
         };
         let loop_name = copy.and_then(|copy| copy.member("name")?.as_str());
         for name in loop_name.into_iter().chain(symbol.map(|symbol| &**symbol)) {
-            frame.directory.borrow_mut().reserve(name);
+            frame.resource_index.borrow_mut().reserve(name);
         }
         for (index, bindings) in turns.into_iter().enumerate() {
-            settle(
-                frame.budget().add_resource().map(|()| Node::default()).map_err(Into::into),
-                declaration.span,
-            )?;
-            let mut instance = identify(frame, declaration, parent, place, bindings)?;
+            frame.budget().add_resource().map_err(|limit| Fault::Limit(limit, declaration.span))?;
+            let mut instance = identify(frame, declaration, parent, destination, bindings)?;
             (instance.symbol, instance.index) = (symbol.cloned(), copy.map(|_| index));
             if let (Presence::Deployed, Some(count)) = (&instance.presence, &doubt) {
-                instance.presence = Presence::Doubtful(count.clone());
+                instance.presence = Presence::Conditional(count.clone());
             }
             let (kind, name, bindings) =
                 (instance.kind.clone(), instance.name.clone(), instance.bindings.clone());
             instances.push(instance);
-            declare(frame, declaration, Some((&kind, &name)), place, &bindings, instances)?;
+            declare(frame, declaration, Some((&kind, &name)), destination, &bindings, instances)?;
         }
     }
     Ok(())
@@ -179,13 +179,13 @@ fn identify(
     frame: &Frame<'_>,
     declaration: &Node,
     parent: Option<(&Node, &Node)>,
-    place: &Place,
+    destination: &Destination,
     bindings: Vec<Binding>,
 ) -> Outcome<Instance> {
     let member = |key| frame.member(declaration, key, &bindings);
     let text = |key| match member(key)? {
         Some(value) if value.sketch().is_some() => Ok(value),
-        _ => settle(
+        _ => with_span(
             Err(format!("a resource needs a `{key}` that is a string").into()),
             declaration.locate(key),
         ),
@@ -194,26 +194,29 @@ fn identify(
     // A child written inside its parent may leave out the parent's type and name.
     let is_short =
         kind.as_str().is_some_and(|kind| !kind.split('/').next().unwrap_or_default().contains('.'));
-    if let Some((parent_kind, parent_name)) = parent.filter(|_| is_short) {
+    if is_short && let Some((parent_kind, parent_name)) = parent {
         let join = |parent: &Node, own: &Node| {
-            settle(sketched(&[parent.clone(), own.clone()], |parts| Ok(parts.join("/"))), own.span)
+            with_span(
+                text_or_sketch(&[parent.clone(), own.clone()], |parts| Ok(parts.join("/"))),
+                own.span,
+            )
         };
         (kind, name) = (join(parent_kind, &kind)?, join(parent_name, &name)?);
     }
-    let place = place.moved(member("subscriptionId")?, member("resourceGroup")?);
+    let destination = destination.moved(member("subscriptionId")?, member("resourceGroup")?);
     let parts = [
-        place.group_id()?,
+        destination.group_id()?,
         member("scope")?.unwrap_or_else(|| "".into()),
         kind.clone(),
         name.clone(),
     ];
-    let id = sketched(&parts, |parts| {
-        let holder = match parts[1] {
+    let id = text_or_sketch(&parts, |parts| {
+        let container = match parts[1] {
             "" => parts[0].to_owned(),
             absolute if absolute.starts_with('/') => absolute.to_owned(),
             relative => format!("{}/providers/{relative}", parts[0]),
         };
-        Ok(holder + &interleave(parts[2], &parts[3..])?)
+        Ok(container + &provider_path(parts[2], &parts[3..])?)
     });
     let presence = match (member("existing")?.and_then(|flag| flag.as_flag()), member("condition")?)
     {
@@ -222,21 +225,21 @@ fn identify(
         (_, Some(condition)) => match condition.as_flag() {
             Some(true) => Presence::Deployed,
             Some(false) => Presence::Skipped,
-            None if condition.unknown().is_some() => Presence::Doubtful(condition),
-            None => Presence::Doubtful(settle(
+            None if condition.unknown().is_some() => Presence::Conditional(condition),
+            None => Presence::Conditional(with_span(
                 Err("a `condition` must be true or false".into()),
                 condition.span,
             )?),
         },
     };
-    let id = frame.budget().admit(settle(id, declaration.locate("name"))?)?;
+    let id = frame.budget().charge_for_making(with_span(id, declaration.locate("name"))?)?;
     Ok(Instance {
         declaration: declaration.clone(),
         bindings,
         kind,
         name,
         id,
-        place,
+        destination,
         presence,
         symbol: None,
         index: None,
@@ -244,7 +247,7 @@ fn identify(
 }
 
 /// The indexes of `instances`, each after those that it depends on and otherwise as written.
-/// `first` is the number that the directory gave to the first of them.
+/// `first` is the number that the resource index gave to the first of them.
 pub(super) fn order(
     frame: &Frame<'_>,
     instances: &[Instance],
@@ -257,13 +260,13 @@ pub(super) fn order(
         Open,
         Placed,
     }
-    let mut waits = Vec::new();
+    let mut waits_for = Vec::new();
     for instance in instances {
         let numbers = dependencies(frame, instance, problems)?.into_iter().rev();
         let own = numbers
             .filter_map(|number| number.checked_sub(first))
             .filter(|&index| index < instances.len());
-        waits.push(own.filter(|&index| index != waits.len()).collect::<Vec<_>>());
+        waits_for.push(own.filter(|&index| index != waits_for.len()).collect::<Vec<_>>());
     }
     let mut marks = vec![Mark::New; instances.len()];
     let mut order = Vec::new();
@@ -275,7 +278,7 @@ pub(super) fn order(
             continue;
         }
         marks[index] = Mark::Open;
-        match waits[index].pop() {
+        match waits_for[index].pop() {
             Some(other) if marks[other] == Mark::Open => {
                 let [one, other] =
                     [index, other].map(|index| instances[index].name.sketch().unwrap_or_default());
@@ -283,7 +286,7 @@ pub(super) fn order(
                     "`{one}` and `{other}` depend on each other, directly or through others"
                 );
                 problems.push(Error::at(instances[index].declaration.locate("dependsOn"), message));
-                waits[index].clear();
+                waits_for[index].clear();
             }
             Some(other) => stack.push(other),
             None => {
@@ -314,8 +317,8 @@ fn dependencies(
     }
     for (index, target) in depends_on.elements().iter().enumerate() {
         let name = target.sketch().unwrap_or_default();
-        if let Some(found) = frame.directory.borrow().numbers(&name) {
-            frame.budget().spend(size_of_val(found))?;
+        if let Some(found) = frame.resource_index.borrow().numbers(&name) {
+            frame.budget().charge(size_of_val(found))?;
             numbers.extend(found);
         } else if !name.is_empty() {
             let span = instance.declaration.locate(&format!("dependsOn[{index}]"));

@@ -30,17 +30,17 @@ impl Secrets {
 
     /// Follows a secret through a function: what `uriComponent` or `split` makes of one is secret
     /// too. A result that still holds the secret as it was, as `concat`'s does, needs no entry.
-    pub(super) fn follow(&mut self, arguments: &[Node], result: &Node) {
-        if arguments.iter().any(|argument| self.are_in(argument)) {
+    pub(super) fn add_derived(&mut self, arguments: &[Node], result: &Node) {
+        if arguments.iter().any(|argument| self.occur_in(argument)) {
             let given: HashSet<_> = arguments.iter().flat_map(texts).collect();
             let mut made = texts(result);
-            made.retain(|text| !given.contains(text) && !self.are_in_text(text));
+            made.retain(|text| !given.contains(text) && !self.occur_in_text(text));
             self.extend(made);
         }
     }
 
-    pub(super) fn are_in(&self, value: &Node) -> bool {
-        texts(value).into_iter().any(|text| self.are_in_text(text))
+    pub(super) fn occur_in(&self, value: &Node) -> bool {
+        texts(value).into_iter().any(|text| self.occur_in_text(text))
     }
 
     /// The text without its secrets.
@@ -63,7 +63,7 @@ impl Secrets {
         }
     }
 
-    fn are_in_text(&self, text: &str) -> bool {
+    fn occur_in_text(&self, text: &str) -> bool {
         let is_in = |secret: &String| match secret.len() {
             SHORTEST_PART.. => text.contains(secret),
             _ => text == secret,

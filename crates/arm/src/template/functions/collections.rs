@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::text::display;
-use super::{Call, Function, MANY, Needs, cause, object, opaque};
+use super::{Call, Function, MANY, Needs, first_gap, object, unknown_result};
 use crate::json::{Data, Lookup, Node};
 use crate::template::evaluate::Outcome;
 use crate::words::did_you_mean;
@@ -25,29 +25,27 @@ pub(super) const ALL: &[Function] = &[
         }
         _ => Err(call.wrong("takes a count from 0 to 10000")),
     }),
-    Function("length", 1..=1, Needs::Glance, |call| Ok((length(call)? as i64).into())),
-    Function("empty", 1..=1, Needs::Glance, |call| Ok((length(call)? == 0).into())),
-    Function("first", 1..=1, Needs::Glance, |call| match call.values[0].as_str() {
+    Function("length", 1..=1, Needs::Pick, |call| Ok((length(call)? as i64).into())),
+    Function("empty", 1..=1, Needs::Pick, |call| Ok((length(call)? == 0).into())),
+    Function("first", 1..=1, Needs::Pick, |call| match call.values[0].as_str() {
         Some(text) => Ok(String::from_iter(text.chars().next()).into()),
         None => Ok(call.array(0)?.first().cloned().unwrap_or_default()),
     }),
-    Function("last", 1..=1, Needs::Glance, |call| match call.values[0].as_str() {
+    Function("last", 1..=1, Needs::Pick, |call| match call.values[0].as_str() {
         Some(text) => Ok(String::from_iter(text.chars().next_back()).into()),
         None => Ok(call.array(0)?.last().cloned().unwrap_or_default()),
     }),
     Function("take", 2..=2, Needs::Shape, |call| slice(call, 0, call.integer(1)?)),
     Function("skip", 2..=2, Needs::Shape, |call| slice(call, call.integer(1)?, i64::MAX)),
-    Function("contains", 2..=2, Needs::Glance, contains),
+    Function("contains", 2..=2, Needs::Pick, contains),
     Function("indexOf", 2..=2, Needs::Everything, |call| index_of(call, false)),
     Function("lastIndexOf", 2..=2, Needs::Everything, |call| index_of(call, true)),
-    Function("tryGet", 2..=MANY, Needs::Glance, |call| try_get(call, &call.values[1])),
-    Function("indexFromEnd", 2..=2, Needs::Glance, |call| {
-        access(&call.values[0], &from_end(call)?)
-    }),
-    Function("tryIndexFromEnd", 2..=MANY, Needs::Glance, |call| try_get(call, &from_end(call)?)),
+    Function("tryGet", 2..=MANY, Needs::Pick, |call| try_get(call, &call.values[1])),
+    Function("indexFromEnd", 2..=2, Needs::Pick, |call| access(&call.values[0], &from_end(call)?)),
+    Function("tryIndexFromEnd", 2..=MANY, Needs::Pick, |call| try_get(call, &from_end(call)?)),
     Function("flatten", 1..=1, Needs::Shape, |call| {
         match call.array(0)?.iter().find(|inner| !matches!(inner.data, Data::Array(_))) {
-            Some(other) => call.blocked_by(other, "an array of arrays"),
+            Some(other) => call.unknown_or_mistake(other, "an array of arrays"),
             None => Ok(call.array(0)?.iter().flat_map(Node::elements).cloned().collect()),
         }
     }),
@@ -56,7 +54,7 @@ pub(super) const ALL: &[Function] = &[
     Function("intersection", 1..=MANY, Needs::Everything, intersection),
     Function("shallowMerge", 1..=1, Needs::Shape, |call| {
         match call.array(0)?.iter().find(|inner| !matches!(inner.data, Data::Object(_))) {
-            Some(other) => call.blocked_by(other, "an array of objects"),
+            Some(other) => call.unknown_or_mistake(other, "an array of objects"),
             None => Ok(merge(call.array(0)?, false)),
         }
     }),
@@ -72,8 +70,8 @@ pub(super) const ALL: &[Function] = &[
 
 /// `value.key` or `value[key]`.
 pub(in crate::template) fn access(value: &Node, key: &Node) -> Outcome {
-    if let Some(gap) = cause([value, key].into_iter()) {
-        return Ok(opaque("get", &[value.clone(), key.clone()], gap));
+    if let Some(gap) = first_gap([value, key].into_iter()) {
+        return Ok(unknown_result("get", &[value.clone(), key.clone()], gap));
     }
     if let Some(found) = lookup(value, key) {
         return Ok(found.clone());
@@ -101,7 +99,7 @@ fn lookup<'a>(value: &'a Node, key: &Node) -> Option<&'a Node> {
 
 /// Bicep's `value.?key.more`: null if the first step finds nothing.
 fn try_get(call: &Call<'_>, key: &Node) -> Outcome {
-    call.frame.budget().spend(call.values[0].members().len())?;
+    call.frame.budget().charge(call.values[0].members().len())?;
     match lookup(&call.values[0], key).filter(|found| !matches!(found.data, Data::Null)) {
         Some(found) => {
             call.values[2..].iter().try_fold(found.clone(), |value, key| access(&value, key))
@@ -119,7 +117,7 @@ fn create_object(call: &Call<'_>) -> Outcome {
         return Err(call.wrong("needs a value for every key"));
     };
     match pairs.iter().find(|[key, _]| key.as_str().is_none()) {
-        Some([key, _]) => call.blocked_by(key, "strings as keys"),
+        Some([key, _]) => call.unknown_or_mistake(key, "strings as keys"),
         None => {
             Ok(object(pairs.iter().filter_map(|[key, value]| Some((key.as_str()?, value.clone())))))
         }
@@ -130,7 +128,7 @@ fn length(call: &Call<'_>) -> Outcome<usize> {
     match &call.values[0].data {
         Data::Null => Ok(0),
         Data::String(text) => {
-            Ok(call.frame.budget().spend(text.len()).map(|()| text.chars().count())?)
+            Ok(call.frame.budget().charge(text.len()).map(|()| text.chars().count())?)
         }
         Data::Array(elements) => Ok(elements.len()),
         Data::Object(members) => Ok(members.len()),
@@ -150,12 +148,12 @@ fn slice(call: &Call<'_>, skip: i64, take: i64) -> Outcome {
 fn contains(call: &Call<'_>) -> Outcome {
     let (container, item) = (&call.values[0], &call.values[1]);
     if let Data::Object(members) = &container.data {
-        call.frame.budget().spend(members.len())?;
+        call.frame.budget().charge(members.len())?;
         return Ok(container.entry(call.text(1)?).is_some().into());
     }
-    call.frame.budget().read(&call.values)?;
+    call.frame.budget().charge_for_reading(&call.values)?;
     match (container.as_str(), call.values.iter().find_map(Node::first_unknown)) {
-        (_, Some(unknown)) => call.blocked_by(unknown, "known values"),
+        (_, Some(unknown)) => call.unknown_or_mistake(unknown, "known values"),
         (Some(text), _) => Ok(text.contains(&display(item)).into()),
         (None, _) => {
             let item = item.to_value();
@@ -205,12 +203,12 @@ fn merge(objects: &[Node], deep: bool) -> Node {
     let mut merged: Vec<(Arc<str>, Vec<Node>)> = Vec::new();
     for (key, value) in objects.iter().flat_map(Node::members) {
         match places.entry(key.to_lowercase()) {
-            Entry::Vacant(place) => {
-                place.insert(merged.len());
+            Entry::Vacant(destination) => {
+                destination.insert(merged.len());
                 merged.push((key.clone(), vec![value.clone()]));
             }
-            Entry::Occupied(place) => {
-                let values = &mut merged[*place.get()].1;
+            Entry::Occupied(destination) => {
+                let values = &mut merged[*destination.get()].1;
                 if !(deep
                     && [value, &values[0]]
                         .iter()

@@ -4,7 +4,7 @@ use jiff::civil::DateTime;
 use jiff::tz::{Offset, TimeZone};
 use jiff::{Span, Timestamp};
 
-use super::scope::unanswered;
+use super::scope::unknown_until_deployed;
 use super::{Call, Function, Needs};
 use crate::template::evaluate::Outcome;
 
@@ -12,14 +12,14 @@ const COMPACT: &str = "yyyyMMddTHHmmssZ";
 const ISO: &str = "yyyy-MM-ddTHH:mm:ssZ";
 
 pub(super) const ALL: &[Function] = &[
-    Function("utcNow", 0..=1, Needs::Shape, |call| match call.frame.place.now {
+    Function("utcNow", 0..=1, Needs::Shape, |call| match call.frame.destination.now {
         Some(now) => written(call, now, call.optional(0, Call::text)?.unwrap_or(COMPACT)),
-        None => unanswered(call),
+        None => unknown_until_deployed(call),
     }),
     Function("dateTimeAdd", 2..=3, Needs::Shape, |call| {
         let span: Span =
             call.text(1)?.parse().map_err(|_| call.wrong("needs an ISO 8601 duration"))?;
-        let Some(time) = instant(call)? else { return unanswered(call) };
+        let Some(time) = instant(call)? else { return unknown_until_deployed(call) };
         let sum = time
             .to_zoned_datetime(TimeZone::UTC)
             .checked_add(span)
@@ -36,7 +36,7 @@ pub(super) const ALL: &[Function] = &[
     }),
     Function("dateTimeToEpoch", 1..=1, Needs::Shape, |call| match instant(call)? {
         Some(time) => Ok(time.as_second().into()),
-        None => unanswered(call),
+        None => unknown_until_deployed(call),
     }),
     Function("dateTimeFromEpoch", 1..=1, Needs::Shape, |call| {
         let time = Timestamp::from_second(call.integer(0)?)
@@ -55,7 +55,7 @@ fn instant(call: &Call<'_>) -> Outcome<Option<Timestamp>> {
 }
 
 fn written(call: &Call<'_>, time: Timestamp, pattern: &str) -> Outcome {
-    format(time, pattern).map_or_else(|| unanswered(call), |text| Ok(text.into()))
+    format(time, pattern).map_or_else(|| unknown_until_deployed(call), |text| Ok(text.into()))
 }
 
 /// Writes a time by a .NET format string, in the invariant culture, if all its specifiers are known.
@@ -82,7 +82,7 @@ fn format(time: Timestamp, pattern: &str) -> Option<String> {
             _ => {
                 let (run, after) =
                     rest.split_at(rest.len() - rest.trim_start_matches(letter).len());
-                (&*specified(time, letter, run)?, after)
+                (&*format_specifier(time, letter, run)?, after)
             }
         };
         text.push_str(literal);
@@ -92,7 +92,7 @@ fn format(time: Timestamp, pattern: &str) -> Option<String> {
 }
 
 /// What a run of one letter stands for.
-fn specified(time: Timestamp, letter: char, run: &str) -> Option<String> {
+fn format_specifier(time: Timestamp, letter: char, run: &str) -> Option<String> {
     match letter {
         'f' => format!("{:09}", time.subsec_nanosecond().abs()).get(..run.len()).map(str::to_owned),
         'd' | 'F' | 'g' | 'h' | 'H' | 'K' | 'm' | 'M' | 's' | 't' | 'y' | 'z' => {

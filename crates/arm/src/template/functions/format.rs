@@ -3,10 +3,10 @@
 use serde_json::Number;
 
 use super::Call;
-use super::scope::unanswered;
+use super::scope::unknown_until_deployed;
 use super::text::display;
 use crate::json::Data;
-use crate::template::budget::fits;
+use crate::template::budget::check_size;
 use crate::template::evaluate::Outcome;
 
 pub(super) fn format(call: &Call<'_>) -> Outcome {
@@ -20,12 +20,12 @@ pub(super) fn format(call: &Call<'_>) -> Outcome {
             rest = after;
             continue;
         }
-        let placeholder = after.split_once('}').filter(|_| brace == "{");
-        let (placeholder, after) =
-            placeholder.ok_or_else(|| call.wrong("has a brace with no partner; double it"))?;
-        let Some(filled) = fill(call, placeholder)? else { return unanswered(call) };
+        let ("{", Some((placeholder, after))) = (brace, after.split_once('}')) else {
+            return Err(call.wrong("has a brace with no partner; double it"));
+        };
+        let Some(filled) = fill(call, placeholder)? else { return unknown_until_deployed(call) };
         result.push_str(&filled);
-        fits(result.len())?;
+        check_size(result.len())?;
         rest = after;
     }
     Ok((result + rest).into())
@@ -40,7 +40,7 @@ fn fill(call: &Call<'_>, placeholder: &str) -> Outcome<Option<String>> {
         .zip(width.trim().parse::<i16>().ok())
         .ok_or_else(|| call.wrong("has a placeholder that fits none of its arguments"))?;
     let text = match &value.data {
-        Data::Number(number) if !matches!(style, "" | "G" | "g") => styled(number, style),
+        Data::Number(number) if !matches!(style, "" | "G" | "g") => format_number(number, style),
         _ => Some(display(value)),
     };
     let width = usize::from(signed.unsigned_abs());
@@ -48,7 +48,7 @@ fn fill(call: &Call<'_>, placeholder: &str) -> Outcome<Option<String>> {
         .map(|text| if signed < 0 { format!("{text:<width$}") } else { format!("{text:>width$}") }))
 }
 
-fn styled(number: &Number, style: &str) -> Option<String> {
+fn format_number(number: &Number, style: &str) -> Option<String> {
     let (letter, digits) = style.split_at_checked(1)?;
     let precision = |default| match digits {
         "" => Some(default),

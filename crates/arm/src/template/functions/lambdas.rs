@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use super::{Call, Function, MANY, Needs, object};
 use crate::json::{Data, Node};
-use crate::template::evaluate::{Binding, Bound, Fault, Outcome, bound};
+use crate::template::evaluate::{Binding, BindingKind, Fault, Outcome, bound_value};
 use crate::template::expression::Expr;
 
 pub(super) const ALL: &[Function] = &[
     Function("lambda", 1..=MANY, Needs::Unevaluated, |call| {
         Err(call.wrong("can only be an argument of a function such as `map` or `filter`"))
     }),
-    Function("lambdaVariables", 1..=1, Needs::Glance, |call| {
+    Function("lambdaVariables", 1..=1, Needs::Pick, |call| {
         let name = call.text(0)?;
-        let value = bound(call.bindings, &[Bound::LambdaVariable], Some(name));
+        let value = bound_value(call.bindings, &[BindingKind::LambdaVariable], Some(name));
         value
             .cloned()
             .ok_or_else(|| call.wrong(&format!("is not inside a lambda with a variable `{name}`")))
@@ -49,9 +49,9 @@ pub(super) const ALL: &[Function] = &[
         Node { data: Data::Object(members), .. } => {
             let mapped =
                 members.iter().map(|(key, value)| Ok((key.clone(), apply(call, 1, &[value])?)));
-            Ok(call.frame.budget().admit(mapped.collect::<Outcome>()?)?)
+            Ok(call.frame.budget().charge_for_making(mapped.collect::<Outcome>()?)?)
         }
-        other => call.blocked_by(&other, "an object"),
+        other => call.unknown_or_mistake(&other, "an object"),
     }),
 ];
 
@@ -71,11 +71,11 @@ impl From<Fault> for Stop {
 fn over_array(call: &Call<'_>, work: impl FnOnce(&[Node]) -> Result<Node, Stop>) -> Outcome {
     match call.evaluate(0)? {
         Node { data: Data::Array(elements), .. } => match work(&elements) {
-            Ok(result) => Ok(call.frame.budget().admit(result)?),
+            Ok(result) => Ok(call.frame.budget().charge_for_making(result)?),
             Err(Stop::Fault(fault)) => Err(fault),
-            Err(Stop::Gave(value, wanted)) => call.blocked_by(&value, wanted),
+            Err(Stop::Gave(value, wanted)) => call.unknown_or_mistake(&value, wanted),
         },
-        other => call.blocked_by(&other, "an array"),
+        other => call.unknown_or_mistake(&other, "an array"),
     }
 }
 
@@ -97,14 +97,14 @@ fn apply(call: &Call<'_>, index: usize, values: &[&Node]) -> Outcome {
             index + 1
         )));
     };
-    call.frame.budget().spend(size_of_val(call.bindings))?;
+    call.frame.budget().charge(size_of_val(call.bindings))?;
     let mut bindings = call.bindings.to_vec();
     for (variable, &value) in variables.iter().zip(values) {
         let Expr::Literal(Node { data: Data::String(name), .. }) = variable else {
             return Err("a lambda's variables are named by strings".into());
         };
         bindings.push(Binding {
-            kind: Bound::LambdaVariable,
+            kind: BindingKind::LambdaVariable,
             name: name.clone(),
             value: value.clone(),
         });
@@ -122,7 +122,7 @@ fn key(call: &Call<'_>, element: &Node) -> Result<Arc<str>, Stop> {
         Node { data: Data::String(key), .. } => call
             .frame
             .budget()
-            .spend(key.len())
+            .charge(key.len())
             .map(|()| key)
             .map_err(|limit| Stop::Fault(limit.into())),
         other => Err(Stop::Gave(other, "a string from its lambda")),
@@ -165,11 +165,11 @@ fn group_by(call: &Call<'_>, elements: &[Node]) -> Result<Node, Stop> {
     let mut places = HashMap::new();
     let mut groups: Vec<(Arc<str>, Vec<Node>)> = Vec::new();
     for element in elements {
-        let place = *places.entry(key(call, element)?).or_insert_with_key(|key| {
+        let destination = *places.entry(key(call, element)?).or_insert_with_key(|key| {
             groups.push((key.clone(), Vec::new()));
             groups.len() - 1
         });
-        groups[place].1.push(element.clone());
+        groups[destination].1.push(element.clone());
     }
     Ok(object(groups.iter().map(|(key, group)| (&**key, group.iter().cloned().collect()))))
 }

@@ -16,8 +16,9 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 pub(super) use self::collections::access;
-pub(super) use self::scope::{Place, interleave};
-use super::evaluate::{Binding, Bound, Fault, Frame, Outcome, bound};
+pub(super) use self::scope::{Destination, provider_path};
+use super::budget::SUGGESTION_COST;
+use super::evaluate::{Binding, BindingKind, Fault, Frame, Outcome, bound_value};
 use super::expression::Expr;
 use crate::json::{Data, Gap, Hole, Lookup, Node, Sketch, Unknown};
 use crate::words::did_you_mean;
@@ -36,7 +37,7 @@ enum Needs {
     /// What each is, though an array or an object may hold unknowns.
     Shape,
     /// As for `Shape`, but it only picks from them, so their size costs nothing.
-    Glance,
+    Pick,
     /// As for `Shape`, but given the sketch of an unknown it makes a sketch of its result.
     Sketch,
     /// Nothing: it deals with unknowns itself.
@@ -46,24 +47,24 @@ enum Needs {
 }
 
 const CORE: &[Function] = &[
-    Function("parameters", 1..=1, Needs::Glance, |call| {
+    Function("parameters", 1..=1, Needs::Pick, |call| {
         let name = call.text(0)?;
-        match bound(call.bindings, &[Bound::Parameter], Some(name)) {
+        match bound_value(call.bindings, &[BindingKind::Parameter], Some(name)) {
             Some(value) => Ok(value.clone()),
             None => call.frame.parameter(name),
         }
     }),
-    Function("variables", 1..=1, Needs::Glance, |call| call.frame.variable(call.text(0)?)),
-    Function("copyIndex", 0..=2, Needs::Glance, copy_index),
+    Function("variables", 1..=1, Needs::Pick, |call| call.frame.variable(call.text(0)?)),
+    Function("copyIndex", 0..=2, Needs::Pick, copy_index),
     Function("if", 3..=3, Needs::Unevaluated, |call| {
         let condition = call.evaluate(0)?;
         match condition.as_flag() {
             Some(flag) => call.evaluate(if flag { 1 } else { 2 }),
-            None => call.blocked_by(&condition, "a boolean"),
+            None => call.unknown_or_mistake(&condition, "a boolean"),
         }
     }),
-    Function("and", 2..=MANY, Needs::Unevaluated, |call| connective(call, false)),
-    Function("or", 2..=MANY, Needs::Unevaluated, |call| connective(call, true)),
+    Function("and", 2..=MANY, Needs::Unevaluated, |call| and_or(call, false)),
+    Function("or", 2..=MANY, Needs::Unevaluated, |call| and_or(call, true)),
     Function("not", 1..=1, Needs::Shape, |call| Ok((!call.flag(0)?).into())),
     Function("bool", 1..=1, Needs::Shape, |call| match call.values[0].as_integer() {
         Some(number) => Ok((number != 0).into()),
@@ -126,23 +127,25 @@ pub(super) fn call(
     if matches!(needs, Needs::Unevaluated) {
         return work(&call);
     }
-    if *needs != Needs::Glance {
-        frame.budget().read(&call.values)?;
+    if *needs != Needs::Pick {
+        frame.budget().charge_for_reading(&call.values)?;
     }
     let unknown = match needs {
-        Needs::Everything => cause(call.values.iter().filter_map(Node::first_unknown)),
+        Needs::Everything => first_gap(call.values.iter().filter_map(Node::first_unknown)),
         Needs::Nothing => None,
-        _ => cause(call.values.iter()),
+        _ => first_gap(call.values.iter()),
     };
     match (unknown, needs) {
-        (None, Needs::Glance) => work(&call),
+        (None, Needs::Pick) => work(&call),
         (None, _) => {
-            let result = frame.budget().admit(work(&call)?)?;
-            frame.follow_secrets(&call.values, &result)?;
+            let result = frame.budget().charge_for_making(work(&call)?)?;
+            frame.add_derived_secrets(&call.values, &result)?;
             Ok(result)
         }
-        (Some(gap), Needs::Sketch) => Ok(frame.budget().admit(call.sketch(*work, gap)?)?),
-        (Some(gap), _) => Ok(opaque(name, &call.values, gap)),
+        (Some(gap), Needs::Sketch) => {
+            Ok(frame.budget().charge_for_making(call.sketch(*work, gap)?)?)
+        }
+        (Some(gap), _) => Ok(unknown_result(name, &call.values, gap)),
     }
 }
 
@@ -180,7 +183,7 @@ impl Call<'_> {
 
     fn user_defined(&self) -> Outcome {
         let Some(function) = self.frame.functions.get(&self.name.to_lowercase()) else {
-            self.frame.budget().spend(1 << 14)?;
+            self.frame.budget().charge(built_in().count() * SUGGESTION_COST)?;
             let hint = did_you_mean(self.name, built_in().map(|function| function.0));
             return Err(format!("there is no template function `{}`{hint}", self.name).into());
         };
@@ -188,7 +191,7 @@ impl Call<'_> {
         self.check_arity(&(parameters.len()..=parameters.len()))?;
         let bind = |(parameter, value): (&Node, Node)| {
             let name = parameter.member("name").and_then(Node::as_str).unwrap_or_default().into();
-            Binding { kind: Bound::Parameter, name, value }
+            Binding { kind: BindingKind::Parameter, name, value }
         };
         let bindings: Vec<_> = parameters.iter().zip(self.evaluate_all()?).map(bind).collect();
         self.frame.value(function.at("output.value").unwrap_or(&Node::default()), &bindings)
@@ -210,15 +213,15 @@ impl Call<'_> {
         match built {
             Ok(sketch) => Ok(Unknown { sketch, gap }.into()),
             Err(limit @ Fault::Limit(..)) => Err(limit),
-            Err(Fault::Wrong(_)) => Ok(opaque(self.name, &values, gap)),
+            Err(Fault::Mistake(_)) => Ok(unknown_result(self.name, &values, gap)),
         }
     }
 
     /// The result when `value` is not what was `wanted`: unknown if it is unknown, and else a mistake.
-    fn blocked_by(&self, value: &Node, wanted: &str) -> Outcome {
+    fn unknown_or_mistake(&self, value: &Node, wanted: &str) -> Outcome {
         match value.unknown() {
             Some(unknown) => {
-                Ok(opaque(self.name, std::slice::from_ref(value), unknown.gap.clone()))
+                Ok(unknown_result(self.name, std::slice::from_ref(value), unknown.gap.clone()))
             }
             None => Err(self.wrong(&format!("needs {wanted}, not {}", value.kind()))),
         }
@@ -277,13 +280,13 @@ impl Call<'_> {
 }
 
 /// Why the first of the unknowns among `values` is one. A mistake comes first, so that none is hidden.
-fn cause<'a>(values: impl Iterator<Item = &'a Node>) -> Option<Gap> {
+fn first_gap<'a>(values: impl Iterator<Item = &'a Node>) -> Option<Gap> {
     let gaps = values.filter_map(Node::unknown).map(|unknown| &unknown.gap);
     gaps.min_by_key(|gap| !matches!(gap, Gap::Failed { .. })).cloned()
 }
 
 /// An unknown result, sketched so that equal calls look equal.
-fn opaque(name: &str, values: &[Node], gap: Gap) -> Node {
+fn unknown_result(name: &str, values: &[Node], gap: Gap) -> Node {
     /// Enough to tell real arguments apart, at a cost that does not grow with them.
     const PREFIX: usize = 512;
     let outline = |value: &Node| match &value.data {
@@ -297,14 +300,17 @@ fn opaque(name: &str, values: &[Node], gap: Gap) -> Node {
 }
 
 /// Builds a string from others, or its sketch from their sketches.
-pub(super) fn sketched(parts: &[Node], build: impl Fn(&[&str]) -> Outcome<String>) -> Outcome {
+pub(super) fn text_or_sketch(
+    parts: &[Node],
+    build: impl Fn(&[&str]) -> Outcome<String>,
+) -> Outcome {
     let sketches: Option<Vec<_>> = parts.iter().map(Node::sketch).collect();
     let built =
         Sketch::build(&sketches.ok_or("the parts of a resource id must be strings")?, build);
-    match (cause(parts.iter()), built) {
+    match (first_gap(parts.iter()), built) {
         (None, built) => Ok(built?.known().unwrap_or_default().into()),
         (Some(gap), Ok(sketch)) => Ok(Unknown { sketch, gap }.into()),
-        (Some(gap), Err(_)) => Ok(opaque("resourceId", parts, gap)),
+        (Some(gap), Err(_)) => Ok(unknown_result("resourceId", parts, gap)),
     }
 }
 
@@ -313,14 +319,14 @@ pub(super) fn object<'a>(members: impl IntoIterator<Item = (&'a str, Node)>) -> 
 }
 
 /// `and` or `or`: one `decisive` argument settles it, whatever the others are.
-fn connective(call: &Call<'_>, decisive: bool) -> Outcome {
+fn and_or(call: &Call<'_>, decisive: bool) -> Outcome {
     let mut result = Ok((!decisive).into());
     for index in 0..call.arguments.len() {
         let value = call.evaluate(index)?;
         match value.as_flag() {
             Some(flag) if flag == decisive => return Ok(decisive.into()),
             Some(_) => {}
-            None => result = Ok(call.blocked_by(&value, "booleans")?),
+            None => result = Ok(call.unknown_or_mistake(&value, "booleans")?),
         }
     }
     result
@@ -328,17 +334,21 @@ fn connective(call: &Call<'_>, decisive: bool) -> Outcome {
 
 fn copy_index(call: &Call<'_>) -> Outcome {
     let name = call.values.first().and_then(Node::as_str);
-    let offset = call.optional(usize::from(name.is_some()), Call::integer)?.unwrap_or(0);
-    let kinds: &[_] =
-        if name.is_some() { &[Bound::MainLoop, Bound::InnerLoop] } else { &[Bound::MainLoop] };
-    let index = bound(call.bindings, kinds, name).ok_or_else(|| match name {
+    let offset_argument = if name.is_some() { 1 } else { 0 };
+    let offset = call.optional(offset_argument, Call::integer)?.unwrap_or(0);
+    let kinds: &[_] = if name.is_some() {
+        &[BindingKind::MainLoop, BindingKind::InnerLoop]
+    } else {
+        &[BindingKind::MainLoop]
+    };
+    let index = bound_value(call.bindings, kinds, name).ok_or_else(|| match name {
         Some(name) => call.wrong(&format!("is not inside a loop called `{name}`")),
         None => call.wrong(
             "is not inside a resource's loop; inside a property's or a variable's, name the loop",
         ),
     })?;
     index.as_integer().map_or_else(
-        || call.blocked_by(index, "a count"),
+        || call.unknown_or_mistake(index, "a count"),
         |index| Ok(index.saturating_add(offset).into()),
     )
 }

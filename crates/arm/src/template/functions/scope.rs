@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Call, Function, MANY, Needs, encodings, object, opaque, sketched};
+use super::{Call, Function, MANY, Needs, encodings, object, text_or_sketch, unknown_result};
 use crate::json::{Gap, Hole, Lookup, Node, Unknown};
 use crate::template::evaluate::Outcome;
 use crate::template::resources::Entry;
@@ -15,7 +15,7 @@ pub(super) const LIST: Function = Function("list", 1..=3, Needs::Nothing, |call|
     let answer = id
         .as_str()
         .and_then(|id| (call.frame.session.runtime)(Request::Action(&id.parse().ok()?, call.name)));
-    answer.map_or_else(|| unanswered(call), |answer| Ok(Node::from(&answer)))
+    answer.map_or_else(|| unknown_until_deployed(call), |answer| Ok(Node::from(&answer)))
 });
 
 pub(super) const ALL: &[Function] = &[
@@ -26,36 +26,43 @@ pub(super) const ALL: &[Function] = &[
             call.values.split_at(call.values.iter().take(3).position(is_type).unwrap_or(0));
         let mut before = before.iter().rev().cloned();
         let group = before.next();
-        id_in(call.frame.place.moved(before.next(), group).group_id()?, rest)
+        id_in(call.frame.destination.moved(before.next(), group).group_id()?, rest)
     }),
     Function("subscriptionResourceId", 2..=MANY, Needs::Nothing, |call| {
-        let is_named = !call.values[0].sketch().is_some_and(|text| text.contains("/"));
-        let place = call.frame.place.moved(is_named.then(|| call.values[0].clone()), None);
-        id_in(place.subscription_id()?, &call.values[usize::from(is_named)..])
+        let starts_with_type = call.values[0].sketch().is_some_and(|text| text.contains("/"));
+        let (subscription, rest) = if starts_with_type {
+            (None, &call.values[..])
+        } else {
+            (Some(call.values[0].clone()), &call.values[1..])
+        };
+        id_in(call.frame.destination.moved(subscription, None).subscription_id()?, rest)
     }),
     Function("tenantResourceId", 2..=MANY, Needs::Nothing, |call| id_in("".into(), &call.values)),
     Function("extensionResourceId", 3..=MANY, Needs::Nothing, |call| {
         id_in(call.values[0].clone(), &call.values[1..])
     }),
     Function("resourceGroup", 0..=0, Needs::Shape, |call| {
-        let place = &call.frame.place;
+        let destination = &call.frame.destination;
         let known = [
-            ("id", place.group_id()?),
-            ("name", place.group.clone()),
+            ("id", destination.group_id()?),
+            ("name", destination.group.clone()),
             ("type", "Microsoft.Resources/resourceGroups".into()),
-            ("location", place.location.clone()),
-            ("tags", if place.now.is_some() { object([]) } else { unanswered(call)? }),
+            ("location", destination.location.clone()),
+            (
+                "tags",
+                if destination.now.is_some() { object([]) } else { unknown_until_deployed(call)? },
+            ),
             ("properties", object([("provisioningState", "Succeeded".into())])),
         ];
         partly_known(call, known, &["managedBy"])
     }),
     Function("subscription", 0..=0, Needs::Shape, |call| {
-        let place = &call.frame.place;
+        let destination = &call.frame.destination;
         let known = [
-            ("id", place.subscription_id()?),
-            ("subscriptionId", place.subscription.clone()),
-            ("tenantId", place.tenant.clone()),
-            ("displayName", place.subscription.clone()),
+            ("id", destination.subscription_id()?),
+            ("subscriptionId", destination.subscription.clone()),
+            ("tenantId", destination.tenant.clone()),
+            ("displayName", destination.subscription.clone()),
         ];
         partly_known(
             call,
@@ -64,9 +71,10 @@ pub(super) const ALL: &[Function] = &[
         )
     }),
     Function("tenant", 0..=0, Needs::Shape, |call| {
-        let tenant = &call.frame.place.tenant;
-        let id =
-            sketched(std::slice::from_ref(tenant), |parts| Ok(format!("/tenants/{}", parts[0])))?;
+        let tenant = &call.frame.destination.tenant;
+        let id = text_or_sketch(std::slice::from_ref(tenant), |parts| {
+            Ok(format!("/tenants/{}", parts[0]))
+        })?;
         let known = [("id", id), ("tenantId", tenant.clone()), ("displayName", tenant.clone())];
         partly_known(
             call,
@@ -81,13 +89,13 @@ pub(super) const ALL: &[Function] = &[
             partly_known(call, written, &["parameters", "variables", "resources", "outputs"])?;
         let known = [
             ("template", template),
-            ("templateLink", unanswered(call)?),
+            ("templateLink", unknown_until_deployed(call)?),
             ("mode", "Incremental".into()),
         ];
-        let place = &call.frame.place;
+        let destination = &call.frame.destination;
         Ok(object([
-            ("name", place.deployment.clone()),
-            ("location", place.location.clone()),
+            ("name", destination.deployment.clone()),
+            ("location", destination.location.clone()),
             (
                 "properties",
                 partly_known(call, known, &["templateHash", "parameters", "provisioningState"])?,
@@ -125,13 +133,13 @@ pub(super) const ALL: &[Function] = &[
             },
         })))
     }),
-    Function("newGuid", 0..=0, Needs::Shape, |call| match call.frame.place.now {
+    Function("newGuid", 0..=0, Needs::Shape, |call| match call.frame.destination.now {
         // Not random, so that the outputs, which are evaluated afresh, see the same one.
         Some(now) => {
-            call.frame.session.serial.update(|serial| serial + 1);
-            Ok(encodings::guid(&format!("{now}-{}", call.frame.session.serial.get())).into())
+            call.frame.session.guid_count.update(|guid_count| guid_count + 1);
+            Ok(encodings::guid(&format!("{now}-{}", call.frame.session.guid_count.get())).into())
         }
-        None => unanswered(call),
+        None => unknown_until_deployed(call),
     }),
     Function("reference", 1..=3, Needs::Nothing, |call| {
         let is_full = call
@@ -146,7 +154,7 @@ pub(super) const ALL: &[Function] = &[
             call.optional(1, Call::text)?.is_some_and(|mode| mode.eq_ignore_ascii_case("full"));
         let entries: Option<Vec<_>> = call
             .frame
-            .directory
+            .resource_index
             .borrow()
             .find(&call.text(0)?.into())
             .map(|found| found.cloned().collect());
@@ -158,20 +166,20 @@ pub(super) const ALL: &[Function] = &[
             entry(call).ok_or_else(|| call.wrong("needs a resource's symbolic name"))?;
         Ok(object([("id", id), ("type", kind), ("name", name)]))
     }),
-    Function("deployer", 0..=0, Needs::Shape, unanswered),
-    Function("managementGroup", 0..=1, Needs::Shape, unanswered),
-    Function("managementGroupResourceId", 2..=MANY, Needs::Shape, unanswered),
-    Function("pickZones", 3..=5, Needs::Shape, unanswered),
-    Function("providers", 1..=2, Needs::Shape, unanswered),
+    Function("deployer", 0..=0, Needs::Shape, unknown_until_deployed),
+    Function("managementGroup", 0..=1, Needs::Shape, unknown_until_deployed),
+    Function("managementGroupResourceId", 2..=MANY, Needs::Shape, unknown_until_deployed),
+    Function("pickZones", 3..=5, Needs::Shape, unknown_until_deployed),
+    Function("providers", 1..=2, Needs::Shape, unknown_until_deployed),
     // Network arithmetic has no bearing on a namespace or a setting.
-    Function("parseCidr", 1..=1, Needs::Shape, unanswered),
-    Function("cidrSubnet", 3..=3, Needs::Shape, unanswered),
-    Function("cidrHost", 2..=2, Needs::Shape, unanswered),
+    Function("parseCidr", 1..=1, Needs::Shape, unknown_until_deployed),
+    Function("cidrSubnet", 3..=3, Needs::Shape, unknown_until_deployed),
+    Function("cidrHost", 2..=2, Needs::Shape, unknown_until_deployed),
 ];
 
 /// A [`Scope`] whose parts may be unknown.
 #[derive(Clone)]
-pub(in crate::template) struct Place {
+pub(in crate::template) struct Destination {
     subscription: Node,
     tenant: Node,
     group: Node,
@@ -180,7 +188,7 @@ pub(in crate::template) struct Place {
     pub(super) now: Option<Timestamp>,
 }
 
-impl Place {
+impl Destination {
     pub(in crate::template) fn of(scope: &Scope) -> Self {
         let part = |value: &str, hole: Hole, function: &str| match value {
             "" => Unknown::new(hole, Gap::Runtime(function.to_owned())).into(),
@@ -218,26 +226,26 @@ impl Place {
     }
 
     fn subscription_id(&self) -> Outcome {
-        sketched(std::slice::from_ref(&self.subscription), |parts| {
+        text_or_sketch(std::slice::from_ref(&self.subscription), |parts| {
             Ok(format!("/subscriptions/{}", parts[0]))
         })
     }
 
     pub(in crate::template) fn group_id(&self) -> Outcome {
-        sketched(&[self.subscription_id()?, self.group.clone()], |parts| {
+        text_or_sketch(&[self.subscription_id()?, self.group.clone()], |parts| {
             Ok(parts.join("/resourceGroups/"))
         })
     }
 }
 
-/// The id below `holder` of the resource with a type and names.
-fn id_in(holder: Node, type_and_names: &[Node]) -> Outcome {
-    let parts: Vec<_> = std::iter::once(holder).chain(type_and_names.iter().cloned()).collect();
-    sketched(&parts, |parts| Ok(parts[0].to_owned() + &interleave(parts[1], &parts[2..])?))
+/// The id below `container` of the resource with a type and names.
+fn id_in(container: Node, type_and_names: &[Node]) -> Outcome {
+    let parts: Vec<_> = std::iter::once(container).chain(type_and_names.iter().cloned()).collect();
+    text_or_sketch(&parts, |parts| Ok(parts[0].to_owned() + &provider_path(parts[1], &parts[2..])?))
 }
 
 /// `/providers/Microsoft.X/type/name/type/name`, from a whole type and the names that go with it.
-pub(in crate::template) fn interleave(kind: &str, names: &[&str]) -> Outcome<String> {
+pub(in crate::template) fn provider_path(kind: &str, names: &[&str]) -> Outcome<String> {
     let mut types = kind.split('/').filter(|part| !part.is_empty());
     let provider = types.next().unwrap_or_default();
     let types: Vec<_> = types.collect();
@@ -259,9 +267,10 @@ pub(in crate::template) fn interleave(kind: &str, names: &[&str]) -> Outcome<Str
 }
 
 /// The result of a function that only Azure, or a finished deployment, could answer.
-pub(super) fn unanswered(call: &Call<'_>) -> Outcome {
-    let mistake = super::cause(call.values.iter()).filter(|gap| matches!(gap, Gap::Failed { .. }));
-    Ok(opaque(
+pub(super) fn unknown_until_deployed(call: &Call<'_>) -> Outcome {
+    let mistake =
+        super::first_gap(call.values.iter()).filter(|gap| matches!(gap, Gap::Failed { .. }));
+    Ok(unknown_result(
         call.name,
         &call.values,
         mistake.unwrap_or_else(|| Gap::Runtime(call.name.to_owned())),
@@ -274,16 +283,17 @@ fn partly_known<'a>(
     known: impl IntoIterator<Item = (&'a str, Node)>,
     more: &[&'a str],
 ) -> Outcome {
-    let unknown = unanswered(call)?;
-    let more = more.iter().filter(|_| call.frame.place.now.is_none());
-    Ok(object(known.into_iter().chain(more.map(|&key| (key, unknown.clone())))))
+    let unknown = unknown_until_deployed(call)?;
+    let is_deploying = call.frame.destination.now.is_some();
+    let more = if is_deploying { &[] } else { more };
+    Ok(object(known.into_iter().chain(more.iter().map(|&key| (key, unknown.clone())))))
 }
 
 /// The resource of this template that the first argument names.
 fn entry(call: &Call<'_>) -> Option<Entry> {
-    let directory = call.frame.directory.borrow();
+    let resource_index = call.frame.resource_index.borrow();
     // Two resources may share a name if the condition of one is false.
-    directory
+    resource_index
         .find(&call.values[0].sketch()?)?
         .take(8)
         .min_by_key(|entry| entry.body.is_none())
@@ -306,7 +316,7 @@ fn reference(call: &Call<'_>, entry: Option<Entry>, is_full: bool) -> Outcome {
         Some(resource) => resource,
         // What was declared of these will be so; the rest is Azure's to fill in.
         None => {
-            let later = unanswered(call)?;
+            let later = unknown_until_deployed(call)?;
             let settled = ["location", "tags", "kind"].map(|key| {
                 (key, declared.and_then(|body| body.member(key)).unwrap_or(&later).clone())
             });

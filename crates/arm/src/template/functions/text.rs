@@ -2,7 +2,7 @@
 
 use super::{Call, Function, MANY, Needs, format};
 use crate::json::{self, Data, Node};
-use crate::template::budget::{NODE, fits};
+use crate::template::budget::{NODE_BYTES, check_size};
 use crate::template::evaluate::Outcome;
 
 pub(super) const ALL: &[Function] = &[
@@ -31,7 +31,7 @@ pub(super) const ALL: &[Function] = &[
     Function("split", 2..=2, Needs::Shape, split),
     Function("join", 2..=2, Needs::Everything, |call| {
         let (elements, separator) = (call.array(0)?, call.text(1)?);
-        fits(elements.len() * separator.len())?;
+        check_size(elements.len() * separator.len())?;
         Ok(elements.iter().map(display).collect::<Vec<_>>().join(separator).into())
     }),
     Function("uri", 2..=2, Needs::Shape, uri),
@@ -66,7 +66,7 @@ fn replace(call: &Call<'_>) -> Outcome {
     if old.is_empty() {
         return Err(call.wrong("cannot replace an empty string"));
     }
-    fits(text.matches(old).count() * new.len())?;
+    check_size(text.matches(old).count() * new.len())?;
     Ok(text.replace(old, new).into())
 }
 
@@ -89,7 +89,7 @@ fn pad_left(call: &Call<'_>) -> Outcome {
     if padding.chars().count() != 1 {
         return Err(call.wrong("pads with exactly one character"));
     }
-    fits(width)?;
+    check_size(width)?;
     Ok((padding.repeat(width.saturating_sub(text.chars().count())) + &text).into())
 }
 
@@ -101,7 +101,7 @@ fn split(call: &Call<'_>) -> Outcome {
     };
     call.frame
         .budget()
-        .spend(text.len().saturating_mul(delimiters.iter().map(|d| d.len() + 1).sum()))?;
+        .charge(text.len().saturating_mul(delimiters.iter().map(|d| d.len() + 1).sum()))?;
     let (mut pieces, mut start) = (Vec::new(), 0);
     for (at, _) in text.char_indices() {
         let stands_here = |delimiter: &&&str| {
@@ -110,7 +110,7 @@ fn split(call: &Call<'_>) -> Outcome {
         if let Some(delimiter) = delimiters.iter().find(stands_here) {
             pieces.push(&text[start..at]);
             start = at + delimiter.len();
-            fits(pieces.len() * NODE)?;
+            check_size(pieces.len() * NODE_BYTES)?;
         }
     }
     Ok(pieces.into_iter().chain([&text[start..]]).map(Node::from).collect())
