@@ -2,7 +2,6 @@
 //! and time.
 
 use std::collections::HashMap;
-use std::fmt::Write;
 use std::ops::Range;
 
 use autobus_engine::CPU;
@@ -39,6 +38,7 @@ pub(super) struct Table<'a> {
     /// The line and the time of each row of values.
     rows: Vec<(u32, WrittenTime)>,
     value_count: usize,
+    drops_spare_parts: bool,
     cpu_has_percent_sign: bool,
     decimal_marks: MarksSeen,
     ambiguous: Vec<AmbiguousNumber>,
@@ -82,6 +82,7 @@ impl<'a> Table<'a> {
             tracks_with_counts: Vec::new(),
             rows: Vec::new(),
             value_count: 0,
+            drops_spare_parts: false,
             cpu_has_percent_sign: false,
             decimal_marks: MarksSeen::default(),
             ambiguous: Vec::new(),
@@ -113,7 +114,24 @@ impl<'a> Table<'a> {
                     .map_err(|problem| Error::row(row.line, problem))?;
             }
         }
+        if self.value_count > MAX_VALUES {
+            self.drop_spare_parts();
+        }
         limits::check(self.value_count, MAX_VALUES, "values")
+    }
+
+    /// Makes room by leaving out what only the policies would read, and of that only the split series.
+    fn drop_spare_parts(&mut self) {
+        self.drops_spare_parts = true;
+        for track in
+            self.tracks.iter_mut().filter(|it| it.is_read && it.is_spare_part(self.options))
+        {
+            self.value_count -= track.samples.len();
+            track.is_read = false;
+            track.samples.truncate(1);
+            track.samples.shrink_to_fit();
+        }
+        self.ambiguous.retain(|number| self.tracks[number.track as usize].is_read);
     }
 
     fn add_without_time(&mut self, row: &Row) -> Result<(), Error> {
@@ -139,7 +157,11 @@ impl<'a> Table<'a> {
         }
         self.key.clear();
         for &column in &self.key_columns {
-            let _ = writeln!(self.key, "{}", row.cell(column));
+            match row.cell(column) {
+                Cell::Text(text) => self.key.push_str(text),
+                other => self.key.push_str(&other.to_string()),
+            }
+            self.key.push('\n');
         }
         if let Some(tracks) = self.tracks_by_key.get(&self.key) {
             return Ok(tracks.clone());
@@ -185,8 +207,9 @@ impl<'a> Table<'a> {
                 _ => continue,
             };
             let resource = resource.as_deref().or(row_resource.as_deref());
-            let track =
+            let mut track =
                 Track::new(quantity.clone(), dimensions, *aggregate, resource, self.options);
+            track.is_read &= !(self.drops_spare_parts && track.is_spare_part(self.options));
             self.tracks.push(track);
             self.track_columns.push(index);
         }
@@ -272,6 +295,11 @@ impl<'a> Table<'a> {
         let zone = self.zone(&mut notes)?;
         let may_repeat = has_row_per_metric || self.tracks_by_key.len() > 1;
         let times = time::place(&self.rows, self.options.date_order, &zone, may_repeat)?;
+        if self.drops_spare_parts {
+            let note =
+                "the file has too many values, so split series that no rule reads are left out";
+            notes.push(note.to_owned());
+        }
         if let Some((line, _)) = self.footer {
             notes.push(format!("the rows from line {line} on have no time and are left out"));
         }

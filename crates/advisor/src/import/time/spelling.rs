@@ -1,5 +1,7 @@
 //! Reads a time from text: ISO 8601, or else a date, a time of day and an offset in a usual format.
 
+use std::borrow::Cow;
+
 use jiff::civil::Time;
 use jiff::fmt::strtime::{self, Meridiem};
 use jiff::fmt::temporal::Pieces;
@@ -89,11 +91,13 @@ fn clock(text: &str, whole: &Translated) -> Option<(Time, Option<Offset>)> {
         "" => whole.says_utc.then_some(Offset::UTC),
         offset => Some(parse_offset(offset)?),
     };
-    let clock = clock.trim_end_matches(|c: char| !c.is_ascii_alphanumeric()).replace(',', ".");
+    let clock = clock.trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
+    let clock: Cow<'_, str> =
+        if clock.contains(',') { clock.replace(',', ".").into() } else { clock.into() };
     if clock.is_empty() {
         return Some((Time::MIN, offset));
     }
-    let parsed = CLOCK_FORMATS.iter().find_map(|format| strtime::parse(format, &clock).ok())?;
+    let parsed = CLOCK_FORMATS.iter().find_map(|format| strtime::parse(format, &*clock).ok())?;
     let hour = match (parsed.hour()?, whole.meridiem) {
         (12, Some(Meridiem::AM)) => 0,
         (hour @ 0..12, Some(Meridiem::PM)) => hour + 12,

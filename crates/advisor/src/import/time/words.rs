@@ -24,7 +24,6 @@ const FILLERS: [&str; 13] =
     ["t", "at", "de", "m", "h", "uhr", "st", "nd", "rd", "th", "年", "月", "日"];
 
 /// A written time with its words understood.
-#[derive(Default)]
 pub(super) struct Translated {
     /// The numbers and punctuation, with the month as its English abbreviation, and a space for each
     /// other word.
@@ -35,10 +34,15 @@ pub(super) struct Translated {
 
 /// `None` if a word is not understood. It might change the meaning, as a zone's abbreviation does.
 pub(super) fn translate(mut rest: &str) -> Option<Translated> {
-    let mut translated = Translated::default();
+    let text = String::with_capacity(rest.len() + 2);
+    let mut translated = Translated { text, meridiem: None, says_utc: false };
     loop {
         let (others, from_word) = split_where(rest, char::is_alphabetic);
-        translated.text.extend(others.chars().map(|c| if c.is_whitespace() { ' ' } else { c }));
+        if others.is_ascii() {
+            translated.text.push_str(others);
+        } else {
+            translated.text.push_str(&others.replace(char::is_whitespace, " "));
+        }
         if from_word.is_empty() {
             return Some(translated);
         }
