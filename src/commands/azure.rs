@@ -7,6 +7,7 @@ use autobus_engine::Policy;
 use autobus_server::wire::{Attach, Attached, Namespace};
 use serde_json::json;
 
+use super::orders::Why;
 use super::{fetch, status, verify};
 use crate::client::{Data, Method};
 use crate::input::{Loaded, Parameters};
@@ -36,13 +37,20 @@ pub(crate) struct AttachArgs {
     #[command(flatten)]
     parameters: Parameters,
 
-    /// azure, rules or predictive [default: as `serve` or the setting says]
+    /// azure, rules or predictive [default: as before, or as `serve` or the setting says]
     #[arg(long)]
     policy: Option<Policy>,
 
     /// Change the namespace's size. Without this, nothing is written to Azure
     #[arg(long)]
     apply: bool,
+
+    /// Go back to watching a namespace that autobus scales
+    #[arg(long, conflicts_with = "apply")]
+    watch: bool,
+
+    #[command(flatten)]
+    why: Why,
 
     #[command(flatten)]
     data: Data,
@@ -52,6 +60,9 @@ pub(crate) struct AttachArgs {
 pub(crate) struct DetachArgs {
     /// The namespace's name or resource id
     name: String,
+
+    #[command(flatten)]
+    why: Why,
 
     #[command(flatten)]
     data: Data,
@@ -69,17 +80,18 @@ impl Command {
 }
 
 fn attach(
-    AttachArgs { id, setting, parameters, policy, apply, data }: AttachArgs,
+    AttachArgs { id, setting, parameters, policy, apply, watch, why, data }: AttachArgs,
     format: Format,
 ) -> anyhow::Result<Status> {
     let loaded = setting.map(|file| Loaded::read_for(&id, &file, &parameters)).transpose()?;
-    let order = Attach { id, setting: loaded.map(|loaded| loaded.found.to_json()), policy, apply };
+    let order =
+        Attach { id, setting: loaded.map(|loaded| loaded.found.to_json()), policy, apply, watch };
     let Attached { namespace, notes } =
-        data.connect()?.own(Method::POST, &["namespaces"]).body(&order).send()?;
+        data.connect()?.own(Method::POST, &["namespaces"]).query(&why).body(&order).send()?;
     for note in notes {
         eprintln!("note: {note}");
     }
-    if !apply {
+    if !apply && !watch {
         eprintln!("note: Attach it again with --apply to let autobus scale it.");
     }
     status::show(namespace, format)
@@ -87,8 +99,10 @@ fn attach(
 
 fn detach(args: DetachArgs, format: Format) -> anyhow::Result<Status> {
     let client = args.data.connect()?;
-    let Namespace { id, name, mode, .. } =
-        client.own(Method::DELETE, &["namespaces", &args.name, "attachment"]).send()?;
+    let Namespace { id, name, mode, .. } = client
+        .own(Method::DELETE, &["namespaces", &args.name, "attachment"])
+        .query(&args.why)
+        .send()?;
     format.print(&json!({"detached": id}), |_| format!("Detached `{name}`."))?;
     if mode != "watching" {
         eprintln!(

@@ -24,6 +24,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME")]
     namespace: Option<String>,
 
+    /// With --namespace, keep the setting's webhooks and e-mail addresses
+    #[arg(long, requires = "namespace")]
+    notify: bool,
+
     /// Check it and show what would change, but change nothing
     #[arg(long)]
     what_if: bool,
@@ -60,6 +64,7 @@ impl Destination {
                 file: Some(format!("{}{compiled}", file.display())),
                 create_group: true,
                 namespace: None,
+                notify: false,
                 skip_unsupported: self.skip_unsupported,
             },
         })
@@ -78,7 +83,7 @@ pub(super) struct Report {
 pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
     let Deployment { group, name, text, arguments, options } =
         args.destination.deployment(&args.file)?;
-    let options = DeployOptions { namespace: args.namespace, ..options };
+    let options = DeployOptions { namespace: args.namespace, notify: args.notify, ..options };
     let client = args.data.connect()?;
     let id =
         Kind::Deployment.id(&ResourceId::group(&client.connection.subscription_id, &group), &name);
@@ -115,8 +120,7 @@ impl Report {
             };
             _ = writeln!(text, "{verb:<9}  {}", describe(id));
             for difference in delta {
-                let (before, after) = (brief(&difference.before), brief(&difference.after));
-                _ = writeln!(text, "{:11}  {}: {before} -> {after}", "", difference.path);
+                _ = writeln!(text, "{:11}  {difference}", "");
             }
         }
         for (name, output) in &self.outputs {
@@ -137,14 +141,4 @@ fn describe(id: &ResourceId) -> String {
     names.reverse();
     let what = Kind::of(id).map_or_else(|_| id.resource_type(), |kind| kind.noun().to_owned());
     format!("{what} {}", names.join("/"))
-}
-
-/// A value in a few words.
-fn brief(value: &Value) -> String {
-    match value {
-        Value::Null => "none".to_owned(),
-        Value::Object(_) => "{...}".to_owned(),
-        Value::Array(_) => "[...]".to_owned(),
-        _ => value.to_string(),
-    }
 }

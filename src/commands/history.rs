@@ -66,12 +66,16 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
 fn row(entry: &Entry, why: bool) -> [String; 3] {
     let units = match (entry.from.zip(entry.to), entry.kind.as_str()) {
         (Some((from, to)), "changed") => format!("{from} -> {to}"),
-        (Some((from, to)), _) => format!("({from} -> {to})"),
+        (Some((from, to)), "watched") => format!("({from} -> {to})"),
+        (Some((from, to)), _) => format!("{from} -> {to}..."),
         (None, _) => String::new(),
     };
     let reasons = further(&entry.reason, &entry.reasons).filter(|_| why).cloned();
-    let details =
-        reasons.chain(entry.deliveries.iter().map(delivery)).map(|line| format!("\n- {line}"));
+    let author = entry.by.iter().map(|author| format!("By {author}"));
+    let differences = entry.differences.iter().map(ToString::to_string);
+    let details = (reasons.chain(author).chain(differences))
+        .chain(entry.deliveries.iter().map(delivery))
+        .map(|line| format!("\n- {line}"));
     [local_time(entry.time), units, entry.reason.clone() + &details.collect::<String>()]
 }
 

@@ -11,11 +11,22 @@ use crate::client::{Data, Method};
 use crate::input;
 use crate::output::{Format, Status};
 
+/// The reason for an order, which goes with the request as its query.
+#[derive(clap::Args, Serialize)]
+pub(super) struct Why {
+    /// Why, for history and the log
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+}
+
 /// The namespace that an order is for.
 #[derive(clap::Args)]
 struct Addressee {
     /// The namespace
     name: String,
+
+    #[command(flatten)]
+    why: Why,
 
     #[command(flatten)]
     data: Data,
@@ -25,7 +36,11 @@ impl Addressee {
     fn give(&self, order: &str, body: &impl Serialize, format: Format) -> anyhow::Result<Status> {
         let client = self.data.connect()?;
         status::show(
-            client.own(Method::PUT, &["namespaces", &self.name, order]).body(body).send()?,
+            client
+                .own(Method::PUT, &["namespaces", &self.name, order])
+                .query(&self.why)
+                .body(body)
+                .send()?,
             format,
         )
     }

@@ -47,7 +47,7 @@ fn list(Namespaces { namespaces }: &Namespaces) -> String {
             percent(each.cpu),
             mode(each),
             profile(each),
-            each.reason.clone(),
+            other_troubles(each).chain([&each.reason]).cloned().collect::<Vec<_>>().join("\n"),
         ]
     };
     output::table(
@@ -76,14 +76,18 @@ fn details(namespace: &Namespace) -> String {
     ];
     let reasons =
         further(&namespace.reason, &namespace.reasons).map(|reason| ("", format!("- {reason}")));
-    let trouble = namespace.trouble.iter().filter(|&trouble| *trouble != namespace.reason);
-    let trouble = trouble.map(|trouble| ("Trouble", trouble.clone()));
+    let trouble = other_troubles(namespace).map(|text| ("Trouble", text.clone()));
     facts
         .into_iter()
         .chain(reasons)
         .chain(trouble)
         .map(|(label, fact)| format!("{label:<10} {fact}\n"))
         .collect()
+}
+
+/// The troubles that the reason does not tell of already.
+fn other_troubles(namespace: &Namespace) -> impl Iterator<Item = &String> {
+    namespace.troubles.iter().map(|trouble| &trouble.text).filter(|&text| *text != namespace.reason)
 }
 
 fn units(namespace: &Namespace) -> String {
@@ -112,7 +116,8 @@ fn mode(Namespace { mode, pause, pin, .. }: &Namespace) -> String {
         (true, true) => ", paused",
     };
     let pinned = pin.map(|pin| format!(", pinned until {}", local_time(pin.until)));
-    format!("{mode}{paused}{}", pinned.unwrap_or_default())
+    let waits = if mode == "watching" && !paused.is_empty() { " once applied" } else { "" };
+    format!("{mode}{paused}{waits}{}", pinned.unwrap_or_default())
 }
 
 fn profile(namespace: &Namespace) -> String {

@@ -1,5 +1,6 @@
 //! The commands and the API of a running `autobus serve`.
 
+mod database;
 mod documents;
 mod harness;
 mod http;
@@ -10,6 +11,7 @@ mod access;
 mod attaching;
 mod azure;
 mod clients;
+mod damage;
 mod deploying;
 mod operating;
 mod portal;

@@ -54,7 +54,8 @@ fn an_idle_namespace_holds_and_history_says_so_once() {
     assert_eq!((&first["units"], &first["profile"]), (&json!(1), &json!("always")));
     std::thread::sleep(std::time::Duration::from_secs(4));
     assert!(serve.status("orders")["reason"].as_str().unwrap().contains("1 is the minimum"));
-    let kinds = kinds(&serve);
+    // The deployment itself noted each of its three resources.
+    let kinds = kinds(&serve).split_off(3);
     assert!(kinds.len() <= 2 && kinds.iter().all(|kind| kind == "held"), "{kinds:?}");
 }
 

@@ -3,6 +3,7 @@
 //! Nothing here reads a file, the clock or the network: text comes in and values go out.
 
 pub mod autoscale;
+pub mod documents;
 pub mod duration;
 mod id;
 pub mod json;

@@ -30,6 +30,13 @@ impl Sizes {
         }
     }
 
+    /// Dates back to `now` the sizes that a clock which was ahead has left in the future.
+    pub fn rewind(&mut self, now: i64) {
+        for (since, _) in &mut self.0 {
+            *since = now.min(*since);
+        }
+    }
+
     /// Forgets what no rule's window can reach any more.
     pub fn trim(&mut self, now: i64) {
         let old = self.0.partition_point(|&(since, _)| since <= now - Self::KEPT_SECS);

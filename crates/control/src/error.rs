@@ -2,8 +2,6 @@
 
 use autobus_azure::{Failure, FailureKind, SetupError};
 
-use crate::store::StoreError;
-
 /// The result of an operation of the controller.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -54,18 +52,16 @@ impl Error {
         Self::new(ErrorKind::NotFound, code, message)
     }
 
+    pub(crate) fn no_namespace(name: &str) -> Self {
+        Self::not_found("ResourceNotFound", format!("there is no namespace `{name}`"))
+    }
+
     pub(crate) fn conflict(code: &'static str, message: impl ToString) -> Self {
         Self::new(ErrorKind::Conflict, code, message)
     }
 
     pub(crate) fn unavailable(message: impl ToString) -> Self {
         Self::new(ErrorKind::Unavailable, "ServiceUnavailable", message)
-    }
-}
-
-impl From<StoreError> for Error {
-    fn from(error: StoreError) -> Self {
-        Self::unavailable(error)
     }
 }
 
@@ -83,11 +79,5 @@ impl From<Failure> for Error {
             FailureKind::Rejected => Self::conflict("RefusedByAzure", message),
             _ => Self::unavailable(message),
         }
-    }
-}
-
-impl From<StoreError> for Failure {
-    fn from(error: StoreError) -> Self {
-        Self::new(FailureKind::Transient, error)
     }
 }

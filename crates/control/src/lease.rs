@@ -4,17 +4,23 @@
 //! [`LAPSE`], by its own monotonic clock, takes over. The holder stops acting [`HELD_FOR`] after it
 //! last *began* a renewal that succeeded, which is always sooner. No two clocks are compared.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
+use crate::error::{Error, Result};
 use crate::store::{Beat, Store, StoreError};
 
 const RENEW_EVERY: Duration = Duration::from_secs(1);
 const HELD_FOR: Duration = Duration::from_secs(6);
 const LAPSE: Duration = Duration::from_secs(9);
+/// How long a lease under this folder's own name is watched for a sign of life.
+const COPY_CHECK: Duration = Duration::from_millis(2_500);
+/// How long nobody may be seen to renew the lease before nobody counts as holding it. It allows for
+/// an ordinary takeover.
+const LEADERLESS_AFTER: Duration = Duration::from_secs(12);
 
 /// This process's view of the lease.
 #[derive(Clone)]
@@ -22,17 +28,34 @@ pub(crate) struct Lease {
     /// Names this process, and no other before or after it.
     holder: Arc<str>,
     held_until: watch::Sender<Option<Instant>>,
+    /// When any replica, this one or another, was last seen to renew it.
+    last_renewed: Arc<Mutex<Instant>>,
 }
 
 impl Lease {
-    /// Takes the lease if it is free, or was left behind by this machine.
+    /// Takes the lease if it is free, or was left behind by this data folder.
     ///
-    /// The caller holds the data folder's lock, which proves that such a predecessor is dead.
-    pub(crate) async fn open(store: &Store, machine: &str) -> Result<Self, StoreError> {
-        let holder = uuid::Uuid::new_v4().to_string().into();
-        let lease = Self { holder, held_until: watch::Sender::new(None) };
-        let beat = store.lease().await?;
-        if beat.holder.is_empty() || beat.machine == machine {
+    /// The caller holds the folder's lock. Where the database is in the folder, that proves such a
+    /// predecessor dead. Where it `is_shared`, the holder may run on a copy of the folder.
+    pub(crate) async fn open(store: &Store, machine: &str, is_shared: bool) -> Result<Self> {
+        let lease = Self {
+            holder: uuid::Uuid::new_v4().to_string().into(),
+            held_until: watch::Sender::new(None),
+            last_renewed: Arc::new(Mutex::new(Instant::now())),
+        };
+        let mut beat = store.lease().await?;
+        let is_ours = |beat: &Beat| !beat.holder.is_empty() && beat.machine == machine;
+        if is_shared && is_ours(&beat) {
+            let count = beat.count;
+            sleep(COPY_CHECK).await;
+            beat = store.lease().await?;
+            if is_ours(&beat) && beat.count != count {
+                let message = "another `autobus serve` is running on a copy of this data folder; \
+                               start each replica with an empty folder of its own";
+                return Err(Error::conflict("DataFolderInUse", message));
+            }
+        }
+        if beat.holder.is_empty() || is_ours(&beat) {
             lease.claim(store, machine, &beat).await?;
         }
         if !lease.is_held() {
@@ -49,6 +72,11 @@ impl Lease {
         self.held_until.borrow().is_some_and(|until| Instant::now() < until)
     }
 
+    /// How long no replica has been seen to hold it, if none is taken to.
+    pub(crate) fn leaderless_for(&self) -> Option<Duration> {
+        Some(self.last_renewed.lock().unwrap().elapsed()).filter(|&time| time > LEADERLESS_AFTER)
+    }
+
     /// Wakes when the lease is won or lost.
     pub(crate) fn subscribe(&self) -> watch::Receiver<Option<Instant>> {
         self.held_until.subscribe()
@@ -63,7 +91,12 @@ impl Lease {
                 let beat = store.lease().await?;
                 let still_since = match last_moved {
                     Some((count, since)) if count == beat.count => since,
-                    _ => last_moved.insert((beat.count, Instant::now())).1,
+                    _ => {
+                        if last_moved.is_some() && !beat.holder.is_empty() {
+                            *self.last_renewed.lock().unwrap() = Instant::now();
+                        }
+                        last_moved.insert((beat.count, Instant::now())).1
+                    }
                 };
                 if *beat.holder == *self.holder
                     || beat.holder.is_empty()

@@ -1,42 +1,49 @@
-//! The controller: resources, deployments, the control loop, its store, targets and notifications.
+//! The controller: the store, a registry of resources and deployments, a reconciler for each
+//! target, and notifications.
 //!
-//! [`Control`] is the one door. An operation writes to the store in a single edit; the `fleet`
-//! sees the edit and briefs the target's `pilot`, which decides and acts, and writes back to the
+//! [`Control`] is the one way in. An operation writes to the store in a single edit; the fleet sees
+//! the edit and hands it to the target's reconciler, which decides and acts, and writes back to the
 //! store. No request ever resizes a namespace itself.
 
-mod attachment;
-mod azure;
-mod commands;
-mod control;
-mod deployment;
+// Each group of modules uses only those above it, which a test checks.
 mod error;
-mod event;
-mod fleet;
-mod lease;
-mod local;
-mod metrics;
-mod notify;
+mod model;
 mod options;
-mod orders;
-mod pilot;
-mod resources;
-mod status;
+
 mod store;
+mod supervisor;
 mod telemetry;
+
+mod folder;
+mod lease;
+mod metrics;
+
+mod notify;
+
+mod reconciler;
+mod registry;
+
+mod namespace;
+
+mod fleet;
+
+mod status;
+
+mod control;
 
 pub use autobus_azure::{Failure, FailureKind};
 pub use autobus_engine::Pause;
 
-pub use self::attachment::Attachment;
-pub use self::control::Control;
-pub use self::deployment::{
-    ChangeType, DeployOptions, Deployed, Deployment, Difference, ResourceChange, UNREADABLE,
-};
+pub use self::control::{Attachment, Control, Listing, MetricQuery, Page, Permission};
 pub use self::error::{Error, ErrorKind, Result};
-pub use self::event::{Cause, Change, Delivery, DeliveryStatus, Event, Happening, HistoryQuery};
-pub use self::metrics::{MetricQuery, Series};
+pub use self::model::{
+    Author, Cause, Change, ChangeType, Delivery, DeliveryStatus, Difference, Door, Event,
+    Happening, HistoryQuery, Mode, Pin, Series, Trouble, TroubleKind, hide_webhooks,
+};
 pub use self::options::{BrokerOptions, MailOptions, Options};
-pub use self::orders::Pin;
-pub use self::resources::{Keys, Kind, Listing, Page, ROOT_RULE, Resource, Written, hide_webhooks};
-pub use self::status::{Mode, Overview};
+pub use self::registry::{
+    DeployOptions, Deployed, Deployment, Keys, Kind, ROOT_RULE, Resource, ResourceChange,
+    UNREADABLE, Written,
+};
+pub use self::status::Overview;
 pub use self::store::StoreError;

@@ -1,14 +1,24 @@
-//! How namespaces stand now, and what has happened to them.
+//! How a namespace stands now, and what is wrong with it.
+
+use std::sync::Arc;
+use std::time::Duration;
 
 use autobus_arm::ResourceId;
 use autobus_engine::{Ladder, Pause, Policy, Reason, Record, Units, words};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
-use crate::event::{Event, Happening, HistoryQuery};
-use crate::orders::Pin;
-use crate::pilot::{Brief, State};
-use crate::store::{Listed, Target, Which};
-use crate::{Control, Error, Result};
+use crate::fleet::Snapshot;
+use crate::model::{
+    Attendance, Decider, Happening, Mode, Pin, State, Trouble, TroubleKind, WatchCause,
+};
+use crate::reconciler::TargetSpec;
+
+/// Every namespace is evaluated at least once a minute.
+const STALE_AFTER: Duration = Duration::from_secs(3 * 60);
+/// Another replica saves what it knows only every ten minutes, unless something happens.
+const SAVED_STALE_AFTER: SignedDuration = SignedDuration::from_mins(15);
+/// A local namespace reports each second.
+const DOWN_AFTER: Duration = Duration::from_secs(10);
 
 /// One namespace at a glance.
 #[derive(Clone, Debug)]
@@ -21,6 +31,8 @@ pub struct Overview {
     pub setting: Option<ResourceId>,
     /// Who decides its size.
     pub mode: Mode,
+    /// When the manual scale that stands was ordered.
+    pub scaled_by_hand: Option<Timestamp>,
     /// The policy in force.
     pub policy: Policy,
     /// Its size; `None` until it has been seen.
@@ -33,15 +45,15 @@ pub struct Overview {
     pub profile: Option<String>,
     /// Why it has this size, in a sentence.
     pub reason: String,
-    /// The latest decision, with its evidence.
-    pub decision: Option<Record>,
-    /// What is going wrong, and what to do about it.
-    pub trouble: Option<String>,
+    /// The latest decision, with its evidence. There is none while the loop is stopped.
+    pub decision: Option<Arc<Record>>,
+    /// All that is wrong with it, the most pressing first.
+    pub troubles: Vec<Trouble>,
     /// The newest CPU reading, in percent.
     pub cpu: Option<f64>,
     /// The newest memory reading, in percent.
     pub memory: Option<f64>,
-    /// The directions that are paused.
+    /// The directions that are paused. While it is only watched, they wait for `--apply`.
     pub pause: Pause,
     /// The pin that is in force.
     pub pin: Option<Pin>,
@@ -53,40 +65,22 @@ pub struct Overview {
     pub forecast_saving: Option<f64>,
 }
 
-/// Who decides a namespace's size.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    /// autobus does, by the setting.
-    Acting,
-    /// autobus records what it would do, and writes nothing.
-    Watching,
-    /// People do: there is no setting, or it is not enabled.
-    Manual,
-}
-
-impl Mode {
-    /// `acting`, `watching` or `manual`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Acting => "acting",
-            Self::Watching => "watching",
-            Self::Manual => "manual",
-        }
-    }
-}
-
 impl Overview {
-    fn new(brief: &Brief, state: State, price: f64, now: Timestamp) -> Self {
-        let Brief { target, setting, policy, .. } = brief;
-        let mode = match (brief.may_act(&state), setting.enabled) {
-            (false, _) => Mode::Watching,
-            (true, true) => Mode::Acting,
-            (true, false) => Mode::Manual,
-        };
-        let trouble = state.trouble().map(|what| what.reason()).or_else(|| {
-            let (permission, rival) = state.yielded.clone()?;
-            (target.orders.apply == Some(permission)).then(|| Happening::Yielded(rival).reason())
-        });
+    /// `troubles` are those that the state itself cannot tell of.
+    pub(crate) fn new(
+        spec: &TargetSpec,
+        state: &State,
+        mut troubles: Vec<Trouble>,
+        price: f64,
+        now: Timestamp,
+    ) -> Self {
+        let TargetSpec { target, setting, policy, .. } = spec;
+        troubles.extend(recorded_troubles(spec, state));
+        troubles.sort_by_key(|trouble| trouble.kind);
+        // What was last seen and decided must not pass for how things are.
+        let stopped = troubles.first().filter(|trouble| trouble.kind.stops_the_loop());
+        let load = if stopped.is_some() { Default::default() } else { state.load };
+
         let unit_hours = state.meter.unit_hours(now);
         let saved = state.shadow_meter.map(|shadow| unit_hours - shadow.unit_hours(now));
         let profile = setting.profile_at(now).filter(|_| setting.enabled);
@@ -94,22 +88,23 @@ impl Overview {
             id: target.id.clone(),
             local: target.is_local(),
             setting: target.setting.clone(),
-            mode,
+            mode: spec.authority().mode(),
+            scaled_by_hand: spec.authority().scaled_by_hand(),
             policy: *policy,
             units: state.sizes.now(),
             ladder: state.ladder.unwrap_or(Ladder::SERVICE_BUS),
-            resizing_to: state.operation.as_ref().map(|operation| operation.change.to),
+            resizing_to: state.resize_in_flight().map(|resize| resize.change.to),
             profile: profile.map(|index| setting.profiles[index].name.clone()),
-            reason: reason(brief, &state, mode),
-            trouble,
-            cpu: state.load.cpu,
-            memory: state.load.memory,
-            pause: target.orders.pause,
-            pin: target.orders.pin_at(now),
+            reason: stopped.map_or_else(|| reason(spec, state), |trouble| trouble.text.clone()),
+            decision: if stopped.is_some() { None } else { state.latest.clone() },
+            cpu: load.cpu,
+            memory: load.memory,
+            pause: spec.authority().pause(),
+            pin: spec.authority().pin_at(now),
             unit_hours,
             cost: unit_hours as f64 * price,
             forecast_saving: saved.map(|unit_hours| unit_hours as f64 * price),
-            decision: state.latest,
+            troubles,
         }
     }
 
@@ -119,94 +114,83 @@ impl Overview {
     }
 }
 
-fn reason(brief: &Brief, state: &State, mode: Mode) -> String {
-    if let Some(trouble) = state.trouble() {
-        return trouble.reason();
-    }
-    if let Some(operation) = &state.operation {
-        return Happening::Started(operation.change.clone()).reason();
-    }
-    let pinned =
-        state.latest.as_ref().is_some_and(|record| record.decision.reason == Reason::Pinned);
-    match &state.latest {
-        Some(record) if mode == Mode::Watching => format!("Watching only: {}", record.headline()),
-        Some(record) if pinned || brief.setting.enabled => record.headline(),
-        _ if brief.setting.enabled => "It has not been evaluated yet.".to_owned(),
-        _ if brief.target.setting.is_some() => {
-            "Manual scale: its setting is not enabled.".to_owned()
-        }
-        _ => "Manual scale: it has no autoscale setting.".to_owned(),
+/// What shows from the timing of a task that runs here.
+pub(crate) fn task_troubles(spec: &TargetSpec, snapshot: &Snapshot) -> Vec<Trouble> {
+    let (unheard, unevaluated) = (snapshot.heard.elapsed(), snapshot.evaluated.elapsed());
+    if spec.target.is_local() && unheard > DOWN_AFTER {
+        let cause = match snapshot.state.failures() {
+            Some(failures) => failures.latest.detail.clone(),
+            None => "its process is frozen, or has not started".to_owned(),
+        };
+        let text = format!("It has not answered for {} seconds: {cause}.", unheard.as_secs());
+        vec![Trouble::new(TroubleKind::Down, text)]
+    } else if unevaluated > STALE_AFTER {
+        vec![stale(unevaluated.as_secs() / 60)]
+    } else {
+        Vec::new()
     }
 }
 
-impl Control {
-    /// Every namespace, local or on Azure, by name.
-    pub async fn overview(&self) -> Result<Vec<Overview>> {
-        let mut all = self.overviews(Which::EditedAfter(0)).await?;
-        all.sort_by_cached_key(|each| (each.id.name().to_lowercase(), each.id.key()));
-        Ok(all)
-    }
-
-    /// One namespace, by its name or by its id.
-    pub async fn namespace(&self, name: &str) -> Result<Overview> {
-        let id = name.parse::<ResourceId>().ok();
-        let mut found = self.overviews(id.as_ref().map_or(Which::Named(name), Which::Id)).await?;
-        if let [first, second, ..] = &found[..] {
-            let message = format!(
-                "several namespaces are named `{name}`; give an id, such as {} or {}",
-                first.id, second.id
-            );
-            return Err(Error::conflict("AmbiguousName", message));
+/// What shows from the age of a state that another replica has saved, or nobody does any more.
+pub(crate) fn saved_troubles(spec: &TargetSpec, state: &State, now: Timestamp) -> Vec<Trouble> {
+    let age = state.evaluated.map(|evaluated| now.duration_since(evaluated));
+    match age {
+        Some(age) if spec.needs_a_reconciler() && age > SAVED_STALE_AFTER => {
+            vec![stale(age.as_mins() as u64)]
         }
-        found.pop().ok_or_else(|| unknown(name))
-    }
-
-    /// A namespace's run history, oldest first.
-    pub async fn history(&self, id: &ResourceId, query: HistoryQuery) -> Result<Vec<Event>> {
-        Ok(self.store.events(self.target(id).await?.uid, query).await?)
-    }
-
-    pub(crate) async fn target(&self, id: &ResourceId) -> Result<Target> {
-        self.store.target(id).await?.ok_or_else(|| unknown(id.name()))
-    }
-
-    /// A target's brief and state: the pilot's own if it flies here, else as last saved.
-    pub(crate) async fn brief(&self, id: &ResourceId) -> Result<(Brief, State)> {
-        let mut found = None;
-        let visit = |listed: Listed| {
-            found = Some((Brief::new(&listed, self.options()), self.state_of(&listed)?));
-            Ok(())
-        };
-        self.store.visit_targets(Which::Id(id), visit).await?;
-        found.ok_or_else(|| unknown(id.name()))
-    }
-
-    fn state_of(&self, listed: &Listed) -> Result<State, crate::StoreError> {
-        self.fleet.state(listed.target.uid).map_or_else(|| listed.state(), Ok)
-    }
-
-    async fn overviews(&self, which: Which<'_>) -> Result<Vec<Overview>> {
-        let (now, mut found) = (Timestamp::now(), Vec::new());
-        let visit = |listed: Listed| {
-            let Target { uid, revision, deleted, setting, machine, .. } = &listed.target;
-            // A namespace on Azure that was detached keeps its history, but is no longer ours.
-            if !deleted && (machine.is_some() || setting.is_some()) {
-                let flown = self.fleet.brief(*uid).filter(|b| b.target.revision == *revision);
-                let brief = flown.unwrap_or_else(|| Brief::new(&listed, self.options()).into());
-                found.push(Overview::new(
-                    &brief,
-                    self.state_of(&listed)?,
-                    self.options().price,
-                    now,
-                ));
-            }
-            Ok(())
-        };
-        self.store.visit_targets(which, visit).await?;
-        Ok(found)
+        _ => Vec::new(),
     }
 }
 
-pub(crate) fn unknown(name: &str) -> Error {
-    Error::not_found("ResourceNotFound", format!("there is no namespace `{name}`"))
+/// What the control loop has written down itself.
+pub(crate) fn recorded_troubles(spec: &TargetSpec, state: &State) -> Vec<Trouble> {
+    let mut troubles = Vec::new();
+    if let Some(text) = &state.crash {
+        troubles.push(Trouble::new(TroubleKind::Crashed, text));
+    }
+    if let Some(failures) = state.failures() {
+        troubles.push(Trouble::new(TroubleKind::Failing, failures.reason()));
+    }
+    if state.metrics_missing && spec.setting.enabled {
+        troubles.push(Trouble::new(TroubleKind::Blind, Happening::MetricsMissing(None).reason()));
+    }
+    if let Attendance::Nobody { gap, .. } = state.attendance
+        && !gap.is_deliberate()
+    {
+        troubles.push(Trouble::new(TroubleKind::Unattended, gap.text()));
+    } else if let Decider::Watching(WatchCause::GaveWayTo(rival)) = spec.authority().decider() {
+        troubles
+            .push(Trouble::new(TroubleKind::GaveWay, Happening::Yielded(rival.clone()).reason()));
+    }
+    troubles
+}
+
+fn stale(minutes: u64) -> Trouble {
+    let text = format!(
+        "Nothing is scaling it: it has not been evaluated for {minutes} minutes. The log of the \
+         `serve` that runs it may say why."
+    );
+    Trouble::new(TroubleKind::Stale, text)
+}
+
+fn reason(spec: &TargetSpec, state: &State) -> String {
+    if let Some(failures) = state.failures() {
+        return failures.reason();
+    }
+    if let Some(resize) = state.resize_in_flight() {
+        return Happening::Started(resize.change.clone()).reason();
+    }
+    let text = match (spec.authority().mode(), &state.latest) {
+        (Mode::Watching, Some(record)) => return format!("Watching only: {}", record.headline()),
+        (Mode::Acting, Some(record)) => return record.headline(),
+        (Mode::Manual, Some(record)) if record.decision.reason == Reason::Pinned => {
+            return record.headline();
+        }
+        _ if spec.setting.enabled => "It has not been evaluated yet.",
+        _ if spec.target.setting.is_some() => {
+            "Manual scale: its setting is not enabled, so nobody is scaling it."
+        }
+        _ => "Manual scale: it has no autoscale setting.",
+    };
+    text.to_owned()
 }

@@ -121,7 +121,7 @@ fn a_200_is_not_taken_for_done() {
 
     azure.edit(&id, |orders| orders.resize = Resize::ComesToNothing);
     assert_says(&serve.await_event("orders", "failed")["reason"], "capacity did not change");
-    assert_eq!(asked(&azure, &id), [2]);
+    assert_eq!(asked(&azure, &id), [2, 2], "a PATCH, and then a PUT");
     assert_eq!(serve.changes("orders"), []);
 }
 
@@ -160,7 +160,7 @@ fn a_resize_that_lands_after_it_was_written_off_is_still_ours() {
     serve.evaluate("orders");
     assert_says(&serve.await_event("orders", "changed")["reason"], "Scale out");
     assert!(serve.status("orders")["trouble"].is_null());
-    assert_eq!(asked(&azure, &id), [2]);
+    assert_eq!(asked(&azure, &id), [2, 2], "a PATCH, and then a PUT");
 }
 
 #[test]

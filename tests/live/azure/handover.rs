@@ -54,7 +54,7 @@ fn attaching_again_copies_azures_setting_unless_another_was_given() {
     serve.await_units("orders", 2);
 
     serve.write("tuned.json", setting("tuned", &id, [4, 4], &[]));
-    serve.run(&["azure", "attach", &id, "--setting", "tuned.json"]).ok();
+    serve.run(&["azure", "attach", &id, "--setting", "tuned.json", "--watch"]).ok();
     serve.await_event("orders", "watched");
     serve.apply(&id);
     serve.await_units("orders", 4);
@@ -63,7 +63,7 @@ fn attaching_again_copies_azures_setting_unless_another_was_given() {
     serve.write("bare.json", &setting("bare", &id, [1, 1], &[])["properties"]);
     assert_says(serve.run(&["deploy", "bare.json"]).failed(1), "--namespace");
     serve.write("sizeless.json", setting("sizeless", &id, [5, 7], &[]));
-    let sizeless = serve.run(&["azure", "attach", &id, "--setting", "sizeless.json"]);
+    let sizeless = serve.run(&["azure", "attach", &id, "--setting", "sizeless.json", "--apply"]);
     assert_says(sizeless.failed(1), "no size from 5 to 7");
 }
 

@@ -1,9 +1,11 @@
 //! Namespaces on Azure, against a stand-in for it.
 
+mod attendance;
 mod failures;
 mod fetching;
 mod handover;
 mod notifications;
+mod orders;
 mod scaling_in;
 mod signing_in;
 pub(crate) mod stand_in;
@@ -18,7 +20,7 @@ use crate::harness::{Serve, eventually, repository};
 
 impl Namespace {
     /// With a setting of Azure's own, from 1 to 16 units, that is switched off.
-    fn handed_over(mut self) -> Self {
+    pub(crate) fn handed_over(mut self) -> Self {
         self.setting = Some(setting("autoscale", &self.id, [1, 16], &azure_rules(&self.id)));
         self.enable(false);
         self
@@ -42,7 +44,7 @@ impl Namespace {
 
 impl Serve {
     #[track_caller]
-    fn apply(&self, id: &str) {
+    pub(crate) fn apply(&self, id: &str) {
         self.run(&["azure", "attach", id, "--apply"]).ok();
     }
 
@@ -50,6 +52,24 @@ impl Serve {
     #[track_caller]
     fn evaluate(&self, name: &str) {
         self.run(&["pause", name, "off"]).ok();
+    }
+
+    /// Writes a namespace's setting with another `enabled`, as `az` or a template would.
+    #[track_caller]
+    pub(crate) fn switch_setting(&self, name: &str, is_enabled: bool) {
+        let (api, status) = (self.api(), self.status(name));
+        let id = status["setting"].as_str().unwrap();
+        let mut setting = api.get(id);
+        setting["properties"]["enabled"] = is_enabled.into();
+        api.send("PUT", id, &setting).ok();
+    }
+
+    /// The kinds of trouble that a namespace has.
+    #[track_caller]
+    pub(crate) fn troubles(&self, name: &str) -> Vec<String> {
+        let status = self.status(name);
+        let troubles = status["troubles"].as_array().unwrap().iter();
+        troubles.map(|trouble| trouble["kind"].as_str().unwrap().to_owned()).collect()
     }
 
     /// The entries of one kind in a namespace's history.

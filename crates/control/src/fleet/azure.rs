@@ -1,16 +1,16 @@
-//! The task of an Azure target's pilot: evaluate at once, then each minute.
+//! The task of a namespace on Azure: evaluate at once, then each minute.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use autobus_azure::Failure;
 use jiff::{SignedDuration, Timestamp};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::cockpit::{Cockpit, Landing};
-use crate::azure::{AzureNamespace, Filled};
-use crate::event::Happening;
-use autobus_azure::Failure;
+use super::worker::{Ending, Worker};
+use crate::namespace::{AzureNamespace, Filled};
 
 /// Metrics that a crash loses can be read from Azure again, so they are saved at leisure.
 const FLUSH_EVERY: Duration = Duration::from_secs(10 * 60);
@@ -18,54 +18,59 @@ const FLUSH_EVERY: Duration = Duration::from_secs(10 * 60);
 /// expect and the rules what size each sample was taken on. No later one waits at all.
 const FIRST_LOAD: Duration = Duration::from_secs(8);
 const LOAD_AGAIN: Duration = Duration::from_secs(2 * 60);
+const MINUTE_MILLIS: i64 = 60_000;
 
-pub(super) async fn fly(mut cockpit: Cockpit) {
-    let control = cockpit.control().clone();
-    let id = cockpit.pilot.brief().target.id.clone();
-    let azure = match control.fleet.azure() {
+pub(super) async fn run(worker: &mut Worker) -> Ending {
+    let services = &worker.services;
+    let azure = match services.azure() {
         Ok(azure) => azure,
-        Err(error) => return tracing::error!(namespace = id.name(), %error, "cannot reach Azure"),
+        Err(error) => return Ending::Broken(error.message),
     };
-    let recorder = Arc::clone(&cockpit.recorder);
-    let mut namespace = AzureNamespace::new(azure, id, recorder, control);
-    let Err(Landing) = cruise(&mut cockpit, &mut namespace).await;
-    Box::pin(flush(&mut cockpit, &namespace)).await;
+    let (options, recorder) = (&services.subscription.options.azure, Arc::clone(&worker.recorder));
+    let id = worker.spec().target.id.clone();
+    let mut namespace = AzureNamespace::new(azure, id, recorder, services.lease.clone(), options);
+    let Err(ending) = evaluate_each_minute(worker, &mut namespace).await;
+    if let Ending::Stopped = ending {
+        Box::pin(flush(worker, &namespace)).await;
+    }
+    ending
 }
 
-async fn cruise(
-    cockpit: &mut Cockpit,
+async fn evaluate_each_minute(
+    worker: &mut Worker,
     namespace: &mut AzureNamespace,
-) -> Result<std::convert::Infallible, Landing> {
+) -> Result<Infallible, Ending> {
     // Each target has its own second of the minute, so that many make an even load.
-    let phase = cockpit.pilot.brief().target.uid.phase();
+    let phase = worker.spec().target.uid.phase();
     let mut flush_at = Instant::now() + FLUSH_EVERY.mul_f64(phase);
-    let mut past = Past { loading: JoinSet::new(), not_before: Instant::now(), has_failed: false };
+    let mut past = Past::new();
     loop {
-        if past.start(cockpit, namespace)
-            && cockpit.pilot.state.latest.is_none()
+        if Box::pin(past.start(worker, namespace)).await
+            && worker.reconciler.state().evaluated.is_none()
             && let Ok(Some(Ok(filled))) = timeout(FIRST_LOAD, past.loading.join_next()).await
         {
-            past.finish(cockpit, filled);
+            past.finish(worker, filled);
         }
-        let wake = cockpit.step(namespace).await?;
+        let wake = Box::pin(worker.evaluate(namespace)).await?;
         if Instant::now() >= flush_at {
             flush_at = Instant::now() + FLUSH_EVERY;
-            Box::pin(flush(cockpit, namespace)).await;
+            Box::pin(flush(worker, namespace)).await;
         }
 
         let now = Timestamp::now();
-        let to_slot =
-            60_000 - (now.as_millisecond() - (phase * 60_000.0) as i64).rem_euclid(60_000);
-        let to_slot = SignedDuration::from_millis(to_slot);
-        let wait = wake.map_or(to_slot, |wake| now.duration_until(wake).min(to_slot));
+        let own_millis = (phase * MINUTE_MILLIS as f64) as i64;
+        let since_turn = (now.as_millisecond() - own_millis).rem_euclid(MINUTE_MILLIS);
+        let to_turn = SignedDuration::from_millis(MINUTE_MILLIS - since_turn);
+        let wait = wake.map_or(to_turn, |wake| now.duration_until(wake).min(to_turn));
         let due = Instant::now() + wait.try_into().unwrap_or_default();
         tokio::select! {
-            briefed = cockpit.briefed() => {
-                briefed?;
+            biased;
+            edited = worker.next_spec() => {
+                edited?;
                 past.not_before = Instant::now();
             }
-            Some(Ok(filled)) = past.loading.join_next() => past.finish(cockpit, filled),
-            () = sleep_until(due) => cockpit.control().telemetry.count_evaluation(due.elapsed()),
+            Some(Ok(filled)) = past.loading.join_next() => past.finish(worker, filled),
+            () = sleep_until(due) => worker.services.telemetry.count_evaluation(due.elapsed()),
         }
     }
 }
@@ -74,48 +79,62 @@ async fn cruise(
 struct Past {
     loading: JoinSet<Result<Filled, Failure>>,
     not_before: Instant,
+    /// Whether the store has been seen to hold what the state says that it does.
+    is_checked: bool,
     /// Whether history tells of a failure already.
     has_failed: bool,
 }
 
 impl Past {
-    /// Starts to fill any hole in the stored metrics, and answers whether it did.
-    fn start(&mut self, cockpit: &Cockpit, namespace: &AzureNamespace) -> bool {
-        let brief = cockpit.pilot.brief();
-        let wanted = brief.target.orders.attached || brief.forecasts();
-        if !wanted || !self.loading.is_empty() || Instant::now() < self.not_before {
-            return false;
+    fn new() -> Self {
+        Self {
+            loading: JoinSet::new(),
+            not_before: Instant::now(),
+            is_checked: false,
+            has_failed: false,
         }
-        let backfill = namespace.backfill(brief.target.uid, &cockpit.pilot.state);
-        backfill.map(|backfill| self.loading.spawn(backfill.run())).is_some()
     }
 
-    fn finish(&mut self, cockpit: &mut Cockpit, filled: Result<Filled, Failure>) {
-        let pilot = &mut cockpit.pilot;
-        let note = match filled {
-            Ok(Filled { until, sizes, note }) => {
-                pilot.state.history_until = Some(until);
-                if pilot.state.sizes.now().is_none() {
-                    pilot.state.sizes = sizes;
+    /// Starts to fill any hole in the stored metrics, and answers whether it did.
+    async fn start(&mut self, worker: &mut Worker, namespace: &AzureNamespace) -> bool {
+        let (spec, store) = (Arc::clone(worker.spec()), worker.services.store.clone());
+        let is_wanted = spec.is_attached() || spec.forecasts();
+        if !is_wanted || !self.loading.is_empty() || Instant::now() < self.not_before {
+            return false;
+        }
+        let state = &mut worker.reconciler.journal_mut().state;
+        if !self.is_checked {
+            self.is_checked = namespace.check_history(&store, spec.target.uid, state).await.is_ok();
+        }
+        let Some(backfill) = namespace.backfill(store, spec.target.uid, state) else {
+            return false;
+        };
+        self.loading.spawn(backfill.run());
+        true
+    }
+
+    fn finish(&mut self, worker: &mut Worker, filled: Result<Filled, Failure>) {
+        match filled {
+            Ok(filled) => {
+                let note = filled.apply(&mut worker.reconciler.journal_mut().state);
+                worker.reconciler.forget_demand();
+                if let Some(note) = note {
+                    worker.note(note);
                 }
-                pilot.forget_demand();
-                note
             }
             Err(failure) => {
                 self.not_before = Instant::now() + LOAD_AGAIN;
-                let is_news = !std::mem::replace(&mut self.has_failed, true);
-                is_news.then(|| format!("Could not load past metrics: {failure}"))
+                if !std::mem::replace(&mut self.has_failed, true) {
+                    worker.note(format!("Could not load past metrics: {failure}"));
+                }
             }
-        };
-        if let Some(note) = note {
-            pilot.note(Happening::Noted(note), Timestamp::now());
         }
     }
 }
 
-async fn flush(cockpit: &mut Cockpit, namespace: &AzureNamespace) {
-    if cockpit.flush().await {
-        namespace.extend_history(&mut cockpit.pilot.state.history_until);
+async fn flush(worker: &mut Worker, namespace: &AzureNamespace) {
+    if worker.flush().await {
+        namespace.extend_history(&mut worker.reconciler.journal_mut().state);
     }
-    cockpit.save().await;
+    worker.save().await;
 }

@@ -1,103 +1,114 @@
-//! The task of a local namespace's pilot: record each second, and evaluate as each grain ends.
+//! The task of a local namespace: record each second, and evaluate as each grain ends.
 
-use std::io::ErrorKind;
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use autobus_engine::{Point, Reading, words};
+use autobus_engine::{Point, Reading, Setting, words};
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 
-use super::cockpit::{Cockpit, Landing};
-use crate::event::Happening;
-use crate::local::{LocalNamespace, directory};
+use super::worker::{Ending, Worker};
+use crate::error::Result;
 use crate::metrics::{METRIC_THRESHOLD, OBSERVED_METRIC_VALUE};
-use crate::store::Target;
-use crate::{Control, Result, resources};
+use crate::namespace::LocalNamespace;
+use crate::registry::{self, Kind};
 
-const FLUSH_EVERY: Duration = Duration::from_secs(5);
-/// A namespace reports each second. After this long without, its pilot goes on regardless.
+/// A crash loses this much of the metrics. Each save rewrites two rows for every series.
+const FLUSH_EVERY: Duration = Duration::from_secs(15);
+/// Other replicas tell from the age of the saved state whether this one is alive.
+const SAVE_EVERY: Duration = Duration::from_secs(60);
+/// A namespace reports each second. After this long without, it is evaluated regardless.
 const SILENCE: Duration = Duration::from_secs(3);
+/// No grain is longer, as far as the time of the next evaluation goes.
+const MINUTE_SECS: i64 = 60;
 const RESTARTED: &str = "The namespace's process ended unexpectedly and was restarted. Clients \
                          had to connect again; no stored message was lost.";
 
-pub(super) async fn fly(mut cockpit: Cockpit) {
-    let target = cockpit.pilot.brief().target.clone();
-    let recorder = Arc::clone(&cockpit.recorder);
-    let mut namespace = LocalNamespace::new(cockpit.control().clone(), target, recorder);
-    let Err(Landing) = cruise(&mut cockpit, &mut namespace).await;
-    cockpit.flush().await;
-    cockpit.save().await;
+pub(super) async fn run(worker: &mut Worker) -> Ending {
+    let (services, target) = (&worker.services, worker.spec().target.clone());
+    let (options, recorder) =
+        (Arc::clone(&services.subscription.options), Arc::clone(&worker.recorder));
+    let mut namespace = LocalNamespace::new(services.store.clone(), options, target, recorder);
+    let Err(ending) = evaluate_each_grain(worker, &mut namespace).await;
+    if let Ending::Stopped = ending {
+        worker.flush().await;
+        worker.save().await;
+    }
     namespace.stop().await;
+    ending
 }
 
-async fn cruise(
-    cockpit: &mut Cockpit,
+async fn evaluate_each_grain(
+    worker: &mut Worker,
     namespace: &mut LocalNamespace,
-) -> Result<std::convert::Infallible, Landing> {
-    let mut flush_at = Instant::now() + FLUSH_EVERY;
+) -> Result<Infallible, Ending> {
+    let (mut flush_at, mut save_at) = (Instant::now() + FLUSH_EVERY, Instant::now() + SAVE_EVERY);
     // `None` is at once. A first evaluation waits for a first report: a namespace that has only
     // just started has not lost its metrics.
     let mut due: Option<Timestamp> = None;
-    let mut heard = !cockpit.pilot.brief().setting.enabled;
+    let mut may_evaluate = !worker.spec().setting.enabled;
     loop {
-        namespace.follow(&cockpit.pilot.brief().target).await;
+        namespace.follow(&worker.spec().target).await;
         let now = Timestamp::now();
-        // A time more than a grain ahead means that the clock has jumped back.
-        if heard && due.is_none_or(|due| now >= due || due.as_second() - now.as_second() > 60) {
+        let clock_went_back =
+            due.is_some_and(|due| due.as_second() - now.as_second() > MINUTE_SECS);
+        if may_evaluate && (clock_went_back || due.is_none_or(|due| now >= due)) {
             if let Some(late) = due.and_then(|due| now.duration_since(due).try_into().ok()) {
-                cockpit.control().telemetry.count_evaluation(late);
+                worker.services.telemetry.count_evaluation(late);
             }
-            let wake = cockpit.step(namespace).await?;
-            record_evidence(cockpit).await;
-            due = wake.into_iter().chain(grain_end(cockpit, now)).min();
+            let wake = worker.evaluate(namespace).await?;
+            record_evidence(worker).await;
+            due = wake.into_iter().chain(grain_end(&worker.spec().setting, now)).min();
         }
         if Instant::now() >= flush_at {
             flush_at = Instant::now() + FLUSH_EVERY;
-            cockpit.flush().await;
+            worker.flush().await;
+        }
+        if Instant::now() >= save_at {
+            save_at = Instant::now() + SAVE_EVERY;
+            worker.save().await;
         }
 
         tokio::select! {
-            briefed = cockpit.briefed() => {
-                briefed?;
+            edited = worker.next_spec() => {
+                edited?;
                 due = None;
-                heard = namespace.has_reported() || !cockpit.pilot.brief().setting.enabled;
+                may_evaluate = namespace.has_reported() || !worker.spec().setting.enabled;
             }
             Some(report) = namespace.next_report() => {
-                heard = true;
-                cockpit.pilot.state.load = namespace.record(&report).await;
-                cockpit.show_load();
+                may_evaluate = true;
+                worker.hear(namespace.record(&report).await);
                 if namespace.has_restarted() {
-                    cockpit.pilot.note(Happening::Noted(RESTARTED.to_owned()), Timestamp::now());
-                    cockpit.save().await;
+                    worker.note(RESTARTED);
+                    worker.save().await;
                 }
-                if let Err(error) = delete_queues(cockpit, &report.idle_queues).await {
+                if let Err(error) = delete_queues(worker, &report.idle_queues).await {
                     tracing::warn!(%error, "cannot delete an idle queue");
                 }
             }
-            () = sleep(SILENCE) => heard = true,
+            () = sleep(SILENCE) => may_evaluate = true,
         }
     }
 }
 
 /// When the running profile's shortest grain next ends, or else the next minute does.
-fn grain_end(cockpit: &Cockpit, now: Timestamp) -> Option<Timestamp> {
-    let setting = &cockpit.pilot.brief().setting;
+fn grain_end(setting: &Setting, now: Timestamp) -> Option<Timestamp> {
     let rules =
         setting.profile_at(now).into_iter().flat_map(|index| &setting.profiles[index].rules);
-    let grains = rules.map(|rule| rule.trigger.grain.as_secs().max(1)).chain([60]);
+    let grains = rules.map(|rule| rule.trigger.grain.as_secs().max(1)).chain([MINUTE_SECS]);
     let end = grains.map(|grain| (now.as_second().div_euclid(grain) + 1) * grain).min()?;
     Timestamp::from_second(end).ok()
 }
 
 /// Records what each rule saw, as the setting's own metrics.
-async fn record_evidence(cockpit: &Cockpit) {
-    let Some(record) = &cockpit.pilot.state.latest else { return };
+async fn record_evidence(worker: &Worker) {
+    let Some(record) = &worker.reconciler.state().latest else { return };
     let point =
         |value| [Point::single(record.decision.time.as_second(), value, record.decision.from)];
     for (rule, reading) in record.rules.iter().zip(&record.decision.readings) {
         if let Reading::Value { value, .. } = *reading {
-            let (trigger, recorder) = (&rule.trigger, &cockpit.recorder);
+            let (trigger, recorder) = (&rule.trigger, &worker.recorder);
             recorder
                 .record(OBSERVED_METRIC_VALUE, trigger.metric.name.clone(), &point(value))
                 .await;
@@ -106,28 +117,16 @@ async fn record_evidence(cockpit: &Cockpit) {
     }
 }
 
-/// Carries out `autoDeleteOnIdle`. The edit comes back to this task as a new brief.
-async fn delete_queues(cockpit: &Cockpit, names: &[String]) -> Result<()> {
-    let (control, namespace) = (cockpit.control(), &cockpit.pilot.brief().target.id);
+/// Carries out `autoDeleteOnIdle`. The edit comes back to this task as a new spec.
+async fn delete_queues(worker: &Worker, names: &[String]) -> Result<()> {
+    let (services, namespace) = (&worker.services, &worker.spec().target.id);
     for name in names {
-        let mut edit = control.store.edit().await?;
-        if resources::delete(control, &mut edit, &resources::Kind::Queue.id(namespace, name))
+        let mut edit = services.store.edit(None).await?;
+        if registry::delete(&services.subscription, &mut edit, &Kind::Queue.id(namespace, name))
             .await?
         {
             edit.commit().await?;
-            tracing::info!(namespace = namespace.name(), queue = name, "deleted an idle queue");
         }
     }
     Ok(())
-}
-
-/// Removes the messages of a namespace that someone deleted.
-pub(super) async fn remove_data(control: &Control, target: &Target) {
-    let directory = directory(control, target);
-    match tokio::fs::remove_dir_all(&directory).await {
-        Err(error) if error.kind() != ErrorKind::NotFound => {
-            tracing::warn!(%error, "cannot remove {}", directory.display());
-        }
-        _ => {}
-    }
 }

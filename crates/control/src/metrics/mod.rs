@@ -1,56 +1,9 @@
 //! The metrics that the controller keeps for each target.
 
-mod query;
+mod levels;
 mod recorder;
-mod rule;
+mod select;
 
-pub(crate) use autobus_azure::pool;
-use autobus_engine::Point;
-
-pub use self::query::MetricQuery;
-use self::query::measured_locally;
-pub(crate) use self::query::{METRIC_THRESHOLD, OBSERVED_METRIC_VALUE, learn};
+pub(crate) use self::levels::Levels;
 pub(crate) use self::recorder::Recorder;
-
-/// The points of one metric, oldest first, with gaps left out.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Series {
-    /// The value of the metric's dimension, such as a queue's name; `None` for the whole namespace.
-    pub entity: Option<String>,
-    /// The points.
-    pub points: Vec<Point>,
-}
-
-/// The time that one stored point covers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Step {
-    Second,
-    Minute,
-}
-
-impl Step {
-    pub(crate) fn secs(self) -> i64 {
-        match self {
-            Self::Second => 1,
-            Self::Minute => 60,
-        }
-    }
-
-    /// Minutes are kept for a 30-day chart, which also covers the weeks that a forecast reads.
-    pub(crate) fn retention_secs(self) -> i64 {
-        match self {
-            Self::Second => 3_600,
-            Self::Minute => 35 * 86_400,
-        }
-    }
-}
-
-/// Lays `newer` over `points`, replacing those with the same time and keeping the order.
-pub(crate) fn overlay(points: &mut Vec<Point>, newer: &[Point]) {
-    for &point in newer {
-        match points.binary_search_by_key(&point.second, |old| old.second) {
-            Ok(index) => points[index] = point,
-            Err(index) => points.insert(index, point),
-        }
-    }
-}
+pub(crate) use self::select::{METRIC_THRESHOLD, OBSERVED_METRIC_VALUE, learn};

@@ -9,10 +9,8 @@ use autobus_engine::Units;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::Letter;
-use crate::event::{Cause, Change, Happening};
-use crate::options::MailOptions;
-use crate::store::Target;
+use crate::model::{Cause, Change, Happening, Letter, Target};
+use crate::options::Options;
 
 /// The webhook property that asks for more than Azure would send: failures and recoveries.
 const ALERTS_PROPERTY: &str = "autobus.alerts";
@@ -33,7 +31,7 @@ pub(crate) struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     pub(crate) fn new(target: &'a Target, region: &'a str) -> Self {
-        let setting = target.orders.origin.as_ref().or(target.setting.as_ref());
+        let setting = target.orders.origin().or(target.setting.as_ref());
         Self { namespace: &target.id, setting: setting.unwrap_or(&target.id), region }
     }
 }
@@ -50,7 +48,8 @@ struct News<'a> {
 }
 
 impl Audience {
-    pub(crate) fn new(notifications: &[Notification], mail: &MailOptions) -> Self {
+    pub(crate) fn new(notifications: &[Notification], options: &Options) -> Self {
+        let mail = &options.mail;
         let mut audience = Self::default();
         for notification in notifications {
             let lists = [
@@ -75,7 +74,7 @@ impl Audience {
     }
 
     pub(crate) fn scaled(&self, subject: &Subject, change: &Change, now: Timestamp) -> Vec<Letter> {
-        let Change { from, to, cause } = change;
+        let Change { from, to, cause, .. } = change;
         let (operation, way) = match to.cmp(from) {
             Ordering::Less => ("Scale In", "in"),
             _ => ("Scale Out", "out"),
@@ -91,8 +90,8 @@ impl Audience {
             sizes: Some((*from, *to)),
             title: format!("{name} is scaling {way} from {from} to {to:#}"),
             evidence: match cause {
-                Cause::Decision(record) => record.reasons(),
-                Cause::Manual | Cause::Outside => vec![change.reason()],
+                Cause::Decision(record) if change.instead_of.is_none() => record.reasons(),
+                _ => vec![change.reason()],
             },
             to_every_webhook: true,
         };
@@ -107,6 +106,8 @@ impl Audience {
             Happening::MetricsMissing(_) => ("Activated", "Metric Failure", "has no metrics"),
             Happening::MetricsBack => ("Resolved", "Metric Recovery", "has metrics again"),
             Happening::Yielded(_) => ("Activated", "Watching", "is back with Azure's autoscale"),
+            Happening::Alerted(trouble) => ("Activated", trouble.kind.label(), "needs attention"),
+            Happening::Cleared(trouble) => ("Resolved", trouble.kind.label(), "is in order again"),
             _ => return Vec::new(),
         };
         let news = News {

@@ -4,15 +4,17 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
 use super::mail::Mailer;
+use super::undelivered::Undelivered;
 use super::webhook::Webhooks;
-use super::{Letter, Undelivered};
-use crate::event::{Delivery, DeliveryStatus};
+use crate::error::Result;
 use crate::lease::Lease;
+use crate::model::{Delivery, DeliveryStatus, Letter};
 use crate::options::MailOptions;
 use crate::store::{Posted, Store};
 use crate::telemetry::Telemetry;
@@ -33,7 +35,7 @@ pub(crate) struct Courier {
 }
 
 impl Courier {
-    pub(crate) fn new(mail: &MailOptions) -> crate::Result<Self> {
+    pub(crate) fn new(mail: &MailOptions) -> Result<Self> {
         Ok(Self { webhooks: Webhooks::new()?, mailer: Mailer::new(mail)?, posted: Notify::new() })
     }
 
@@ -44,7 +46,7 @@ impl Courier {
 
     /// Makes one attempt and writes its outcome into `delivery`. Returns the wait before the next,
     /// unless this `is_last`.
-    pub(crate) async fn attempt(
+    async fn attempt(
         &self,
         letter: &Letter,
         delivery: &mut Delivery,
@@ -68,6 +70,16 @@ impl Courier {
         (delivery.status == DeliveryStatus::Pending).then(|| SignedDuration::from_secs(*wait))
     }
 
+    /// Makes one attempt at each letter, past the outbox, and says how each went.
+    pub(crate) async fn send_now(&self, letters: &[Letter]) -> Vec<Delivery> {
+        let attempts = letters.iter().map(async |letter| {
+            let mut delivery = letter.pending();
+            self.attempt(letter, &mut delivery, true).await;
+            delivery
+        });
+        join_all(attempts).await
+    }
+
     /// Empties the outbox whenever this replica holds the lease, until cancelled.
     pub(crate) async fn run(
         self: Arc<Self>,
@@ -81,9 +93,11 @@ impl Courier {
             tokio::select! {
                 () = self.posted.notified() => {}
                 () = tokio::time::sleep(LOOK_EVERY) => {}
-                Some(Ok(key)) = attempts.join_next() => {
-                    in_flight.remove(&key);
-                }
+                Some(ended) = attempts.join_next() => match ended {
+                    Ok(key) => _ = in_flight.remove(&key),
+                    // The letter would stay in flight for good; the supervisor starts this afresh.
+                    Err(error) => return tracing::error!(%error, "an attempt to notify crashed"),
+                },
             }
             if !lease.is_held() {
                 continue;

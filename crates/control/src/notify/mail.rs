@@ -12,8 +12,8 @@ use percent_encoding::percent_decode_str;
 use secrecy::ExposeSecret;
 use url::Url;
 
-use super::Undelivered;
-use crate::Error;
+use super::undelivered::Undelivered;
+use crate::error::{Error, Result};
 use crate::options::MailOptions;
 use autobus_azure::trust;
 
@@ -25,7 +25,7 @@ pub(super) struct Mailer {
 }
 
 impl Mailer {
-    pub(super) fn new(options: &MailOptions) -> crate::Result<Self> {
+    pub(super) fn new(options: &MailOptions) -> Result<Self> {
         let from = options.from.as_deref().unwrap_or("autobus <autobus@localhost>");
         let from = from.parse().map_err(|error| {
             Error::invalid("BadRequest", format!("the sender `{from}` is no address: {error}"))
@@ -64,7 +64,7 @@ pub(super) fn mailbox(address: &str) -> Option<Mailbox> {
     address.trim().parse().ok()
 }
 
-fn transport(url: &str) -> crate::Result<AsyncSmtpTransport<Tokio1Executor>> {
+fn transport(url: &str) -> Result<AsyncSmtpTransport<Tokio1Executor>> {
     // The URL holds a password, so no message repeats it.
     let malformed = || {
         Error::invalid("BadRequest", "the SMTP URL must be smtp[s]://[USER:PASSWORD@]HOST[:PORT]")

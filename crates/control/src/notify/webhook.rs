@@ -7,7 +7,8 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::CONTENT_TYPE;
 use url::{Host, Url};
 
-use super::Undelivered;
+use super::undelivered::Undelivered;
+use crate::error::Result;
 use autobus_azure::trust;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -15,7 +16,7 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 pub(super) struct Webhooks(reqwest::Client);
 
 impl Webhooks {
-    pub(super) fn new() -> crate::Result<Self> {
+    pub(super) fn new() -> Result<Self> {
         let builder = reqwest::Client::builder().timeout(TIMEOUT).dns_resolver(GuardedResolver);
         Ok(Self(trust::http_client(builder)?))
     }

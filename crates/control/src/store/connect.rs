@@ -8,11 +8,14 @@ use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
 use sqlx::{AnyConnection, Connection, Executor, SqlSafeStr};
 use url::Url;
 
-use super::{ANSWER_WITHIN, Result, Store, StoreError, within};
+use super::database::{ANSWER_WITHIN, Store, within};
+use super::error::{Result, StoreError};
 
 /// The format versions, oldest first. A released migration never changes; add one instead.
-const MIGRATIONS: [(i64, &str, &str); 1] =
-    [(1, "start", include_str!("../../migrations/0001_start.sql"))];
+const MIGRATIONS: &[(i64, &str, &str)] = &[
+    (1, "start", include_str!("../../migrations/0001_start.sql")),
+    (2, "authority", include_str!("../../migrations/0002_authority.sql")),
+];
 
 /// A pooled connection that is silent for this long is dropped, and a new one takes its place.
 const PING_WITHIN: Duration = Duration::from_secs(2);
@@ -49,7 +52,10 @@ impl Store {
             Box::pin(async move { connection.execute(setup).await.map(drop) })
         });
         let pool = |connections| options.clone().max_connections(connections).connect_lazy(url);
-        Ok(Self { readers: pool(4)?, writers: pool(writers)?, keeper: pool(2)? })
+        let store = Self { readers: pool(4)?, writers: pool(writers)?, keeper: pool(2)? };
+        store.upgrade_targets().await?;
+        store.start_prune_clock(jiff::Timestamp::now()).await?;
+        Ok(store)
     }
 }
 
@@ -58,10 +64,10 @@ async fn migrate(url: &str, setup: &'static str) -> Result<()> {
     let mut connection =
         within(ANSWER_WITHIN, AnyConnection::connect(url)).await.map_err(StoreError::Open)?;
     connection.execute(setup).await.map_err(StoreError::Open)?;
-    let migrations = MIGRATIONS.map(|(version, name, sql)| {
+    let migrations = MIGRATIONS.iter().map(|&(version, name, sql)| {
         Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
     });
-    match Migrator::with_migrations(migrations.into())
+    match Migrator::with_migrations(migrations.collect())
         .run_direct(None, &mut connection, false)
         .await
     {

@@ -1,16 +1,13 @@
 //! Run history, and the one write by which the control loop saves what it knows.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use sqlx::AnyConnection;
 
-use super::{ANSWER_WITHIN, Edit, Result, Store, Uid, from_json, outbox, to_json, within};
-use crate::event::{Event, Happening, HistoryQuery};
-use crate::pilot::{Entry, State};
-
-/// How long history is kept: as long as Azure keeps metrics.
-pub(super) const RETENTION: SignedDuration = SignedDuration::from_hours(93 * 24);
-/// How many events of each kind a target keeps, so that holds never crowd out changes.
-pub(super) const EVENTS_OF_A_KIND: i64 = 10_000;
+use super::database::{ANSWER_WITHIN, Edit, Store, within};
+use super::error::Result;
+use super::json::{from_json, to_json};
+use super::outbox;
+use crate::model::{Difference, Entry, Event, Happening, HistoryQuery, Letter, State, Target, Uid};
 
 /// What must still be true for a save to count.
 #[derive(Clone, Copy, Debug, Default)]
@@ -56,8 +53,8 @@ impl Store {
 
     /// Events with their deliveries, oldest first.
     pub(crate) async fn events(&self, uid: Uid, query: HistoryQuery) -> Result<Vec<Event>> {
-        let bodies: Vec<String> = sqlx::query_scalar(
-            "SELECT body FROM events WHERE target = $1 AND id >= $2 AND id < $3
+        let rows: Vec<(i64, String)> = sqlx::query_as(
+            "SELECT id, body FROM events WHERE target = $1 AND id >= $2 AND id < $3
              AND ($4 = '' OR kind = $4) ORDER BY id DESC LIMIT $5",
         )
         .bind(uid.0)
@@ -67,8 +64,7 @@ impl Store {
         .bind(i64::from(query.limit.unwrap_or(u32::MAX)))
         .fetch_all(&self.readers)
         .await?;
-        let mut events: Vec<Event> =
-            bodies.iter().rev().map(|body| from_json(body)).collect::<Result<_>>()?;
+        let mut events: Vec<Event> = rows.iter().rev().map(|(id, body)| read(*id, body)).collect();
 
         if let (Some(first), Some(last)) = (events.first(), events.last()) {
             for (id, delivery) in self.deliveries(uid, first.id..=last.id).await? {
@@ -79,49 +75,56 @@ impl Store {
         }
         Ok(events)
     }
-
-    /// Drops history that is too old or too plentiful.
-    pub(super) async fn prune_events(&self, now: Timestamp) -> Result<()> {
-        let oldest = now.as_microsecond() - RETENTION.as_micros() as i64;
-        // Searching is done on a reader, so that writers wait only for the deletes.
-        let overfull: Vec<(i64, String)> = sqlx::query_as(
-            "SELECT target, kind FROM events GROUP BY target, kind
-             HAVING MIN(id) < $1 OR COUNT(*) > $2",
-        )
-        .bind(oldest)
-        .bind(EVENTS_OF_A_KIND)
-        .fetch_all(&self.readers)
-        .await?;
-        for (target, kind) in overfull {
-            sqlx::query(
-                "DELETE FROM events WHERE target = $1 AND kind = $2 AND (id < $3 OR id <= (
-                     SELECT id FROM events WHERE target = $1 AND kind = $2
-                     ORDER BY id DESC LIMIT 1 OFFSET $4))",
-            )
-            .bind(target)
-            .bind(kind)
-            .bind(oldest)
-            .bind(EVENTS_OF_A_KIND)
-            .execute(&self.writers)
-            .await?;
-        }
-        sqlx::query(
-            "DELETE FROM outbox WHERE due IS NULL AND NOT EXISTS (
-                 SELECT 1 FROM events WHERE events.target = outbox.target AND id = outbox.event)",
-        )
-        .execute(&self.writers)
-        .await?;
-        Ok(())
-    }
 }
 
 impl Edit {
-    /// Adds an order to a target's history.
-    pub(crate) async fn note(&mut self, uid: Uid, text: String) -> Result<()> {
-        let time = Timestamp::now();
-        let entry = Entry::new(time.as_microsecond(), time, Happening::Noted(text), Vec::new());
-        insert(&mut self.transaction, uid, &entry).await
+    /// Adds what this edit did to a target's history, with its author and the values that changed.
+    pub(crate) async fn note(
+        &mut self,
+        target: &Target,
+        text: impl Into<String>,
+        differences: Vec<Difference>,
+    ) -> Result<()> {
+        let event = Event { differences, ..self.event(Happening::Noted(text.into())) };
+        self.record(target, Entry { event, letters: Vec::new() }).await
     }
+
+    /// Adds an event to a target's history, and posts its letters.
+    pub(crate) async fn tell(
+        &mut self,
+        target: &Target,
+        what: Happening,
+        letters: Vec<Letter>,
+    ) -> Result<()> {
+        let event = self.event(what);
+        self.record(target, Entry { event, letters }).await
+    }
+
+    pub(crate) async fn record(&mut self, target: &Target, entry: Entry) -> Result<()> {
+        insert(&mut self.transaction, target.uid, &entry).await?;
+        self.recorded.push((target.id.name().to_owned(), entry.event));
+        Ok(())
+    }
+
+    /// Says in the log alone what this edit did.
+    pub(crate) fn log(&mut self, namespace: &str, text: String) {
+        self.recorded.push((namespace.to_owned(), self.event(Happening::Noted(text))));
+    }
+
+    fn event(&self, what: Happening) -> Event {
+        let time = Timestamp::now();
+        let after_last = self.recorded.last().map_or(i64::MIN, |(_, last)| last.id + 1);
+        let id = time.as_microsecond().max(after_last);
+        Event { by: self.author.clone(), ..Event::new(id, time, what) }
+    }
+}
+
+/// One damaged row must not hide the rest of the history.
+fn read(id: i64, body: &str) -> Event {
+    from_json(body).unwrap_or_else(|error| {
+        let time = Timestamp::from_microsecond(id).unwrap_or_default();
+        Event::new(id, time, Happening::Noted(format!("This entry is lost: {error}.")))
+    })
 }
 
 async fn insert(connection: &mut AnyConnection, uid: Uid, entry: &Entry) -> Result<()> {

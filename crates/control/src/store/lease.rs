@@ -1,6 +1,7 @@
 //! The lease's one row.
 
-use super::{Result, Store};
+use super::database::Store;
+use super::error::Result;
 
 /// The lease as it was read.
 pub(crate) struct Beat {

@@ -6,10 +6,13 @@ use jiff::Timestamp;
 use ring::digest::{SHA256, digest};
 use sqlx::{AnyConnection, Row};
 
-use super::{ANSWER_WITHIN, Result, Store, Uid, from_json, json_column, to_json, within};
-use crate::event::Delivery;
-use crate::notify::Letter;
-use crate::pilot::Entry;
+use super::database::{ANSWER_WITHIN, Store, within};
+use super::error::Result;
+use super::json::{from_json, json_column, to_json};
+use crate::model::{Delivery, Entry, Letter, Uid};
+
+/// No letter waits this long for its next attempt, unless the clock was ahead at its last.
+const LONGEST_WAIT_MILLIS: i64 = 3_600_000;
 
 /// A letter that is due.
 pub(crate) struct Posted {
@@ -24,22 +27,32 @@ impl Store {
     /// in order: an alert that came after its own end would stay open for good.
     pub(crate) async fn due_letters(&self, now: Timestamp, limit: usize) -> Result<Vec<Posted>> {
         let query = sqlx::query(
-            "SELECT * FROM outbox own WHERE due <= $1 AND NOT EXISTS (
+            "SELECT * FROM outbox own WHERE (due <= $1 OR due > $3) AND NOT EXISTS (
                  SELECT 1 FROM outbox WHERE due IS NOT NULL
                  AND target = own.target AND recipient = own.recipient AND event < own.event
              ) ORDER BY due, event LIMIT $2",
         );
-        let query = query.bind(now.as_millisecond()).bind(limit as i64);
+        let query = query
+            .bind(now.as_millisecond())
+            .bind(limit as i64)
+            .bind(now.as_millisecond() + LONGEST_WAIT_MILLIS);
         let rows = within(ANSWER_WITHIN, query.fetch_all(&self.readers)).await?;
-        rows.iter()
-            .map(|row| {
-                Ok(Posted {
-                    key: (row.try_get("target")?, row.try_get("event")?, row.try_get("position")?),
-                    letter: json_column(row, "letter")?,
-                    delivery: json_column(row, "delivery")?,
-                })
-            })
-            .collect()
+        let mut due = Vec::new();
+        for row in &rows {
+            let key = (row.try_get("target")?, row.try_get("event")?, row.try_get("position")?);
+            match (json_column(row, "letter"), json_column(row, "delivery")) {
+                (Ok(letter), Ok(delivery)) => due.push(Posted { key, letter, delivery }),
+                // Left in its place, it would hold up every later letter to its recipient.
+                (Err(error), _) | (_, Err(error)) => {
+                    tracing::error!(%error, "a notification is dropped");
+                    let query = sqlx::query(
+                        "DELETE FROM outbox WHERE target = $1 AND event = $2 AND position = $3",
+                    );
+                    query.bind(key.0).bind(key.1).bind(key.2).execute(&self.writers).await?;
+                }
+            }
+        }
+        Ok(due)
     }
 
     /// Records an attempt. With no `again`, the letter and the secret in it are dropped.
@@ -73,7 +86,10 @@ impl Store {
         .bind(*events.end())
         .fetch_all(&self.readers)
         .await?;
-        rows.iter().map(|(event, delivery)| Ok((*event, from_json(delivery)?))).collect()
+        Ok(rows
+            .iter()
+            .filter_map(|(event, delivery)| Some((*event, from_json(delivery).ok()?)))
+            .collect())
     }
 }
 

@@ -5,7 +5,9 @@ use serde_json::Value;
 use sqlx::any::AnyRow;
 use sqlx::{AnyExecutor, Row};
 
-use super::{Edit, Result, Store, json_column, parse_id, to_json};
+use super::database::{Edit, Store};
+use super::error::Result;
+use super::json::{json_column, parse_id, to_json};
 
 /// A resource as it is kept.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,7 +25,8 @@ impl Stored {
     fn from_row(row: &AnyRow) -> Result<Self> {
         Ok(Self {
             id: parse_id(&row.try_get::<String, _>("id")?)?,
-            body: json_column(row, "body")?,
+            // A damaged resource must not keep its neighbours from being listed, or itself from being replaced.
+            body: json_column(row, "body").unwrap_or_else(|_| Value::Object(Default::default())),
             private: json_column(row, "private")?,
             revision: row.try_get("revision")?,
         })

@@ -3,43 +3,58 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use autobus_azure::pool;
 use autobus_engine::{Point, Units};
-use jiff::Timestamp;
 use sqlx::AnyConnection;
 
-use super::{Result, Store, StoreError, Uid};
-use crate::metrics::{Series, Step, overlay, pool};
+use super::database::Store;
+use super::error::{Result, StoreError};
+use crate::model::{Plateau, Series, SeriesKey, Step, Uid, overlay};
 
 const POINTS_IN_A_ROW: i64 = 60;
 /// Slot, count, units, then minimum, maximum and sum, all little-endian.
 const POINT_BYTES: usize = 1 + 4 + 1 + 3 * 8;
-/// Rows are pruned this many seconds' worth at a time, so that writers never wait long.
-const PRUNE_SLICE_SECS: i64 = 3_600;
+/// Points beyond so many, which have been waiting for a database that is down, are let go.
+const UNSAVED_POINTS: usize = 3_600;
 
-/// Names one series of a target.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct SeriesKey {
-    pub(crate) metric: &'static str,
-    /// Empty for the whole namespace.
-    pub(crate) entity: String,
+/// Metrics of one target that are saved together.
+#[derive(Default)]
+pub(crate) struct Samples {
+    /// Each series is oldest first, and takes the place of any stored points with the same times.
+    pub(crate) points: HashMap<SeriesKey, Vec<Point>>,
+    /// The second at which every plateau that an earlier run left open is taken to have ended.
+    pub(crate) restarted: Option<i64>,
+    /// Plateaus that have begun or ended, by their series and their first second.
+    pub(crate) plateaus: HashMap<(SeriesKey, i64), Plateau>,
+}
+
+impl Samples {
+    /// Takes points in place of any with the same time.
+    pub(crate) fn add(&mut self, key: SeriesKey, points: &[Point]) {
+        let series = self.points.entry(key).or_default();
+        series.drain(..series.len().saturating_sub(UNSAVED_POINTS));
+        if series.is_empty() {
+            series.reserve_exact(points.len());
+        }
+        overlay(series, points);
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.points.is_empty() && self.plateaus.is_empty() && self.restarted.is_none()
+    }
 }
 
 impl Store {
-    /// Stores points, each series oldest first, in place of any with the same time. Points by the
-    /// second also bring their minute up to date.
-    pub(crate) async fn save_samples(
-        &self,
-        uid: Uid,
-        step: Step,
-        series: &HashMap<SeriesKey, Vec<Point>>,
-    ) -> Result<()> {
+    /// Points by the second also bring their minute up to date.
+    pub(crate) async fn save_samples(&self, uid: Uid, step: Step, samples: &Samples) -> Result<()> {
         let mut transaction = self.writers.begin().await?;
         // Writing first takes SQLite's lock at once; a reader that turns writer can be refused.
         let lock = sqlx::query("UPDATE targets SET port = port WHERE uid = $1").bind(uid.0);
         if lock.execute(&mut *transaction).await?.rows_affected() == 0 {
             return Ok(());
         }
-        for (key, points) in series {
+        save_plateaus(&mut transaction, uid, samples).await?;
+        for (key, points) in &samples.points {
             let start = |point: &Point| row_start(step, point.second);
             for points in points.chunk_by(|a, b| start(a) == start(b)) {
                 let row = merge(&mut transaction, uid, key, step, points).await?;
@@ -89,23 +104,59 @@ impl Store {
         Ok(all)
     }
 
-    /// Drops points that are past their step's retention.
-    pub(super) async fn prune_samples(&self, now: Timestamp) -> Result<()> {
-        for step in [Step::Second, Step::Minute] {
-            let keep_from = row_start(step, now.as_second() - step.retention_secs());
-            loop {
-                let done = sqlx::query(
-                    "DELETE FROM samples WHERE step = $1 AND start < $2
-                     AND start < $3 + (SELECT MIN(start) FROM samples WHERE step = $1)",
-                );
-                let done = done.bind(step.secs()).bind(keep_from).bind(PRUNE_SLICE_SECS);
-                if done.execute(&self.writers).await?.rows_affected() == 0 {
-                    break;
-                }
-            }
-        }
-        Ok(())
+    /// The plateaus of a metric that reach into `seconds`, each with its entity.
+    pub(crate) async fn plateaus(
+        &self,
+        uid: Uid,
+        metric: &str,
+        seconds: Range<i64>,
+    ) -> Result<Vec<(String, Plateau)>> {
+        let query = sqlx::query_as(
+            "SELECT entity, since, until, value FROM plateaus
+             WHERE target = $1 AND metric = $2 AND until > $3 AND since < $4",
+        );
+        let query = query.bind(uid.0).bind(metric).bind(seconds.start).bind(seconds.end);
+        let rows: Vec<(String, i64, i64, f64)> = query.fetch_all(&self.readers).await?;
+        Ok(rows
+            .into_iter()
+            .map(|(entity, since, until, value)| (entity, Plateau { value, since, until }))
+            .collect())
     }
+
+    /// The start of the oldest row of a metric by the minute, which is up to an hour before its
+    /// first point.
+    pub(crate) async fn oldest_minutes(&self, uid: Uid, metric: &str) -> Result<Option<i64>> {
+        let query = sqlx::query_scalar(
+            "SELECT start FROM samples WHERE target = $1 AND metric = $2 AND step = $3 AND entity = ''
+             ORDER BY start LIMIT 1",
+        );
+        let query = query.bind(uid.0).bind(metric).bind(Step::Minute.secs());
+        Ok(query.fetch_optional(&self.readers).await?)
+    }
+}
+
+async fn save_plateaus(connection: &mut AnyConnection, uid: Uid, samples: &Samples) -> Result<()> {
+    if let Some(second) = samples.restarted {
+        let query = sqlx::query("UPDATE plateaus SET until = $1 WHERE target = $2 AND until > $1");
+        query.bind(second).bind(uid.0).execute(&mut *connection).await?;
+    }
+    for ((key, since), plateau) in &samples.plateaus {
+        sqlx::query(
+            "INSERT INTO plateaus (target, metric, entity, since, until, value)
+             VALUES ($1, $2, $3, $4, $5, $6)
+             ON CONFLICT (target, metric, entity, since) DO UPDATE
+             SET until = excluded.until, value = excluded.value",
+        )
+        .bind(uid.0)
+        .bind(key.metric)
+        .bind(&key.entity)
+        .bind(*since)
+        .bind(plateau.until)
+        .bind(plateau.value)
+        .execute(&mut *connection)
+        .await?;
+    }
+    Ok(())
 }
 
 /// Lays `points`, which all belong in one row, over that row. Returns what the row now holds.
@@ -149,7 +200,7 @@ async fn merge(
     Ok(row)
 }
 
-fn row_start(step: Step, second: i64) -> i64 {
+pub(super) fn row_start(step: Step, second: i64) -> i64 {
     second - second.rem_euclid(step.secs() * POINTS_IN_A_ROW)
 }
 

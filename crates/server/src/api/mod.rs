@@ -79,12 +79,15 @@ async fn finish(request: Request, next: Next) -> Response {
     response
 }
 
+/// Anyone may ask, so it names the kinds of trouble and no namespace.
 async fn ready(State(shared): State<Arc<Shared>>) -> (StatusCode, Json<Value>) {
-    if shared.is_announced() && shared.control.ready().await.is_ok() {
-        (StatusCode::OK, status("ready"))
-    } else {
-        (StatusCode::SERVICE_UNAVAILABLE, status("not ready"))
-    }
+    let troubles = match shared.control.readiness().await {
+        _ if !shared.is_announced() => vec!["starting"],
+        Ok(kinds) if kinds.is_empty() => return (StatusCode::OK, status("ready")),
+        Ok(kinds) => kinds.into_iter().map(|kind| kind.name()).collect(),
+        Err(_) => vec!["database"],
+    };
+    (StatusCode::SERVICE_UNAVAILABLE, Json(json!({"status": "not ready", "troubles": troubles})))
 }
 
 fn status(word: &str) -> Json<Value> {

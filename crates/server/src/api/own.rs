@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use autobus_arm::ResourceId;
-use autobus_control::{Attachment, Event, Happening, HistoryQuery, Overview, Pause, Pin};
+use autobus_control::{
+    Attachment, Event, Happening, HistoryQuery, Overview, Pause, Permission, Pin,
+};
 use axum::extract::{FromRequestParts, Path, State};
 use axum::http::request::Parts;
 use axum::routing::{delete, get, post, put};
@@ -113,8 +115,14 @@ async fn notify(State(shared): App, Named(namespace): Named) -> Result<Json<Valu
 }
 
 async fn attach(State(shared): App, Payload(order): Payload<Attach>) -> Result<Json<Attached>> {
-    let Attach { id, setting, policy, apply } = order;
-    let notes = shared.control.attach(&id, Attachment { setting, policy, apply }).await?;
+    let Attach { id, setting, policy, apply, watch } = order;
+    let permission = match (apply, watch) {
+        (true, true) => return Err(Error::bad_request("`apply` and `watch` exclude each other")),
+        (true, false) => Some(Permission::Apply),
+        (false, true) => Some(Permission::Watch),
+        (false, false) => None,
+    };
+    let notes = shared.control.attach(&id, Attachment { setting, policy, permission }).await?;
     Ok(Json(Attached { namespace: afterwards(&shared, &id).await?.0, notes }))
 }
 
@@ -135,7 +143,7 @@ async fn rotate(State(shared): App, Path(name): Path<String>) -> Result<Json<Cre
 }
 
 impl From<&Event> for Entry {
-    fn from(Event { time, what, deliveries, .. }: &Event) -> Self {
+    fn from(Event { time, what, deliveries, by, differences, .. }: &Event) -> Self {
         let sizes = match what {
             Happening::Changed(change) | Happening::Started(change) => {
                 Some((change.from, change.to))
@@ -152,6 +160,8 @@ impl From<&Event> for Entry {
             kind: what.kind().to_owned(),
             reasons: what.decision().map(|record| record.reasons()).unwrap_or_default(),
             deliveries: deliveries.clone(),
+            by: by.clone(),
+            differences: differences.clone(),
         }
     }
 }
@@ -164,7 +174,8 @@ impl From<Overview> for Namespace {
             profile: overview.profile,
             reason: overview.reason,
             reasons: overview.decision.map(|record| record.reasons()).unwrap_or_default(),
-            trouble: overview.trouble,
+            trouble: overview.troubles.first().map(|trouble| trouble.text.clone()),
+            troubles: overview.troubles,
             id: overview.id,
             local: overview.local,
             mode: overview.mode.name().to_owned(),

@@ -1,7 +1,7 @@
 //! The shapes of the routes under `/autobus/v1`, for what ARM has no shape for.
 
 use autobus_arm::ResourceId;
-use autobus_control::{Delivery, Pause, Pin};
+use autobus_control::{Author, Delivery, Difference, Pause, Pin, Trouble};
 use autobus_engine::{Policy, Units};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -47,8 +47,10 @@ pub struct Namespace {
     pub reason: String,
     /// The whole reasoning behind that.
     pub reasons: Vec<String>,
-    /// What is going wrong, and what to do about it.
+    /// The most pressing thing that is wrong, and what to do about it.
     pub trouble: Option<String>,
+    /// All that is wrong, the most pressing first.
+    pub troubles: Vec<Trouble>,
     /// Its id.
     pub id: ResourceId,
     /// Whether it is hosted here, and not on Azure.
@@ -104,6 +106,12 @@ pub struct Entry {
     pub reasons: Vec<String>,
     /// Who was told, and how that went.
     pub deliveries: Vec<Delivery>,
+    /// Who did it, if it was an edit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<Author>,
+    /// The old and new values of an edit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub differences: Vec<Difference>,
 }
 
 /// An order to scale by hand.
@@ -126,6 +134,9 @@ pub struct Attach {
     /// Whether to change the namespace, and not only watch.
     #[serde(default)]
     pub apply: bool,
+    /// Whether to go back to watching it, if autobus is scaling it.
+    #[serde(default)]
+    pub watch: bool,
 }
 
 /// The answer to an [`Attach`].

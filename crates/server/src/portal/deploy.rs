@@ -86,6 +86,7 @@ impl Upload {
             arguments,
             options: DeployOptions {
                 file: Some(self.file.clone()),
+                notify: false,
                 create_group: true,
                 namespace: Some(self.namespace.trim().to_owned()).filter(|name| !name.is_empty()),
                 skip_unsupported: self.skip_unsupported,

@@ -30,7 +30,7 @@ pub(super) async fn page(State(shared): App, Query(search): Query<Search>) -> Re
     all.iter().for_each(|each| *bearers.entry(lowercase(each)).or_default() += 1);
     let wanted = search.name.trim().to_lowercase();
     let mut found: Vec<_> = all.iter().filter(|each| lowercase(each).contains(&wanted)).collect();
-    found.sort_by_key(|each| each.trouble.is_none());
+    found.sort_by_key(|each| each.troubles.is_empty());
 
     let content = html! {
         div.title {
@@ -118,7 +118,7 @@ pub(super) fn facts(overview: &Overview, prices: &Conditions) -> Markup {
             }
             div { dt { "Active condition" } dd.words { (overview.profile_label().unwrap_or("–")) } }
         }
-        @if overview.trouble.as_ref() != Some(&overview.reason) { p.reason { (prose(&overview.reason)) } }
-        @if let Some(trouble) = &overview.trouble { p.notice.error { (prose(trouble)) } }
+        @if overview.troubles.iter().all(|it| it.text != overview.reason) { p.reason { (prose(&overview.reason)) } }
+        @for trouble in &overview.troubles { p.notice.error { (prose(&trouble.text)) } }
     }
 }

@@ -5,7 +5,8 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use super::{namespace, on_both_databases, with_target};
-use crate::store::{Filter, Store, Target, Which};
+use crate::model::Target;
+use crate::store::{Filter, Store, Which};
 
 on_both_databases!(
     an_edit_happens_whole_or_not_at_all,
@@ -19,13 +20,13 @@ async fn an_edit_happens_whole_or_not_at_all(url: &str) {
     let (id, shouted) = (namespace("Shop", "Orders"), namespace("SHOP", "ORDERS"));
     let body = json!({"text": "é \0 ' \" $1"});
 
-    let mut edit = store.edit().await.unwrap();
+    let mut edit = store.edit(None).await.unwrap();
     edit.put(&id, &body, &Value::Null).await.unwrap();
     assert!(edit.resource(&id).await.unwrap().is_some());
     assert_eq!(store.resource(&id).await.unwrap(), None);
     drop(edit);
 
-    let mut edit = store.edit().await.unwrap();
+    let mut edit = store.edit(None).await.unwrap();
     assert_eq!(edit.resource(&id).await.unwrap(), None);
     edit.put(&id, &Value::Null, &Value::Null).await.unwrap();
     edit.put(&shouted, &body, &json!("key")).await.unwrap();
@@ -34,7 +35,7 @@ async fn an_edit_happens_whole_or_not_at_all(url: &str) {
     assert_eq!(stored.id.as_str(), id.as_str());
     assert_eq!((stored.body, stored.private, stored.revision), (body, json!("key"), 1));
 
-    let mut edit = store.edit().await.unwrap();
+    let mut edit = store.edit(None).await.unwrap();
     edit.remove(&shouted).await.unwrap();
     edit.commit().await.unwrap();
     assert_eq!(store.resource(&id).await.unwrap(), None);
@@ -44,7 +45,7 @@ async fn edits_of_two_replicas_take_turns(url: &str) {
     let replicas = [Store::open(url).await.unwrap(), Store::open(url).await.unwrap()];
     let id = namespace("shop", "counter");
     let count = async |store: &Store| {
-        let mut edit = store.edit().await.unwrap();
+        let mut edit = store.edit(None).await.unwrap();
         let before = edit.resource(&id).await.unwrap().and_then(|stored| stored.body.as_i64());
         edit.put(&id, &json!(before.unwrap_or(0) + 1), &Value::Null).await.unwrap();
         edit.commit().await.unwrap();
@@ -68,7 +69,7 @@ async fn listings_are_scoped_and_paged(url: &str) {
         orders.child("queues", "Ölpreis"),
         namespace("shop", "orders2"),
     ];
-    let mut edit = store.edit().await.unwrap();
+    let mut edit = store.edit(None).await.unwrap();
     for id in &ids {
         edit.put(id, &Value::Null, &Value::Null).await.unwrap();
     }
@@ -99,8 +100,12 @@ async fn listings_are_scoped_and_paged(url: &str) {
 async fn targets_are_found_by_revision_name_and_id(url: &str) {
     let (store, remote) = with_target(url).await;
     let setting = ResourceId::resource("s", "shop", SETTING_TYPE, "Autoscale");
-    let mut edit = store.edit().await.unwrap();
-    edit.put(&setting, &json!({"enabled": true}), &Value::Null).await.unwrap();
+    let mut edit = store.edit(None).await.unwrap();
+    let profile =
+        json!({"name": "p", "capacity": {"minimum": 1, "maximum": 1, "default": 1}, "rules": []});
+    edit.put(&setting, &json!({"enabled": true, "profiles": [profile]}), &Value::Null)
+        .await
+        .unwrap();
     edit.commit().await.unwrap();
     let local = Target::new(namespace("test", "Orders"), Some("here".to_owned()));
     let local = store.add(Target { setting: Some(setting), ..local }).await;
@@ -108,10 +113,11 @@ async fn targets_are_found_by_revision_name_and_id(url: &str) {
 
     let [listed] = &store.listed(Which::EditedAfter(remote.revision)).await[..] else { panic!() };
     assert_eq!((listed.target.uid, listed.target.port), (local.uid, 50_000));
-    assert_eq!(listed.setting, Some((r#"{"enabled":true}"#.to_owned(), 2)));
+    let (parsed, revision) = listed.setting().unwrap().unwrap();
+    assert_eq!((parsed.setting.enabled, revision), (true, 2));
     assert_eq!(store.listed(Which::Named("ORDERS")).await.len(), 2);
     assert_eq!(store.listed(Which::Named("or\0ders")).await.len(), 0);
-    assert_eq!(store.listed(Which::Id(&remote.id)).await[0].setting, None);
+    assert_eq!(store.listed(Which::Id(&remote.id)).await[0].setting().unwrap(), None);
 
     // A namespace can be made again before the data of the deleted one is gone.
     let deleted = store.add(Target { deleted: true, ..local }).await;

@@ -1,18 +1,16 @@
 //! What the control loop saves: state, events, letters and samples, and how long they are kept.
 
-use std::collections::HashMap;
+use std::time::Duration;
 
 use autobus_engine::{CPU, Point, Units};
 use jiff::Timestamp;
 use sqlx::AssertSqlSafe;
 
 use super::{on_both_databases, with_target};
-use crate::event::{Cause, Change, DeliveryStatus, Happening, HistoryQuery};
-use crate::metrics::{Series, Step};
-use crate::notify::Letter;
-use crate::pilot::{Entry, State};
-use crate::store::events::{EVENTS_OF_A_KIND, RETENTION};
-use crate::store::{Fence, SeriesKey, Store, Uid, Which};
+use crate::model::{Cause, Change, DeliveryStatus, Entry, Event, Happening, HistoryQuery, Letter};
+use crate::model::{Series, SeriesKey, State, Step, Uid};
+use crate::store::prune::{EVENTS_OF_A_KIND, RETENTION};
+use crate::store::{Fence, Samples, Store, Which};
 
 on_both_databases!(
     a_save_stops_at_the_fence,
@@ -20,30 +18,36 @@ on_both_databases!(
     a_letter_waits_until_it_is_settled,
     samples_come_back_as_they_were,
     plentiful_events_do_not_crowd_out_changes,
+    a_clock_that_is_months_ahead_erases_nothing,
+    a_damaged_event_or_letter_hides_no_other,
     a_year_leaves_no_more_than_four_months_do,
 );
 
 /// A whole hour.
 const START: i64 = 1_800_000_000;
+/// So much real time that the pruning clock keeps up with any wall clock here.
+const LONG_UPTIME: Duration = Duration::from_secs(100 * 365 * 86_400);
 
 fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
 }
 
 fn entry(second: i64, what: Happening, letters: Vec<Letter>) -> Entry {
-    Entry::new(at(second).as_microsecond(), at(second), what, letters)
+    Entry { event: Event::new(at(second).as_microsecond(), at(second), what), letters }
 }
 
 /// A change with a letter.
 fn change(second: i64) -> Entry {
-    let change = Change { from: Units(1), to: Units(2), cause: Cause::Manual };
+    let change = Change::new(Units(1), Units(2), Cause::Manual);
     let letter =
         Letter::Webhook { url: "https://example.com/secret".to_owned(), body: "{}".to_owned() };
     entry(second, Happening::Changed(change), vec![letter])
 }
 
-fn cpu(entity: &str, points: &[Point]) -> HashMap<SeriesKey, Vec<Point>> {
-    HashMap::from([(SeriesKey { metric: CPU, entity: entity.to_owned() }, points.to_vec())])
+fn cpu(entity: &str, points: &[Point]) -> Samples {
+    let mut samples = Samples::default();
+    samples.add(SeriesKey { metric: CPU, entity: entity.to_owned() }, points);
+    samples
 }
 
 impl Store {
@@ -124,7 +128,7 @@ async fn a_letter_waits_until_it_is_settled(url: &str) {
 
     // The other still goes out after its namespace is gone.
     store.purge(target.uid).await.unwrap();
-    store.prune(at(START)).await.unwrap();
+    store.prune(at(START), LONG_UPTIME).await.unwrap();
     assert_eq!(due(START).await.len(), 1);
     assert_eq!(store.number("SELECT COUNT(*) FROM outbox").await, 1);
 }
@@ -174,10 +178,47 @@ async fn plentiful_events_do_not_crowd_out_changes(url: &str) {
     );
     sqlx::query(AssertSqlSafe(flood)).execute(&store.writers).await.unwrap();
 
-    store.prune(at(START + 1)).await.unwrap();
+    store.prune(at(START + 1), LONG_UPTIME).await.unwrap();
     assert_eq!(store.number("SELECT COUNT(*) FROM events").await, EVENTS_OF_A_KIND + 1);
     assert_eq!(store.number("SELECT MIN(id) FROM events WHERE kind = 'held'").await, first + 51);
     assert_eq!(store.number("SELECT id FROM events WHERE kind = 'changed'").await, first);
+}
+
+async fn a_clock_that_is_months_ahead_erases_nothing(url: &str) {
+    let (store, target) = with_target(url).await;
+    let point = Point::single(START, 50.0, Units(1));
+    store.save_samples(target.uid, Step::Minute, &cpu("", &[point])).await.unwrap();
+    store.enter(target.uid, &[change(START)]).await;
+    store.prune(at(START), LONG_UPTIME).await.unwrap();
+    let rows = async || {
+        store.number("SELECT (SELECT COUNT(*) FROM events) + (SELECT COUNT(*) FROM samples)").await
+    };
+
+    let ahead = at(START + 100 * 86_400);
+    for uptime in [Duration::ZERO, Duration::from_secs(86_400)] {
+        store.prune(ahead, uptime).await.unwrap();
+        assert_eq!(rows().await, 2);
+    }
+    // If that is the true time after all, pruning catches up.
+    store.prune(ahead, Duration::from_secs(50 * 86_400)).await.unwrap();
+    assert_eq!(rows().await, 0);
+}
+
+async fn a_damaged_event_or_letter_hides_no_other(url: &str) {
+    let (store, target) = with_target(url).await;
+    store.enter(target.uid, &[change(START)]).await;
+    for damage in ["UPDATE events SET body = '{'", "UPDATE outbox SET letter = '{'"] {
+        sqlx::query(damage).execute(&store.writers).await.unwrap();
+    }
+    store.enter(target.uid, &[change(START + 1)]).await;
+
+    let events = store.events(target.uid, HistoryQuery::default()).await.unwrap();
+    assert_eq!(
+        events.iter().map(|event| event.what.kind()).collect::<Vec<_>>(),
+        ["noted", "changed"]
+    );
+    store.due_letters(at(START + 1), 9).await.unwrap();
+    assert_eq!(store.due_letters(at(START + 1), 9).await.unwrap().len(), 1);
 }
 
 /// To be quick, each week has only a few hours of activity.
@@ -204,7 +245,7 @@ async fn a_year_leaves_no_more_than_four_months_do(url: &str) {
         while let Some(posted) = store.due_letters(at(now), 9).await.unwrap().pop() {
             store.attempted(&posted, None).await.unwrap();
         }
-        store.prune(at(now)).await.unwrap();
+        store.prune(at(now), LONG_UPTIME).await.unwrap();
         sizes.push(size().await);
     }
     let ((rows, pages), (rows_at_end, pages_at_end)) = (sizes[17], sizes[52]);

@@ -5,11 +5,13 @@ mod history;
 mod opening;
 #[cfg(unix)]
 mod postgres;
+mod upgrading;
 
 use autobus_arm::{NAMESPACE_TYPE, ResourceId};
 use sqlx::SqlSafeStr;
 
-use super::{Listed, Store, Target, Which};
+use crate::model::Target;
+use crate::store::{Store, TargetRow, Which};
 
 /// Makes two tests of each function, which takes the URL of an empty database.
 macro_rules! on_both_databases {
@@ -41,20 +43,16 @@ fn namespace(group: &str, name: &str) -> ResourceId {
 impl Store {
     /// Writes a target in an edit of its own, and returns it as it is then stored.
     async fn add(&self, target: Target) -> Target {
-        let mut edit = self.edit().await.unwrap();
+        let mut edit = self.edit(None).await.unwrap();
         edit.put_target(&target).await.unwrap();
         let revision = edit.revision();
         edit.commit().await.unwrap();
         Target { revision, ..target }
     }
 
-    async fn listed(&self, which: Which<'_>) -> Vec<Listed> {
+    async fn listed(&self, which: Which<'_>) -> Vec<TargetRow> {
         let mut all = Vec::new();
-        let keep = |listed| {
-            all.push(listed);
-            Ok(())
-        };
-        self.visit_targets(which, keep).await.unwrap();
+        self.visit_targets(which, |row| all.push(row)).await.unwrap();
         all
     }
 

@@ -11,6 +11,7 @@ on_both_databases!(
     replicas_agree_on_a_property,
     of_two_claims_on_the_lease_one_wins,
     only_the_same_machine_takes_a_lease_that_was_left_behind,
+    a_copy_of_the_leaders_folder_is_refused,
 );
 
 async fn a_database_from_a_newer_release_is_refused(url: &str) {
@@ -49,13 +50,26 @@ async fn of_two_claims_on_the_lease_one_wins(url: &str) {
 async fn only_the_same_machine_takes_a_lease_that_was_left_behind(url: &str) {
     let store = Store::open(url).await.unwrap();
     let holds_on = async |machine| {
-        let lease = Lease::open(&store, machine).await.unwrap();
+        let lease = Lease::open(&store, machine, false).await.unwrap();
         store.lease().await.unwrap().holder == lease.holder()
     };
     assert_eq!(
         [holds_on("m").await, holds_on("n").await, holds_on("m").await],
         [true, false, true]
     );
+}
+
+async fn a_copy_of_the_leaders_folder_is_refused(url: &str) {
+    let store = Store::open(url).await.unwrap();
+    let original = Lease::open(&store, "m", true).await.unwrap();
+    let keeper = tokio::spawn(original.clone().keep(store.clone(), "m".to_owned()));
+    let refusal = Lease::open(&store, "m", true).await.err().unwrap();
+    assert!(refusal.message.contains("a copy of this data folder"), "{refusal}");
+    assert_eq!(store.lease().await.unwrap().holder, original.holder());
+
+    keeper.abort();
+    _ = keeper.await;
+    assert!(Lease::open(&store, "m", true).await.unwrap().is_held());
 }
 
 #[tokio::test]

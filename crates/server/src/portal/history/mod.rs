@@ -124,7 +124,7 @@ fn fitting_minutes(namespace: &Namespace, events: &[Event]) -> u16 {
     SPANS[..3].iter().map(|it| it.0).find(fits).unwrap_or(SPANS[3].0)
 }
 
-fn entry(Event { id, time, what, deliveries }: &Event, zone: &Zone) -> Markup {
+fn entry(Event { id, time, what, deliveries, .. }: &Event, zone: &Zone) -> Markup {
     let (tone, label) = match what {
         Happening::Changed(change) => ("change", format!("{} → {}", change.from, change.to)),
         Happening::Started(_) => ("", "Resizing".to_owned()),
@@ -133,9 +133,11 @@ fn entry(Event { id, time, what, deliveries }: &Event, zone: &Zone) -> Markup {
         Happening::Failed(..) => ("error", "Failed".to_owned()),
         Happening::MetricsMissing(_) => ("warning", "No metrics".to_owned()),
         Happening::Yielded(_) => ("warning", "Watching".to_owned()),
-        Happening::Recovered | Happening::Lapsed | Happening::MetricsBack => {
-            ("good", "Recovered".to_owned())
-        }
+        Happening::Alerted(trouble) => ("error", trouble.kind.label().to_owned()),
+        Happening::Recovered
+        | Happening::Lapsed
+        | Happening::MetricsBack
+        | Happening::Cleared(_) => ("good", "Recovered".to_owned()),
         Happening::Noted(_) => ("", "Note".to_owned()),
     };
     html! {

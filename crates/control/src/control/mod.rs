@@ -1,0 +1,17 @@
+//! The operations that every door goes through, and the controller's start and end.
+
+mod attachment;
+mod deployments;
+mod handle;
+mod health;
+mod keys;
+mod lifecycle;
+mod metrics;
+mod orders;
+mod overview;
+mod resources;
+
+pub use self::attachment::{Attachment, Permission};
+pub use self::handle::Control;
+pub use self::metrics::MetricQuery;
+pub use self::resources::{Listing, Page};

@@ -1,0 +1,26 @@
+//! What the controller stores, as plain data: targets, who decides their size, and their history.
+
+mod author;
+mod authority;
+mod difference;
+mod event;
+mod letter;
+mod meter;
+mod resize;
+mod series;
+mod state;
+mod target;
+mod trouble;
+
+pub use self::author::{Author, Door};
+pub(crate) use self::authority::{Authority, Decider, Instruction, ManualScale, Order, WatchCause};
+pub use self::authority::{Mode, Pin};
+pub use self::difference::{ChangeType, Difference, hide_webhooks};
+pub use self::event::{Cause, Change, Delivery, DeliveryStatus, Event, Happening, HistoryQuery};
+pub(crate) use self::letter::{Entry, Letter};
+pub(crate) use self::resize::{Method, Resize, ResizeStage};
+pub use self::series::Series;
+pub(crate) use self::series::{Plateau, SeriesKey, Step, overlay};
+pub(crate) use self::state::{Attendance, Failures, Gap, Load, State};
+pub(crate) use self::target::{Attached, Orders, Target, Uid};
+pub use self::trouble::{Trouble, TroubleKind};

@@ -1,0 +1,92 @@
+//! Somebody is always scaling, or people are told.
+
+use serde_json::{Value, json};
+
+use super::assert_says;
+use super::notifications::{Receiver, notifying};
+use super::stand_in::{Namespace, StandIn};
+use crate::harness::Serve;
+
+/// A namespace at half load that autobus scales, with a webhook that asks for alerts.
+fn applied(azure: &StandIn, hook: &Receiver) -> (Serve, String) {
+    let webhook = json!({"serviceUri": hook.url, "properties": {"autobus.alerts": "true"}});
+    let id =
+        azure.add(Namespace { cpu: |_| Some(50.0), ..notifying(json!({"webhooks": [webhook]})) });
+    let serve = azure.serve().started();
+    serve.apply(&id);
+    (serve, id)
+}
+
+fn headings(bodies: &[Value]) -> Vec<String> {
+    let heading =
+        |body: &Value| format!("{} {}", body["operation"], body["status"]).replace('"', "");
+    bodies.iter().map(heading).collect()
+}
+
+#[test]
+fn attaching_again_neither_stops_the_scaling_nor_drops_the_policy() {
+    let azure = StandIn::start();
+    let id = azure.add(Namespace::orders());
+    let serve = azure.serve().started();
+    serve.run(&["azure", "attach", &id, "--policy", "azure"]).ok();
+    serve.apply(&id);
+
+    assert_says(serve.run(&["azure", "attach", &id]).failed(1), "--watch");
+    let status = serve.status("orders");
+    assert_eq!((&status["mode"], &status["policy"]), (&json!("acting"), &json!("azure")));
+}
+
+#[test]
+fn going_back_to_watching_with_azures_setting_off_is_told_until_somebody_scales() {
+    let (azure, hook) = (StandIn::start(), Receiver::start(&[]));
+    let (serve, id) = applied(&azure, &hook);
+    serve.run(&["azure", "attach", &id, "--watch"]).ok();
+    assert_eq!(serve.troubles("orders"), ["unattended"]);
+    assert_says(serve.run(&["status"]).ok().replace('\n', " "), "Nobody is scaling it");
+
+    azure.edit(&id, |orders| orders.enable(true));
+    serve.evaluate("orders");
+    assert_eq!(serve.troubles("orders"), [""; 0]);
+    assert_eq!(headings(&hook.await_bodies(2)), ["Unattended Activated", "Unattended Resolved"]);
+}
+
+#[test]
+fn a_setting_that_is_switched_off_or_a_scale_out_that_is_paused_is_told() {
+    let (azure, hook) = (StandIn::start(), Receiver::start(&[]));
+    let (serve, _) = applied(&azure, &hook);
+    serve.switch_setting("orders", false);
+    hook.await_bodies(1);
+    assert_eq!(serve.troubles("orders"), ["unattended"]);
+    serve.switch_setting("orders", true);
+    hook.await_bodies(2);
+
+    serve.run(&["pause", "orders", "out"]).ok();
+    let bodies = hook.await_bodies(3);
+    assert_eq!(
+        headings(&bodies),
+        ["Unattended Activated", "Unattended Resolved", "Unattended Activated"]
+    );
+    assert_says(&bodies[2]["context"]["details"], "paused");
+}
+
+#[test]
+fn a_manual_scale_is_told_to_everyone() {
+    let (azure, hook) = (StandIn::start(), Receiver::start(&[]));
+    let (serve, _) = applied(&azure, &hook);
+    serve.run(&["scale", "orders", "4"]).ok();
+    assert_eq!(headings(&hook.await_bodies(2)), ["Unattended Activated", "Scale Out Activated"]);
+}
+
+#[test]
+fn detaching_is_told_unless_azure_has_taken_over() {
+    let (azure, hook) = (StandIn::start(), Receiver::start(&[]));
+    let (serve, id) = applied(&azure, &hook);
+    azure.edit(&id, |orders| orders.enable(true));
+    serve.run(&["azure", "detach", "orders"]).ok();
+
+    azure.edit(&id, |orders| orders.enable(false));
+    serve.apply(&id);
+    assert_eq!(serve.events("orders", "unattended").len(), 0);
+    serve.run(&["azure", "detach", "orders"]).ok();
+    assert_says(json!(hook.await_bodies(1)), "no longer has a setting");
+}
