@@ -30,12 +30,12 @@ fn times_with_no_zone_are_refused_where_a_schedule_depends_on_them() {
 /// Short rows cost the most memory for their size.
 #[test]
 #[cfg(target_os = "linux")]
-fn a_file_of_short_rows_takes_under_eight_times_its_size_in_memory() {
+fn a_file_of_short_rows_takes_under_six_times_its_size_in_memory() {
     let rows = (0..1_000_000).map(|second| format!("{},1\n", 1_894_525_200 + second));
     let text = "timestamp,demand\n".to_owned() + &rows.collect::<String>();
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, &text).unwrap();
-    let capped = format!("ulimit -d {}; exec \"$@\"", 8 * text.len() / 1024);
+    let capped = format!("ulimit -d {}; exec \"$@\"", 6 * text.len() / 1024);
     let run = Run::of(
         Command::new("sh")
             .args(["-c", &capped, "sh", env!("CARGO_BIN_EXE_autobus")])

@@ -10,7 +10,8 @@ use jiff::tz::Offset;
 use super::words::{self, Translated, split_where};
 use super::{DateNumbers, WrittenDate, WrittenTime};
 
-const CLOCK_FORMATS: [&str; 6] = ["%H:%M:%S%.f", "%H:%M", "%H.%M.%S%.f", "%H.%M", "%H %M", "%H"];
+const CLOCK_FORMATS: [&str; 8] =
+    ["%H:%M:%S%.f", "%H:%M", "%H:%M:%S:%f", "%H.%M.%S%.f", "%H.%M", "%H %M %S", "%H %M", "%H"];
 const OFFSET_FORMATS: [&str; 2] = ["%:::z", "%z"];
 /// No time is written this long.
 const MAX_LENGTH: usize = 100;
