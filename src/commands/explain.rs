@@ -6,8 +6,8 @@ use anyhow::{Context, ensure};
 use autobus_arm::words::did_you_mean;
 use autobus_engine::words::{self, capitalised};
 use autobus_engine::{
-    Ladder, Metric, Options, Period, Point, Policy, Record, Sampling, Setting, State, Units, Zone,
-    decide,
+    Ladder, Lessons, Metric, Options, Period, Point, Policy, Record, Sampling, Setting, Signal,
+    State, Units, Zone, decide,
 };
 use jiff::civil::DateTime;
 use jiff::{SignedDuration, Timestamp};
@@ -126,7 +126,8 @@ fn explain(
         args.previous_units.filter(|_| earlier).unwrap_or(units)
     };
 
-    let longest = setting.rules().map(|rule| rule.trigger.window.as_secs()).max().unwrap_or(0);
+    let hour = 60 * Lessons::HOUR as i64;
+    let longest = setting.rules().map(|rule| rule.trigger.window.as_secs()).fold(hour, i64::max);
     let (step, end) = (sampling.resolution.as_secs(), sampling.horizon(at));
     let points = |given: &Given| -> Vec<Point> {
         let point = |back: i64| {
@@ -136,7 +137,8 @@ fn explain(
         };
         (1..=longest / step).rev().filter_map(point).collect()
     };
-    let metrics_read = || setting.rules().map(|rule| &rule.trigger.metric);
+    let signals = Signal::ON_AZURE.map(Signal::metric);
+    let metrics_read = || setting.rules().map(|rule| &rule.trigger.metric).chain(signals);
     let series = |metric: &Metric| {
         let given = args.metrics.iter().filter(|given| given.names(metric));
         // A name with dimensions wins over the one without.
@@ -147,7 +149,7 @@ fn explain(
         let names: Vec<_> =
             metrics_read().map(|it| format!("{}{}", it.name, words::dimensions(it))).collect();
         let hint = did_you_mean(&given.name, names.iter().map(String::as_str));
-        eprintln!("note: no rule reads `{}`{hint}", given.name);
+        eprintln!("note: no rule and no guard reads `{}`{hint}", given.name);
     }
 
     let record = Record::new(decide(setting, &state, &metrics, at, &options), setting, &options);

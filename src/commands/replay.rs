@@ -1,11 +1,12 @@
 //! What `backtest` and `tune` share: their inputs, the conditions of a replay and its output files.
 
 use std::fs;
+use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use autobus_advisor::History;
-use autobus_advisor::backtest::{Conditions, Figures, Outcome};
+use autobus_advisor::backtest::{Conditions, Figures, Model, Outcome};
 use autobus_engine::{Billing, Units};
 use comfy_table::CellAlignment;
 use jiff::SignedDuration;
@@ -31,6 +32,26 @@ pub(super) struct ReplayArgs {
     #[arg(long, default_value = "2m", value_name = "TIME", value_parser = duration, help_heading = HEADING)]
     delay: SignedDuration,
 
+    /// The CPU at full load, where throttling starts. It never reads more
+    #[arg(long, default_value_t = 100.0, value_name = "PERCENT", value_parser = percent, help_heading = HEADING)]
+    throttle_at: f64,
+
+    /// The CPU with no load
+    #[arg(long, default_value_t = 0.0, value_name = "PERCENT", value_parser = percent, help_heading = HEADING)]
+    idle_cpu: f64,
+
+    /// Work that is not served queues up, and is not lost
+    #[arg(long, help_heading = HEADING)]
+    backlog: bool,
+
+    /// Guards and forecasts go one size at a time, as with `serve --single-steps`
+    #[arg(long, help_heading = HEADING)]
+    single_steps: bool,
+
+    /// The namespace's queues and topics. Each unit holds 1,000, which limits a scale-in
+    #[arg(long, value_name = "N", help_heading = HEADING)]
+    entities: Option<u32>,
+
     /// The units at the start [default: as recorded, or else the profile's default]
     #[arg(long, value_name = "N", help_heading = HEADING)]
     start_units: Option<Units>,
@@ -47,6 +68,10 @@ pub(super) struct ReplayArgs {
     #[arg(long, default_value_t = Conditions::LIST_PRICE, value_name = "X", value_parser = price, help_heading = HEADING)]
     price: f64,
 
+    /// The sign or the code of the price's currency
+    #[arg(long, default_value = "$", value_name = "SIGN", help_heading = HEADING)]
+    currency: String,
+
     /// How many unit-hours it is worth paying to avoid one overloaded minute [default: 2, or 1 if prorated]
     #[arg(long, value_name = "UNIT_HOURS", value_parser = price, help_heading = HEADING)]
     overload_price: Option<f64>,
@@ -57,7 +82,7 @@ pub(super) struct ReplayArgs {
 
     /// Write a self-contained page with charts
     #[arg(long, value_name = "HTML", help_heading = HEADING)]
-    report: Option<PathBuf>,
+    pub(super) report: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -101,10 +126,19 @@ impl ReplayArgs {
         let conditions = Conditions {
             lag: self.lag,
             delay: self.delay,
+            model: Model {
+                throttle_at: self.throttle_at,
+                idle_cpu: self.idle_cpu,
+                backlog: self.backlog,
+                slow_resize: None,
+            },
             start_units: self.start_units,
+            floor: self.entities.map(Units::for_entities),
+            single_steps: self.single_steps,
             warmup: self.warmup,
             billing,
             price: self.price,
+            currency: self.currency.clone(),
             overload_price: self.overload_price.unwrap_or(billing.overload_price()),
             ladder: loaded.found.ladder,
             zone: loaded.setting.zone().or(self.metrics.time_zone.as_ref()).cloned(),
@@ -144,27 +178,44 @@ pub(super) fn write(path: &Path, text: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// A verdict, the figures behind it and what they rest on.
-pub(super) fn summary<'a>(
-    verdict: &str,
+/// As [`write`], for text with secrets. Only its owner may read the file, even if it replaces one
+/// that all could.
+pub(super) fn write_private(path: &Path, text: &str) -> anyhow::Result<()> {
+    let replace = || -> std::io::Result<()> {
+        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+        file.write_all(text.as_bytes())?;
+        Ok(file.persist(path).map(drop)?)
+    };
+    replace().with_context(|| format!("cannot write {}", path.display()))?;
+    eprintln!("Wrote {}, for you alone to read: its webhooks may hold secrets", path.display());
+    Ok(())
+}
+
+/// Figures as a table, a row for each name.
+pub(super) fn table<'a>(
     rows: impl Iterator<Item = (&'a str, Figures)>,
     conditions: &Conditions,
-    caveats: &[String],
 ) -> String {
     let rows = rows.map(|(name, figures)| {
         std::iter::once(name.to_owned()).chain(figures.cells(conditions)).collect::<Vec<_>>()
     });
     let mut table = output::table([&[""], &Figures::HEADINGS[..]].concat(), rows);
     table.column_iter_mut().skip(1).for_each(|it| it.set_cell_alignment(CellAlignment::Right));
-    format!(
-        "{verdict}\n\n{}\n\n{}\n{}",
-        table.trim_fmt(),
-        conditions.describe(),
-        caveats.join("\n")
-    )
+    table.trim_fmt()
 }
 
-fn price(text: &str) -> anyhow::Result<f64> {
+/// What was found, a paragraph each, and then what it rests on.
+pub(super) fn summary(found: &[String], conditions: &Conditions, caveats: &[String]) -> String {
+    format!("{}\n\n{}\n{}", found.join("\n\n"), conditions.describe(), caveats.join("\n"))
+}
+
+fn percent(text: &str) -> anyhow::Result<f64> {
+    let number = text.trim_end_matches('%').parse().ok();
+    number.filter(|it| (0.0..=100.0).contains(it)).context("write a percentage from 0 to 100")
+}
+
+pub(super) fn price(text: &str) -> anyhow::Result<f64> {
     let price = text.parse().ok().filter(|price| (0.0..=1e9).contains(price));
     price.context("write a number from 0 to 1000000000")
 }

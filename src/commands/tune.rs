@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use autobus_advisor::backtest::Figures;
+use autobus_advisor::backtest::{Assumptions, BaselineKind, Figures};
 use autobus_advisor::lint::{self, Severity};
 use autobus_advisor::report;
-use autobus_advisor::tune::Tuning;
+use autobus_advisor::tune::{Aim, Tuning};
 use autobus_arm::autoscale::Found;
-use autobus_engine::words::{self, capitalised};
 use autobus_engine::{Policy, Predictive, PredictiveMode};
 use autobus_terraform::FileFormat;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -29,16 +28,26 @@ pub(crate) struct Args {
     #[arg(long, value_name = "POLICY", default_value = "azure")]
     policy: Policy,
 
+    /// Let maximums, fixed sizes and a weekly schedule that forces jumps change too
+    #[arg(long)]
+    reshape: bool,
+
     #[command(flatten)]
     replay: ReplayArgs,
 }
 
 #[derive(Serialize)]
 struct Document {
+    baseline: BaselineKind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    recorded: Option<Figures>,
     before: Figures,
     after: Figures,
     validation: Figures,
     improved: bool,
+    changes: Vec<String>,
+    assumptions: Assumptions,
+    unknown_minutes: usize,
     verdict: String,
     caveats: Vec<String>,
 }
@@ -49,7 +58,9 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
     let style = ProgressStyle::with_template("Searching {bar:40} {percent}%")?;
     let bar = ProgressBar::new(STEPS).with_style(style);
     let progress = |done: f64| bar.set_position((done * STEPS as f64) as u64);
-    let tuning = Tuning::run(&loaded.setting, &history, &conditions, args.policy, progress);
+    let frontier = args.replay.report.is_some();
+    let aim = Aim { reshape: args.reshape, frontier, ..Aim::new(args.policy) };
+    let tuning = Tuning::search(&loaded.setting, &history, &conditions, aim, progress);
     bar.finish_and_clear();
     let tuning = tuning?;
 
@@ -62,7 +73,9 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
         eprintln!("note: the predictive mode is left out, since Azure has none for Service Bus");
     }
     let resource = loaded.found.revised(&setting);
-    replay::write(&args.out, &loaded.export(&resource, file_format)?)?;
+    let write =
+        if has_webhooks(&resource.to_value()) { replay::write_private } else { replay::write };
+    write(&args.out, &loaded.export(&resource, file_format)?)?;
     let written = Found { ladder: loaded.found.ladder, ..Found::alone(&resource) };
     for finding in lint::check(&written).iter().filter(|it| it.severity != Severity::Note) {
         eprintln!("note: `check` still finds {}: {}", finding.code, finding.message);
@@ -71,22 +84,32 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
     args.replay.write_report(|subject| report::tuning(&tuning, subject))?;
 
     let document = Document {
+        baseline: tuning.before.baseline.kind,
+        recorded: tuning.before.recorded.as_ref().map(|outcome| outcome.figures),
         before: tuning.original().outcome.figures,
         after: tuning.after.outcome.figures,
         validation: tuning.validation,
         improved: tuning.improved,
+        changes: tuning.changes(),
+        assumptions: tuning.before.assumptions(),
+        unknown_minutes: tuning.before.unknown_minutes(),
         verdict: tuning.verdict(),
         caveats: tuning.caveats(),
     };
     format.print(&document, |document| {
-        let mut found = document.verdict.clone();
-        for profile in tuning.setting.profiles.iter().filter(|_| tuning.improved) {
-            found += &format!("\n\n{}: {}", profile.label(), words::profile(profile));
-            for rule in &profile.rules {
-                found += &format!("\n  - {}", capitalised(&words::rule(rule)));
-            }
+        let table = replay::table(tuning.rows().into_iter(), &conditions);
+        let mut found = vec![tuning.findings().join("\n"), table];
+        if !document.changes.is_empty() {
+            found.push(format!("What changes:\n  - {}", document.changes.join("\n  - ")));
         }
-        replay::summary(&found, tuning.rows().into_iter(), &conditions, &document.caveats)
+        replay::summary(&found, &conditions, &document.caveats)
     })?;
     Ok(Status::Fine)
+}
+
+/// Whether a setting calls a webhook, whose address and properties are often a secret.
+fn has_webhooks(resource: &serde_json::Value) -> bool {
+    let mut notifications =
+        resource["properties"]["notifications"].as_array().into_iter().flatten();
+    notifications.any(|it| it["webhooks"].as_array().is_some_and(|webhooks| !webhooks.is_empty()))
 }

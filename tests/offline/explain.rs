@@ -90,7 +90,7 @@ fn each_queue_can_have_its_own_value() {
     ] {
         assert!(run.stdout.contains(words), "{}", run.stdout);
     }
-    assert!(!run.stderr.contains("no rule reads"), "{}", run.stderr);
+    assert!(!run.stderr.contains("no guard reads"), "{}", run.stderr);
 }
 
 /// Explains a bare profile of 1 to 3, whose rule reads a resource of this type.

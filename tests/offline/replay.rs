@@ -50,10 +50,64 @@ fn what_cannot_be_replayed_is_refused_with_its_cause() {
         ("--start-units=3", "cannot have 3 units"),
         ("--recorded-units=3", "cannot have 3 units"),
         ("--price=-1", "write a number"),
+        ("--throttle-at=120", "a percentage from 0 to 100"),
+        ("--idle-cpu=100", "the idle CPU must be below"),
     ] {
         let run = autobus(&["backtest", ORDERS, HISTORY, option]);
         assert!(run.status == 2 && run.stderr.contains(cause), "{option}: {}", run.stderr);
     }
+}
+
+#[test]
+fn the_model_can_be_changed_and_every_figure_carries_it() {
+    let backtest = |more: &[&str]| {
+        autobus(&[&["backtest", ORDERS, HISTORY, "--format=json", "--policy=azure"], more].concat())
+            .json()
+    };
+    let (kind, early) = (backtest(&["--stress"]), backtest(&["--throttle-at=85%"]));
+    assert_eq!(
+        (&kind["baseline"], &early["assumptions"]["throttle_at"]),
+        (&json!("azure"), &json!(85.0))
+    );
+    assert_ne!(kind["policies"], early["policies"]);
+    assert_eq!(kind["stress"][0]["policies"], early["policies"]);
+    assert_eq!(kind["stress"][1]["policies"], backtest(&["--idle-cpu=15"])["policies"]);
+    assert_eq!(kind["stress"][2]["policies"], backtest(&["--backlog"])["policies"]);
+}
+
+#[test]
+fn a_limit_is_judged_on_the_named_policy_or_else_the_settings_own() {
+    let backtest =
+        |more: &[&str]| autobus(&[&["backtest", ORDERS, HISTORY, "--format=json"], more].concat());
+    let rules = &backtest(&[]).json()["policies"]["rules"];
+    let (minutes, cost) = (rules["overload_minutes"].as_u64().unwrap(), &rules["cost"]);
+    let exact = [format!("--max-overload={minutes}m"), format!("--max-cost={cost}")];
+    assert_eq!(backtest(&[&exact[0], &exact[1]]).status, 0);
+    assert_eq!(backtest(&[&exact[0], "--policy=azure"]).status, 1);
+    let run = backtest(&[&format!("--max-overload={}m", minutes - 1), "--max-cost=100"]);
+    assert_eq!(run.status, 1);
+    assert!(run.stderr.contains("the rules policy is overloaded for"), "{}", run.stderr);
+    assert!(run.stderr.contains("--max-cost is $100"), "{}", run.stderr);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_tuned_setting_with_a_webhook_is_for_its_owner_alone() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let folder = tempfile::tempdir().unwrap();
+    let mut setting: Value = serde_json::from_slice(&fs::read(ORDERS).unwrap()).unwrap();
+    let webhook = json!({"serviceUri": "https://hooks.example.com/?code=secret"});
+    setting["properties"]["notifications"] = json!([{"operation": "Scale", "webhooks": [webhook]}]);
+    fs::write(folder.path().join("mine.json"), setting.to_string()).unwrap();
+    let out = folder.path().join("tuned.json");
+    fs::write(&out, "an earlier one").unwrap();
+    fs::set_permissions(&out, fs::Permissions::from_mode(0o644)).unwrap();
+
+    let arguments = ["tune", "mine.json", HISTORY, "--out=tuned.json", "--warmup=11d"];
+    assert_eq!(Run::of(command().current_dir(&folder).args(arguments)).status, 0);
+    assert!(fs::read_to_string(&out).unwrap().contains("code=secret"));
+    assert_eq!(fs::metadata(&out).unwrap().permissions().mode() & 0o777, 0o600);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! A namespace's recorded past, minute by minute: what a backtest replays.
 
 use autobus_engine::words::resource_name;
-use autobus_engine::{CPU, Metric, Point, Sampling, Units};
+use autobus_engine::{CPU, Load, Metric, Point, Units};
 use jiff::Timestamp;
 
 /// Recorded metrics on a grid of whole minutes. Every column starts at `start`.
@@ -63,8 +63,7 @@ impl History {
         history.units = history.lay(cpu, |it| it[0].units);
         history.demand = history.lay(cpu, |it| mean(it) * f64::from(it[0].units) / 100.0);
         let minutes = cpu.chunk_by(|a, b| minute_of(a) == minute_of(b));
-        history.saturated_minutes =
-            minutes.filter(|it| mean(it) >= Sampling::LOCAL.saturation).count();
+        history.saturated_minutes = minutes.filter(|it| mean(it) >= Load::SATURATED).count();
         history.add(&Metric::named(CPU), Vec::new(), cpu);
         Some(history)
     }
@@ -110,19 +109,6 @@ impl History {
     /// Whether CPU was recorded at all.
     pub fn has_demand(&self) -> bool {
         self.demand.iter().any(Option::is_some)
-    }
-
-    /// The least that would have served a minute: its demand, or 0 in a gap. A minute that was
-    /// recorded at saturation needed more than the units that it had.
-    pub fn need(&self, minute: usize) -> f64 {
-        let demand = self.demand[minute].unwrap_or(0.0);
-        let units = self.units.get(minute).filter(|_| self.saturated_minutes > 0);
-        match units.copied().flatten().map(f64::from) {
-            Some(units) if demand >= Sampling::LOCAL.saturation * units / 100.0 => {
-                demand.max(units.next_up())
-            }
-            _ => demand,
-        }
     }
 
     /// When a minute began.

@@ -5,7 +5,7 @@ use std::mem::{Discriminant, discriminant};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Advice, Capacity, Policy, Units};
+use crate::{Advice, Capacity, Lessons, Notice, Overload, Policy, Strain, Units};
 
 /// The outcome of one evaluation. Holding still is a decision too.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +33,15 @@ pub struct Decision {
     pub forecast: Option<Advice>,
     /// Why there is no forecast, although one was asked for.
     pub fallback: Option<Fallback>,
+    /// The overload that the newest metrics show, under any policy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overload: Option<Overload>,
+    /// What people should be told. Each is given once, if [`Lessons::adopt`] is called.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notice: Option<Notice>,
+    /// The lessons to keep from now on, if they have changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub learned: Option<Box<Lessons>>,
 }
 
 /// What one rule saw.
@@ -41,7 +50,7 @@ pub struct Decision {
 pub enum Reading {
     /// The rule has direction `None`, so it is not read.
     Inert,
-    /// The forecast took this CPU rule's place.
+    /// The forecast took the place of this rule on CPU.
     Replaced,
     /// The window held no sample.
     Missing,
@@ -122,6 +131,11 @@ pub enum Reason {
     Steady,
     /// The forecast chose the size: see [`Decision::forecast`].
     Forecast,
+    /// The namespace is overloaded: see [`Decision::overload`]. It grows if it may, and is not
+    /// scaled in.
+    Overloaded,
+    /// A step that was tried against throttling did not lessen it, and is taken back.
+    StepDidNotHelp,
 }
 
 /// What cut short or stopped the change that the setting wanted.
@@ -147,13 +161,52 @@ pub enum Limit {
         /// The size that was wanted.
         wanted: Units,
     },
+    /// A recent load would have overloaded the wanted size.
+    RecentLoad {
+        /// The size that was wanted.
+        wanted: Units,
+        /// When that load was last seen.
+        seen: Timestamp,
+    },
+    /// The memory that is not cache would not fit the wanted size.
+    WorkingMemory {
+        /// The size that was wanted.
+        wanted: Units,
+        /// The percentage of its memory that it would take.
+        projected: f64,
+    },
+    /// Memory is nearly full, and nobody knows how much of it is cache.
+    FullMemory {
+        /// The size that was wanted.
+        wanted: Units,
+        /// The percentage in use.
+        used: f64,
+    },
+    /// Memory ran out on the wanted size or a larger one, and the stored messages have not fallen.
+    MemoryRanOut {
+        /// The size that was wanted.
+        wanted: Units,
+        /// The size on which it ran out.
+        on: Units,
+    },
+    /// The option of single steps forbids skipping a size.
+    SingleStep {
+        /// The size that was wanted.
+        wanted: Units,
+    },
 }
 
 impl Limit {
     /// The size that the setting wanted.
     pub fn wanted(self) -> Units {
-        let (Self::Flapping { wanted, .. } | Self::Paused { wanted } | Self::Floor { wanted }) =
-            self;
+        let (Self::Flapping { wanted, .. }
+        | Self::Paused { wanted }
+        | Self::Floor { wanted }
+        | Self::RecentLoad { wanted, .. }
+        | Self::WorkingMemory { wanted, .. }
+        | Self::FullMemory { wanted, .. }
+        | Self::MemoryRanOut { wanted, .. }
+        | Self::SingleStep { wanted }) = self;
         wanted
     }
 }
@@ -189,6 +242,7 @@ pub struct Key {
     advised: Option<Units>,
     fallback: Option<Fallback>,
     metrics_missing: bool,
+    strain: Option<Strain>,
 }
 
 impl Reason {
@@ -234,6 +288,21 @@ impl Decision {
             advised: self.forecast.map(|advice| advice.units),
             fallback: self.fallback,
             metrics_missing: self.metrics_missing(),
+            strain: self.overload.map(|overload| overload.strain),
         }
+    }
+}
+
+/// A size and the reason for it, on its way to being a decision.
+#[derive(Clone, Copy)]
+pub(crate) struct Wish {
+    pub(crate) units: Units,
+    pub(crate) reason: Reason,
+    pub(crate) limit: Option<Limit>,
+}
+
+impl Wish {
+    pub(crate) fn new(units: Units, reason: Reason) -> Self {
+        Self { units, reason, limit: None }
     }
 }

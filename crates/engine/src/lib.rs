@@ -41,25 +41,34 @@ macro_rules! azure_enum {
 mod decide;
 mod decision;
 mod forecast;
+mod guard;
+mod load;
 mod metrics;
 mod record;
 mod rule;
 mod schedule;
+mod series;
 mod setting;
+mod state;
 mod units;
+mod window;
 pub mod words;
 mod zone;
 
-pub use decide::{Options, Pause, State, decide, decide_under};
+pub use decide::{decide, decide_under};
 pub use decision::{Decision, Fallback, Flapping, Key, Limit, Reading, Reason};
 pub use forecast::{Advice, Basis, Billing, DemandHistory, ForecastOptions, ForecastPoint};
-pub use metrics::{Metrics, Point, Sampling};
+pub use guard::{Lessons, Notice, Overload, Strain};
+pub use load::Load;
+pub use metrics::{Metrics, Sampling, Signal};
 pub use record::Record;
 pub use rule::{
     Action, Aggregation, CPU, Dimension, DimensionOperator, Direction, MEMORY, Metric, Operator,
     Rule, ScaleType, Statistic, Trigger,
 };
 pub use schedule::{FixedDate, Period, Recurrence, Schedule};
+pub use series::Point;
 pub use setting::{Capacity, Policy, Predictive, PredictiveMode, Profile, Setting, UnknownPolicy};
+pub use state::{Options, Pause, State};
 pub use units::{Ladder, Units};
 pub use zone::{UnknownZone, Zone};

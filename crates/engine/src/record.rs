@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::words::{self, capitalised, count, number};
 use crate::{
-    Advice, Basis, Decision, Direction, Fallback, Limit, Options, Policy, Reading, Reason, Rule,
-    Setting, Zone,
+    Advice, Basis, Decision, Direction, Fallback, Limit, Notice, Options, Overload, Policy,
+    Reading, Reason, Rule, Setting, Strain, Zone,
 };
 
 /// A decision with all that its sentences need, so that they outlive the setting.
@@ -43,6 +43,13 @@ impl Record {
     /// What was decided and why, in one sentence.
     pub fn headline(&self) -> String {
         let Decision { from, to, .. } = self.decision;
+        if let Some(overload) = self.decision.overload.filter(|_| from == to) {
+            return format!(
+                "{}. Hold at {to:#}: {}.",
+                capitalised(&overloaded(overload)),
+                self.motive()
+            );
+        }
         let action = match to.cmp(&from) {
             Ordering::Greater => format!("Scale out from {from} to {to:#}"),
             Ordering::Less => format!("Scale in from {from} to {to:#}"),
@@ -53,6 +60,46 @@ impl Record {
 
     /// Why, as a clause with no full stop, for a place that already shows the sizes.
     pub fn cause(&self) -> String {
+        match self.decision.overload {
+            Some(overload) => format!("{}; {}", overloaded(overload), self.motive()),
+            None => self.motive(),
+        }
+    }
+
+    /// What people should be told of this decision, if anything.
+    pub fn notice(&self) -> Option<String> {
+        let Decision { from, overload, .. } = self.decision;
+        Some(match self.decision.notice? {
+            Notice::CannotGrow => {
+                let state = capitalised(&overloaded(overload?));
+                format!("{state}, and cannot grow past {from:#}: {}.", self.obstacle())
+            }
+            Notice::Recovered => format!("No longer overloaded, on {from:#}."),
+            Notice::Quota { tried, until } => format!(
+                "Requests are throttled with CPU and memory to spare, and going to {tried:#} did \
+                 not lessen it. The cause may be a quota that units cannot cure. Until {}, such \
+                 throttling neither adds units nor blocks a scale-in.",
+                self.clock(until)
+            ),
+        })
+    }
+
+    /// What keeps an overloaded namespace at its size.
+    fn obstacle(&self) -> String {
+        let Decision { from, reason, capacity, .. } = self.decision;
+        let scales_out = self.rules.iter().any(|it| it.action.direction == Direction::Increase);
+        match reason {
+            Reason::Pinned | Reason::Disabled | Reason::NoProfile => self.reason(),
+            _ if capacity.is_some_and(|bounds| bounds.maximum <= from) => {
+                format!("that is the most that {} allows", self.profile_name())
+            }
+            _ if !scales_out => format!("{} has no scale-out rule", self.profile_name()),
+            _ => "scale-out is paused".to_owned(),
+        }
+    }
+
+    /// The reason with its limit.
+    fn motive(&self) -> String {
         let reason = self.reason();
         match self.decision.limit {
             Some(limit) => format!("{reason}, but {}", self.limit(limit)),
@@ -142,6 +189,26 @@ impl Record {
                 let said = self.decision.forecast.map(|advice| self.advice(advice));
                 format!("the forecast asks for {}", said.unwrap_or_default())
             }
+            Reason::Overloaded if wanted > from => self.climb(),
+            Reason::Overloaded if capacity.is_some_and(|bounds| bounds.maximum == from) => {
+                format!("{from} is the maximum")
+            }
+            Reason::Overloaded => "nothing is scaled in during an overload".to_owned(),
+            Reason::StepDidNotHelp => {
+                format!("more units than {wanted} did not lessen the throttling")
+            }
+        }
+    }
+
+    /// Why an overloaded namespace goes to the size that it does.
+    fn climb(&self) -> String {
+        let Some(Overload { strain, needed, .. }) = self.decision.overload else {
+            return String::new();
+        };
+        match (strain, needed) {
+            (Strain::Unexplained, _) => "one step will show whether units help".to_owned(),
+            (_, Some(needed)) => format!("the load needs about {}", count(needed, "unit")),
+            (_, None) => "a need that cannot be measured calls for two steps".to_owned(),
         }
     }
 
@@ -181,6 +248,22 @@ impl Record {
             Limit::Paused { .. } => "scale-out is paused".to_owned(),
             Limit::Floor { wanted } => {
                 format!("the namespace has too many entities for {wanted:#}")
+            }
+            Limit::RecentLoad { wanted, seen } => {
+                format!("the load at {} would have overloaded {wanted:#}", self.clock(seen))
+            }
+            Limit::WorkingMemory { wanted, projected } => format!(
+                "memory that is not cache would take {}% of {wanted:#}",
+                number(projected, 0)
+            ),
+            Limit::FullMemory { used, .. } => {
+                format!("memory is at {}%, too full for a scale-in", number(used, 1))
+            }
+            Limit::MemoryRanOut { on, .. } => {
+                format!("memory ran out on {on:#}, and the stored messages have not fallen since")
+            }
+            Limit::SingleStep { wanted } => {
+                format!("only single steps are allowed on the way to {wanted:#}")
             }
         }
     }
@@ -259,4 +342,26 @@ impl Record {
         };
         time.to_zoned_datetime(self.zone.rules().clone()).strftime(layout).to_string()
     }
+}
+
+/// `overloaded for 2 minutes (CPU 100%, 40% of requests throttled)`.
+fn overloaded(
+    Overload { strain, lasted, lasted_longer, cpu, memory, throttled, .. }: Overload,
+) -> String {
+    let percent = |name: &str, value: f64| format!("{name} {}%", number(value, 0));
+    let mut signs = Vec::new();
+    if strain == Strain::Memory {
+        signs.extend(memory.map(|memory| percent("memory", memory)));
+    }
+    signs.extend(cpu.map(|cpu| percent("CPU", cpu)));
+    match throttled {
+        Some(share) => signs.push(format!("{}% of requests throttled", number(100.0 * share, 0))),
+        None if strain.is_throttling() => signs.push("requests throttled".to_owned()),
+        None => {}
+    }
+    if strain == Strain::Quota {
+        signs.push("probably by a quota".to_owned());
+    }
+    let at_least = if lasted_longer { "at least " } else { "" };
+    format!("overloaded for {at_least}{} ({})", words::duration(lasted), signs.join(", "))
 }

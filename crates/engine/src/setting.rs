@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
-use crate::{Ladder, Rule, Schedule, Units};
+use crate::{Direction, Ladder, Rule, Schedule, Units};
 
 /// The part of `Microsoft.Insights/autoscaleSettings` that decides capacity.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,6 +33,18 @@ impl Profile {
     /// The name as a person would say it.
     pub fn label(&self) -> &str {
         crate::words::profile_label(&self.name)
+    }
+
+    /// Whether it has a scale-out rule.
+    pub fn scales_out(&self) -> bool {
+        self.rules.iter().any(|rule| rule.action.direction == Direction::Increase)
+    }
+
+    /// The time that the guards count in: a minute, or the shortest grain if that is less, so that
+    /// a rehearsal in seconds behaves alike.
+    pub fn beat(&self) -> SignedDuration {
+        let grains = self.rules.iter().map(|rule| rule.trigger.grain);
+        grains.fold(SignedDuration::from_mins(1), Ord::min).max(SignedDuration::from_secs(1))
     }
 }
 
@@ -76,7 +88,7 @@ azure_enum! {
         Disabled,
         /// The rules act, and each decision records what the forecast would have done.
         ForecastOnly,
-        /// The forecast takes the place of the CPU rules.
+        /// The forecast acts, in the place of the scale-in rules on CPU.
         Enabled,
     }
 }
@@ -89,11 +101,12 @@ azure_enum! {
 pub enum Policy {
     /// The rules as Azure runs them.
     Azure,
-    /// The rules with two corrections for Service Bus: CPU samples are restated for the units now
-    /// in force, and the flapping estimate leaves memory alone.
+    /// The rules with guards against overload, and two corrections for Service Bus: CPU samples
+    /// are restated for the units now in force, and the flapping estimate leaves memory alone.
     #[default]
     Rules,
-    /// A forecast in place of the CPU rules.
+    /// As [`Self::Rules`], with a forecast that scales out early and in the place of the scale-in
+    /// rules on CPU.
     Predictive,
 }
 

@@ -15,6 +15,13 @@ use serde::{Deserialize, Serialize};
 #[serde(transparent)]
 pub struct Units(pub u32);
 
+impl Units {
+    /// The least units for so many queues and topics: "Service Bus quotas" gives each unit 1,000.
+    pub fn for_entities(entities: u32) -> Self {
+        Self(entities.div_ceil(1_000))
+    }
+}
+
 impl fmt::Display for Units {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (f.alternate(), self.0) {

@@ -1,10 +1,11 @@
 //! What limits the meaning of a backtest's figures.
 
 use autobus_engine::words::{self, capitalised, count};
-use autobus_engine::{DemandHistory, Policy, Statistic, Trigger};
+use autobus_engine::{DemandHistory, Policy, Signal, Statistic, Trigger};
 
-use super::recorded::{self, Sources};
-use super::{Backtest, triggers};
+use super::Backtest;
+use super::recorded::is_simulated_throttling;
+use super::sources::{Sources, is_counter, triggers};
 
 /// The longest grain, in minutes, at which a history still shows most peaks.
 const FINE_GRAIN: usize = 5;
@@ -15,6 +16,14 @@ impl Backtest<'_> {
         let history = self.history;
         let minutes = |minutes: usize| count(minutes as f64, "minute");
         let mut caveats = Vec::new();
+        let workload = &self.replay.workload;
+        if workload.unknown > 0 {
+            caveats.push(format!(
+                "The units are not known for {}, left out of the figures and the forecast. If you \
+                 know the size in that time, --recorded-units vouches for it.",
+                minutes(workload.unknown)
+            ));
+        }
         if history.grain > FINE_GRAIN {
             caveats.push(format!(
                 "The history has one value for every {}, which hides the peaks in between: expect \
@@ -29,7 +38,22 @@ impl Backtest<'_> {
                 minutes(history.saturated_minutes)
             ));
         }
-        let gaps = history.demand.iter().filter(|demand| demand.is_none()).count();
+        if workload.strained > 0 {
+            caveats.push(format!(
+                "Requests were throttled or memory was full for {} short of saturation, counted as \
+                 overloaded on any size up to the recorded one. That more units would have cured \
+                 it is a guess: they do not lift every quota.",
+                minutes(workload.strained)
+            ));
+            if workload.has(Signal::Throttled) && !workload.has(Signal::Requests) {
+                caveats.push(
+                    "The history has no IncomingRequests, so a single throttled request makes its \
+                     minute overloaded. Export that metric too."
+                        .to_owned(),
+                );
+            }
+        }
+        let gaps = workload.minutes.iter().filter(|it| !it.is_measured).count() - workload.unknown;
         if !history.has_demand() {
             caveats.push("The history has no CPU, so overload cannot be counted.".to_owned());
         } else if gaps > 0 {
@@ -62,7 +86,7 @@ impl Backtest<'_> {
         let is_idle = sources.may_idle && is_blank;
         let is_unsplit = sources.values.iter().all(|series| series.is_total());
         let replayed = match capitalised(&name) {
-            _ if metric.is_cpu() => None,
+            _ if metric.is_cpu() || is_simulated_throttling(metric, &self.replay.workload) => None,
             name if is_idle => Some(format!("{name} has no values, so it is replayed as idle: 0.")),
             name => Some(format!(
                 "{name} is replayed as recorded: it does not respond to the units.{}",
@@ -79,8 +103,8 @@ impl Backtest<'_> {
         let (what, is_recorded) = match statistic {
             Statistic::Min => ("minimum", is_usable && !sources.minima.is_empty()),
             Statistic::Max => ("maximum", is_usable && !sources.maxima.is_empty()),
-            Statistic::Average => ("average", !recorded::is_counter(metric)),
-            Statistic::Sum => ("sum", recorded::is_counter(metric)),
+            Statistic::Average => ("average", !is_counter(metric)),
+            Statistic::Sum => ("sum", is_counter(metric)),
             Statistic::Count => ("count", false),
         };
         let stand_in = (!is_recorded && !is_idle).then(|| {

@@ -1,84 +1,31 @@
 //! Replays a recorded history through the engine, and scores each policy against yardsticks.
 
 mod caveats;
+mod conditions;
+mod headroom;
+mod lookout;
+mod model;
+mod namespace;
 mod recorded;
 mod replay;
 mod score;
+mod sources;
 mod verdict;
+mod visible;
+mod workload;
 
-use autobus_engine::{
-    Billing, Decision, Direction, ForecastOptions, Ladder, Metric, Options, Policy, Record,
-    Sampling, Setting, Trigger, Units, Zone, words,
-};
+use autobus_engine::{Decision, Policy, Record, Setting, Units, words};
 use jiff::SignedDuration;
 use rayon::prelude::*;
+use serde::Serialize;
 
+pub use self::conditions::{Assumptions, Conditions};
+pub use self::headroom::LessHeadroom;
+pub use self::model::Model;
 pub(crate) use self::replay::Replay;
 pub use self::score::Figures;
-pub(crate) use self::score::{clock_hours, figures};
+pub(crate) use self::score::Tally;
 use crate::History;
-
-/// The world that a replay assumes.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Conditions {
-    /// How old the newest visible sample is, in whole minutes.
-    pub lag: SignedDuration,
-    /// How long a change takes to come into force, in whole minutes.
-    pub delay: SignedDuration,
-    /// The units at the start. By default the recorded ones, or else the profile's default.
-    pub start_units: Option<Units>,
-    /// The time at the start that is replayed but left out of the figures.
-    pub warmup: SignedDuration,
-    /// How a part of an hour is billed.
-    pub billing: Billing,
-    /// The price of one unit for one hour.
-    pub price: f64,
-    /// How many unit-hours it is worth paying to avoid one overloaded minute.
-    pub overload_price: f64,
-    /// The sizes that the target can have.
-    pub ladder: Ladder,
-    /// The zone whose clocks the load follows. By default the setting's, or else UTC.
-    pub zone: Option<Zone>,
-}
-
-impl Conditions {
-    /// Azure's list price of a messaging unit for an hour, in US dollars. It varies by region.
-    pub const LIST_PRICE: f64 = 0.928;
-
-    /// What the engine is told when it runs `policy` under these conditions.
-    pub fn options(&self, policy: Policy) -> Options {
-        let Self { delay, billing, overload_price, .. } = *self;
-        let forecast = ForecastOptions { delay, billing, overload_price, zone: self.zone.clone() };
-        Options { policy, sampling: Sampling::replay(self.lag), forecast }
-    }
-
-    /// The zone in which to tell times for `setting`.
-    pub fn zone_for(&self, setting: &Setting) -> Zone {
-        self.zone.as_ref().or(setting.zone()).cloned().unwrap_or_else(Zone::utc)
-    }
-
-    /// The first minute that is scored.
-    pub(crate) fn first_scored(&self) -> usize {
-        minutes(self.warmup)
-    }
-}
-
-impl Default for Conditions {
-    fn default() -> Self {
-        let ForecastOptions { delay, billing, overload_price, zone } = ForecastOptions::default();
-        Self {
-            lag: SignedDuration::from_mins(5),
-            delay,
-            start_units: None,
-            warmup: SignedDuration::ZERO,
-            billing,
-            price: Self::LIST_PRICE,
-            overload_price,
-            ladder: Ladder::SERVICE_BUS,
-            zone,
-        }
-    }
-}
 
 /// Why a history cannot be replayed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -97,6 +44,11 @@ pub enum Error {
     /// The lag, the delay or the warm-up is negative or has seconds.
     #[error("the {0} must be a whole number of minutes, zero or more")]
     NotWholeMinutes(&'static str),
+    /// The model's percentages are out of order.
+    #[error(
+        "the idle CPU must be below the CPU at which throttling starts, and both from 0 to 100"
+    )]
+    Model,
     /// The warm-up leaves nothing to score.
     #[error(
         "nothing is left to score: the history spans {} and the warm-up {}",
@@ -151,6 +103,41 @@ pub struct Run {
     pub changes: Vec<Change>,
 }
 
+/// What everything else is compared with first.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Baseline {
+    /// Where it comes from.
+    pub kind: BaselineKind,
+    /// Its units and figures.
+    pub outcome: Outcome,
+}
+
+/// Where a baseline comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum BaselineKind {
+    /// The units that the namespace really had.
+    Recorded,
+    /// A simulation of Azure's own autoscale, since the units were not recorded.
+    Azure,
+}
+
+/// The policies in a model with one guess wrong.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stress {
+    /// What is different.
+    pub name: &'static str,
+    /// The figures of each policy that was asked for.
+    pub policies: Vec<(Policy, Figures)>,
+}
+
+impl Stress {
+    /// Its rows of a table, with their names.
+    pub fn rows(&self) -> impl Iterator<Item = (String, Figures)> {
+        self.policies.iter().map(|&(policy, figures)| (format!("{}: {policy}", self.name), figures))
+    }
+}
+
 /// Policies side by side with the yardsticks.
 #[derive(Clone, Debug)]
 pub struct Backtest<'a> {
@@ -162,12 +149,19 @@ pub struct Backtest<'a> {
     pub conditions: &'a Conditions,
     /// Each policy that was asked for, in that order.
     pub runs: Vec<Run>,
-    /// The one size whose bill plus the price of its overloaded minutes is least.
+    /// What really happened, or else what Azure's own autoscale would have done.
+    pub baseline: Baseline,
+    /// The one size whose bill plus the price of its overload is least.
     pub fixed: Outcome,
+    /// The smallest fixed size that is as safe as the baseline, if any is.
+    pub safe_fixed: Option<Outcome>,
     /// The least units that cover the demand, for one who knows the future.
     pub optimum: Outcome,
     /// The units that the namespace really had, if they were recorded.
     pub recorded: Option<Outcome>,
+    /// What `predictive` would come to with a higher scale-out threshold: see [`Self::run_all`].
+    pub less_headroom: Option<LessHeadroom>,
+    pub(crate) replay: Replay<'a>,
 }
 
 impl<'a> Backtest<'a> {
@@ -179,22 +173,74 @@ impl<'a> Backtest<'a> {
         policies: &[Policy],
     ) -> Result<Self, Error> {
         let replay = Replay::new(setting, history, conditions)?;
-        let enabled = Setting { enabled: true, ..setting.clone() };
-        let outcome = |units: Vec<Units>| Outcome { figures: replay.score(&units), units };
-        let run = |&policy: &Policy| {
-            let mut changes = Vec::new();
-            let units = replay.run(&enabled, policy, |change| changes.push(change));
-            Run { policy, outcome: outcome(units), changes }
+        let runs: Vec<_> = policies.par_iter().map(|&it| replay.run_of(setting, it)).collect();
+        let recorded = replay.recorded_units().map(|units| replay.outcome(units));
+        let baseline = match (&recorded, runs.iter().find(|run| run.policy == Policy::Azure)) {
+            (Some(recorded), _) => (BaselineKind::Recorded, recorded.clone()),
+            (None, Some(azure)) => (BaselineKind::Azure, azure.outcome.clone()),
+            (None, None) => (BaselineKind::Azure, replay.run_of(setting, Policy::Azure).outcome),
         };
+        let baseline = Baseline { kind: baseline.0, outcome: baseline.1 };
+
+        let throughout = |size: Units| replay.outcome(vec![size; history.minutes()]);
+        let sizes = replay.fixed_sizes().into_iter();
+        let sizes: Vec<_> = sizes.map(|size| (size, throughout(size).figures)).collect();
+        let objective = |figures: &Figures| figures.objective(conditions.overload_price);
+        let best = sizes.iter().min_by(|a, b| objective(&a.1).total_cmp(&objective(&b.1)));
+        let safe = sizes.iter().find(|(_, it)| it.is_as_safe_as(&baseline.outcome.figures));
         Ok(Self {
             setting,
             history,
             conditions,
-            runs: policies.par_iter().map(run).collect(),
-            fixed: outcome(score::best_fixed(history, conditions)),
-            optimum: outcome(score::optimum(history, conditions)),
-            recorded: score::recorded(history).map(outcome),
+            runs,
+            fixed: throughout(best.map_or(conditions.least(), |&(size, _)| size)),
+            safe_fixed: safe.map(|&(size, _)| throughout(size)),
+            optimum: replay.outcome(replay.optimum()),
+            baseline,
+            recorded,
+            less_headroom: None,
+            replay,
         })
+    }
+
+    /// Replays `history` under every policy, and under `predictive` with less headroom too.
+    pub fn run_all(
+        setting: &'a Setting,
+        history: &'a History,
+        conditions: &'a Conditions,
+    ) -> Result<Self, Error> {
+        let (backtest, less_headroom) = rayon::join(
+            || Self::run(setting, history, conditions, &Policy::ALL),
+            || LessHeadroom::of(setting, history, conditions),
+        );
+        Ok(Self { less_headroom, ..backtest? })
+    }
+
+    /// The same policies in models that are less kind.
+    pub fn stress(&self) -> Vec<Stress> {
+        let stress = |(name, model): (&'static str, Model)| {
+            let replay = self.replay.in_model(model);
+            let figures =
+                |run: &Run| (run.policy, replay.run_of(self.setting, run.policy).outcome.figures);
+            Stress { name, policies: self.runs.par_iter().map(figures).collect() }
+        };
+        let models = self.conditions.model.stresses().into_par_iter();
+        models.filter(|(_, model)| model.idle_cpu < model.throttle_at).map(stress).collect()
+    }
+
+    /// How many minutes were scored.
+    pub fn scored_minutes(&self) -> usize {
+        self.replay.workload.scored()
+    }
+
+    /// How many minutes are left out because their units were not recorded.
+    pub fn unknown_minutes(&self) -> usize {
+        self.replay.workload.unknown
+    }
+
+    /// What the figures rest on.
+    pub fn assumptions(&self) -> Assumptions {
+        self.conditions.assumptions()
     }
 
     /// One policy's run, if it was asked for.
@@ -208,24 +254,44 @@ impl<'a> Backtest<'a> {
         Record::new(change.decision.clone(), self.setting, &options)
     }
 
-    /// Every row of the comparison with its name: the policies, then the yardsticks.
+    /// Every row of the comparison with its name: the record, the policies, then the yardsticks.
     pub fn rows(&self) -> Vec<(String, &Outcome)> {
-        let policies = self.runs.iter().map(|run| (run.policy.to_string(), &run.outcome));
-        let recorded = self.recorded.iter().map(|outcome| ("as recorded".to_owned(), outcome));
-        let fixed = (format!("best fixed size ({})", self.fixed.units[0]), &self.fixed);
-        let optimum = ("clairvoyant optimum".to_owned(), &self.optimum);
-        policies.chain(recorded).chain([fixed, optimum]).collect()
+        let mut rows = Vec::new();
+        match self.baseline.kind {
+            BaselineKind::Recorded => rows.push(("as recorded".to_owned(), &self.baseline.outcome)),
+            BaselineKind::Azure if self.of(Policy::Azure).is_none() => {
+                rows.push((Policy::Azure.to_string(), &self.baseline.outcome));
+            }
+            BaselineKind::Azure => {}
+        }
+        rows.extend(self.runs.iter().map(|run| (run.policy.to_string(), &run.outcome)));
+        if let Some(safe) = self.cheaper_fixed().filter(|it| it.units[0] != self.fixed.units[0]) {
+            rows.push((format!("fixed size ({})", safe.units[0]), safe));
+        }
+        rows.push((format!("best fixed size ({})", self.fixed.units[0]), &self.fixed));
+        rows.push(("clairvoyant optimum".to_owned(), &self.optimum));
+        rows
+    }
+
+    /// The fixed size that is as safe as the baseline, if it costs less.
+    fn cheaper_fixed(&self) -> Option<&Outcome> {
+        let baseline = self.baseline.outcome.figures.billed_unit_hours;
+        self.safe_fixed.as_ref().filter(|it| it.figures.billed_unit_hours < baseline)
     }
 }
 
-/// The trigger of each rule that does anything.
-fn triggers(setting: &Setting) -> impl Iterator<Item = &Trigger> {
-    let acting = setting.rules().filter(|rule| rule.action.direction != Direction::None);
-    acting.map(|rule| &rule.trigger)
-}
+impl Replay<'_> {
+    fn outcome(&self, units: Vec<Units>) -> Outcome {
+        Outcome { figures: self.score(&units), units }
+    }
 
-fn metrics_read(setting: &Setting) -> impl Iterator<Item = &Metric> {
-    triggers(setting).map(|trigger| &trigger.metric)
+    /// Runs a setting, whether or not it is enabled.
+    pub(crate) fn run_of(&self, setting: &Setting, policy: Policy) -> Run {
+        let mut changes = Vec::new();
+        let enabled = Setting { enabled: true, ..setting.clone() };
+        let units = self.run(&enabled, policy, |change| changes.push(change));
+        Run { policy, outcome: self.outcome(units), changes }
+    }
 }
 
 /// A duration that is known not to be negative, in whole minutes.

@@ -1,41 +1,27 @@
 //! The simulation: minute by minute, a change lands, the engine decides, the demand is served.
 
 use autobus_engine::{
-    DemandHistory, Metric, Metrics, Point, Policy, Setting, State, Units, decide_under,
+    DemandHistory, Lessons, Options, Period, Policy, Setting, State, Units, decide_under,
 };
 use jiff::SignedDuration;
 
-use super::{Change, Conditions, Error, Figures, minutes, recorded, score};
+use super::lookout::Lookout;
+use super::namespace::Namespace;
+use super::recorded::Recorded;
+use super::visible::Visible;
+use super::workload::Workload;
+use super::{Change, Conditions, Error, Model, minutes};
 use crate::History;
 
 /// A history made ready to be replayed any number of times.
+#[derive(Clone, Debug)]
 pub(crate) struct Replay<'a> {
     pub(crate) history: &'a History,
-    pub(crate) conditions: &'a Conditions,
-    recorded: Vec<(Metric, Vec<Point>)>,
-    demand_ranges: Vec<Option<[f64; 2]>>,
-}
-
-/// What a policy can see. Samples are added as they come of age, so it holds nothing younger than
-/// the lag, and CPU stops at 100%, so it holds nothing about demand above saturation.
-struct Visible<'a> {
-    cpu: Vec<Point>,
-    demand: Option<DemandHistory>,
-    recorded: Vec<(&'a Metric, &'a [Point], usize)>,
-}
-
-impl Metrics for Visible<'_> {
-    fn points(&self, metric: &Metric) -> &[Point] {
-        if metric.is_cpu() {
-            return &self.cpu;
-        }
-        let found = self.recorded.iter().find(|(known, ..)| *known == metric);
-        found.map_or(&[], |&(_, points, visible)| &points[..visible])
-    }
-
-    fn demand(&self) -> Option<&DemandHistory> {
-        self.demand.as_ref()
-    }
+    pub(crate) conditions: Conditions,
+    pub(crate) workload: Workload,
+    recorded: Recorded,
+    /// Whether the engine is asked in every minute, even where it can do nothing.
+    is_thorough: bool,
 }
 
 impl<'a> Replay<'a> {
@@ -44,37 +30,51 @@ impl<'a> Replay<'a> {
     pub(crate) fn new(
         setting: &Setting,
         history: &'a History,
-        conditions: &'a Conditions,
+        conditions: &Conditions,
     ) -> Result<Self, Error> {
-        let Conditions { lag, delay, warmup, start_units, ladder, .. } = *conditions;
+        let Conditions { lag, delay, warmup, start_units, ladder, model, .. } = *conditions;
         for (name, duration) in [("lag", lag), ("delay", delay), ("warm-up", warmup)] {
             if duration.is_negative() || duration.as_nanos() % 60_000_000_000 != 0 {
                 return Err(Error::NotWholeMinutes(name));
             }
         }
-        if conditions.first_scored() >= history.minutes() {
-            let history = history.end().duration_since(history.start);
-            return Err(Error::NothingToScore { history, warmup });
+        if !(0.0 <= model.idle_cpu
+            && model.idle_cpu < model.throttle_at
+            && model.throttle_at <= 100.0)
+        {
+            return Err(Error::Model);
         }
         if let Some(units) = start_units.filter(|&units| !ladder.allows(units) || units.0 == 0) {
             return Err(Error::NotASize(units));
+        }
+        let workload = Workload::new(setting, history, conditions);
+        if workload.scored() == 0 {
+            let history = history.end().duration_since(history.time(workload.first));
+            return Err(Error::NothingToScore { history, warmup });
         }
         let shortest = setting.rules().map(|rule| rule.trigger.window).min();
         if let Some(window) = shortest.filter(|&window| window < SignedDuration::from_mins(1)) {
             return Err(Error::WindowTooShort(window));
         }
-        Ok(Self {
-            history,
-            conditions,
-            recorded: recorded::points(setting, history)?,
-            demand_ranges: recorded::demand_ranges(setting, history),
-        })
+        let recorded = Recorded::new(setting, history, &workload)?;
+        Ok(Self { history, conditions: conditions.clone(), workload, recorded, is_thorough: false })
     }
 
-    /// The figures for the units in force in each minute, with the warm-up left out.
-    pub(crate) fn score(&self, units: &[Units]) -> Figures {
-        let scored = self.conditions.first_scored()..units.len();
-        score::figures(self.history, self.conditions, units, scored)
+    /// The same history in another model.
+    pub(crate) fn in_model(&self, model: Model) -> Self {
+        Self { conditions: Conditions { model, ..self.conditions.clone() }, ..self.clone() }
+    }
+
+    /// The same history with its load multiplied.
+    pub(crate) fn scaled(&self, factor: f64) -> Self {
+        let mut scaled = self.clone();
+        scaled.workload.scale(factor);
+        scaled
+    }
+
+    /// When each profile of a setting runs in the minutes that are replayed.
+    pub(crate) fn periods(&self, setting: &Setting) -> Vec<Period> {
+        setting.periods(self.history.time(self.workload.first), self.history.end())
     }
 
     /// The units in force in each minute under a policy.
@@ -82,84 +82,148 @@ impl<'a> Replay<'a> {
         &self,
         setting: &Setting,
         policy: Policy,
+        on_change: impl FnMut(Change),
+    ) -> Vec<Units> {
+        self.run_in(&self.periods(setting), setting, policy, on_change)
+    }
+
+    /// [`Self::run`], for a caller that has the [`Self::periods`] already.
+    pub(crate) fn run_in(
+        &self,
+        periods: &[Period],
+        setting: &Setting,
+        policy: Policy,
         mut on_change: impl FnMut(Change),
     ) -> Vec<Units> {
-        let Self { history, conditions, .. } = *self;
-        let options = conditions.options(policy);
-        let (lag, delay) = (minutes(conditions.lag), minutes(conditions.delay));
-        let windows = || setting.rules().map(|rule| minutes(rule.trigger.window));
-        let (shortest, longest) = (windows().min().unwrap_or(0), windows().max().unwrap_or(0));
-
-        let mut visible = Visible {
-            cpu: Vec::new(),
-            demand: (policy == Policy::Predictive).then(DemandHistory::default),
-            recorded: self.recorded.iter().map(|(it, points)| (it, &points[..], 0)).collect(),
-        };
-        let mut state = State::new(self.start_units(setting), conditions.ladder);
-        let mut served: Vec<Units> = Vec::with_capacity(history.minutes());
-        let mut pending: Option<Change> = None;
-        let (mut profile, mut switch) = (None, Some(history.start));
-
-        for minute in 0..history.minutes() {
-            let now = history.time(minute);
-            if let Some(aged) = minute.checked_sub(lag + 1) {
-                let time = history.time(aged);
-                if let Some(demand) = history.demand[aged] {
-                    let units = served[aged];
-                    let cpu_of = |it: f64| (100.0 * it / f64::from(units.max(Units(1)))).min(100.0);
-                    let cpu = cpu_of(demand);
-                    let range = self.demand_ranges.get(aged).copied().flatten();
-                    let [min, max] = range.map_or([cpu; 2], |range| range.map(cpu_of));
-                    if visible.cpu.len() > longest + 1024 {
-                        visible.cpu.drain(..1024);
-                    }
-                    visible.cpu.push(Point {
-                        min,
-                        max,
-                        ..Point::single(time.as_second(), cpu, units)
-                    });
-                    if let Some(demand) = &mut visible.demand {
-                        demand.record(time, cpu, units, &options.sampling);
-                    }
-                }
-                for (_, points, count) in &mut visible.recorded {
-                    let due = points.get(*count).is_some_and(|it| it.second <= time.as_second());
-                    *count += usize::from(due);
-                }
-            }
-
-            let mut land = |pending: &mut Option<Change>, state: &mut State| {
-                if let Some(change) = pending.take_if(|change| change.minute == minute) {
-                    (state.units, state.last_change) = (change.decision.to, Some(now));
-                    on_change(change);
-                }
-            };
-            land(&mut pending, &mut state);
-            if pending.is_none() {
-                if switch.is_some_and(|switch| now >= switch) {
-                    (profile, switch) = (setting.profile_at(now), setting.next_switch(now));
-                }
-                let decision = decide_under(profile, setting, &state, &visible, now, &options);
-                // The namespace had a past before the history began. Until a window is full, its
-                // value would be a guess, so only the bounds act.
-                let premature = minute < lag + shortest && decision.reason.rule().is_some();
-                if decision.is_change() && !premature {
-                    pending = Some(Change { minute: minute.saturating_add(delay), decision });
-                    land(&mut pending, &mut state);
-                }
-            }
-            served.push(state.units);
+        let mut run = Run::new(self, setting, policy);
+        while run.namespace.units.len() < self.workload.first {
+            run.age();
+            run.namespace.serve(run.state.units);
         }
-        served
+        for &Period { end, profile, .. } in periods {
+            run.lookout.enter(profile.map(|index| &setting.profiles[index]), &run.state);
+            let end = self.minute_of(end.as_second() + 59).min(self.history.minutes());
+            for minute in run.namespace.units.len()..end {
+                run.age();
+                run.land(minute, &mut on_change);
+                if run.pending.is_none() && run.may_act(minute) {
+                    run.decide(minute, profile);
+                    run.land(minute, &mut on_change);
+                }
+                run.namespace.serve(run.state.units);
+            }
+        }
+        run.namespace.units
+    }
+
+    /// The minute of the history that holds a second.
+    fn minute_of(&self, second: i64) -> usize {
+        usize::try_from((second - self.history.start.as_second()) / 60).unwrap_or(0)
     }
 
     fn start_units(&self, setting: &Setting) -> Units {
-        let Conditions { start_units, ladder, .. } = *self.conditions;
+        let Conditions { start_units, ladder, .. } = self.conditions;
         let recorded = || self.history.units.iter().find_map(|&units| units);
         let default = || {
             let index = setting.profile_at(self.history.start).unwrap_or(0);
             setting.profiles.get(index).map(|profile| profile.capacity.on(ladder).default)
         };
-        start_units.or_else(recorded).or_else(default).unwrap_or(ladder.round_up(Units(1)))
+        let least = self.conditions.least();
+        start_units.or_else(recorded).unwrap_or_else(|| match default() {
+            Some(default) if self.conditions.floor.is_none() => default,
+            default => default.unwrap_or(least).max(least),
+        })
     }
 }
+
+/// One policy on its way through a replay.
+struct Run<'a> {
+    replay: &'a Replay<'a>,
+    setting: &'a Setting,
+    options: Options,
+    state: State,
+    namespace: Namespace<'a>,
+    visible: Visible<'a>,
+    lookout: Lookout<'a>,
+    /// Whether the engine is asked in every minute. A forecast may act at any time.
+    always_asks: bool,
+    lag: usize,
+    /// The first minute in which the shortest window is full.
+    rules_start: usize,
+    pending: Option<Box<Change>>,
+    /// The minute in which the last change landed.
+    landed: Option<usize>,
+}
+
+impl<'a> Run<'a> {
+    fn new(replay: &'a Replay<'a>, setting: &'a Setting, policy: Policy) -> Self {
+        let Replay { history, conditions, workload, recorded, is_thorough } = replay;
+        let options = conditions.options(policy);
+        let is_guarded = options.is_guarded(conditions.ladder);
+        let windows = || setting.rules().map(|rule| minutes(rule.trigger.window));
+        let reach = windows().fold(if is_guarded { Lessons::HOUR } else { 1 }, usize::max);
+        let forecasts = policy == Policy::Predictive;
+        let reads_signals = is_guarded || forecasts || recorded.simulates_throttling;
+        let (start, demand) = (history.start.as_second(), forecasts.then(DemandHistory::default));
+        let state = State::new(replay.start_units(setting), conditions.ladder);
+        let lag = minutes(conditions.lag);
+        Self {
+            replay,
+            setting,
+            options,
+            state: State { floor: conditions.floor, ..state },
+            namespace: Namespace::new(workload, conditions.model, &history.units),
+            visible: Visible::new(recorded, start, reach, reads_signals, demand),
+            lookout: Lookout::new(recorded, is_guarded, history.minutes()),
+            always_asks: forecasts || *is_thorough,
+            lag,
+            rules_start: (workload.first + windows().min().unwrap_or(0)).saturating_add(lag),
+            pending: None,
+            landed: None,
+        }
+    }
+
+    /// Lets the lookout see the minute that has just come of age.
+    #[inline]
+    fn age(&mut self) {
+        if self.namespace.units.len() > self.lag {
+            self.lookout.see(&self.namespace);
+        }
+    }
+
+    #[inline]
+    fn may_act(&mut self, minute: usize) -> bool {
+        let rested = self.landed.map_or(usize::MAX, |landed| minute - landed);
+        self.always_asks || self.lookout.may_act(minute, rested, &self.state)
+    }
+
+    #[inline]
+    fn land(&mut self, minute: usize, on_change: &mut impl FnMut(Change)) {
+        let Some(change) = self.pending.take_if(|change| change.minute == minute) else { return };
+        self.state.units = change.decision.to;
+        self.state.last_change = Some(self.replay.history.time(minute));
+        self.state.lessons.record_resize(self.replay.conditions.resize_time());
+        self.landed = Some(minute);
+        self.lookout.resized();
+        on_change(*change);
+    }
+
+    fn decide(&mut self, minute: usize, profile: Option<usize>) {
+        let Self { replay, setting, options, state, visible, .. } = self;
+        visible.advance(minute.saturating_sub(self.lag), &self.namespace);
+        let now = replay.history.time(minute);
+        let decision = decide_under(profile, setting, state, visible, now, options);
+        state.lessons.adopt(&decision);
+        self.lookout.hear(&decision, state, |second| replay.minute_of(second));
+        // The namespace had a past before the history began. Until a window is full, its value
+        // would be a guess, so only the bounds and the guards act.
+        let is_premature = minute < self.rules_start && decision.reason.rule().is_some();
+        if decision.is_change() && !is_premature {
+            let minute = minute.saturating_add(minutes(replay.conditions.resize_time()));
+            self.pending = Some(Box::new(Change { minute, decision }));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

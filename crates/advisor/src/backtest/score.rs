@@ -5,8 +5,7 @@ use std::ops::Range;
 use autobus_engine::{Billing, Units};
 use serde::Serialize;
 
-use super::Conditions;
-use crate::History;
+use super::Replay;
 
 /// What a timeline of units comes to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -15,103 +14,174 @@ pub struct Figures {
     pub billed_unit_hours: f64,
     /// Units, weighted by time.
     pub unit_hours: f64,
-    /// The minutes in which demand was above the units, or saturated as many.
+    /// The minutes that needed more than the units.
     pub overload_minutes: usize,
+    /// The most such minutes in a row.
+    pub longest_overload_minutes: usize,
+    /// Each such minute counted once for every doubling that the units were short.
+    pub weighted_overload_minutes: usize,
     /// The changes of units that took effect.
     pub scale_actions: usize,
     /// The bill in money.
     pub cost: f64,
-    /// The share of all demand that was above the units.
+    /// The share of all demand that was not served in its own minute.
     pub unserved_share: f64,
 }
 
 impl Figures {
-    /// The bill plus the price of the overloaded minutes, in unit-hours: what to minimise.
+    /// The bill plus the price of overload by its length and depth, in unit-hours: what to minimise.
     pub fn objective(&self, overload_price: f64) -> f64 {
-        self.billed_unit_hours + overload_price * self.overload_minutes as f64
+        self.billed_unit_hours + overload_price * self.weighted_overload_minutes as f64
+    }
+
+    /// Whether it is overloaded for no longer than `other`, and no more deeply.
+    pub fn is_as_safe_as(&self, other: &Self) -> bool {
+        self.overload_minutes <= other.overload_minutes
+            && self.weighted_overload_minutes <= other.weighted_overload_minutes
     }
 }
 
-/// Scores the `scored` minutes of a timeline.
-pub(crate) fn figures(
-    history: &History,
-    conditions: &Conditions,
-    units: &[Units],
-    scored: Range<usize>,
-) -> Figures {
-    let (mut unit_minutes, mut demanded, mut unserved) = (0, 0.0, 0.0);
-    let mut figures = Figures::default();
-    for minute in scored.clone() {
-        let (demand, size) = (history.need(minute), units[minute]);
-        unit_minutes += u64::from(size.0);
-        demanded += demand;
-        if demand > size.into() {
-            figures.overload_minutes += 1;
-            unserved += demand - f64::from(size);
+/// What some minutes come to.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Tally {
+    pub(crate) billed_unit_hours: f64,
+    unit_minutes: u64,
+    pub(crate) overload_minutes: usize,
+    /// The longest overload that reaches into these minutes, counted from its start.
+    longest: usize,
+    pub(crate) weighted_overload_minutes: usize,
+    pub(crate) scale_actions: usize,
+    unserved: f64,
+}
+
+impl Tally {
+    pub(crate) fn add(&mut self, other: &Self) {
+        self.billed_unit_hours += other.billed_unit_hours;
+        self.unit_minutes += other.unit_minutes;
+        self.overload_minutes += other.overload_minutes;
+        self.longest = self.longest.max(other.longest);
+        self.weighted_overload_minutes += other.weighted_overload_minutes;
+        self.scale_actions += other.scale_actions;
+        self.unserved += other.unserved;
+    }
+}
+
+impl Replay<'_> {
+    /// The minutes that are replayed, cut wherever a UTC hour begins.
+    pub(crate) fn clock_hours(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        let (start, end) = (self.workload.first, self.history.minutes());
+        let offset = self.history.start.as_second().div_euclid(60).rem_euclid(60) as usize;
+        let hour_end = move |minute: usize| (minute + 60 - (minute + offset) % 60).min(end);
+        std::iter::successors(Some(start..hour_end(start)), move |hour| {
+            (hour.end < end).then(|| hour.end..hour_end(hour.end))
+        })
+    }
+
+    /// What the scored minutes of each of the [`Self::clock_hours`] come to.
+    pub(crate) fn tallies(&self, units: &[Units]) -> impl Iterator<Item = Tally> {
+        let (mut queued, mut in_a_row) = (0.0, 0);
+        let mut before = units[self.workload.first];
+        self.clock_hours().map(move |hour| {
+            let (mut tally, mut peak) = (Tally::default(), Units(0));
+            for (minute, &size) in self.workload.minutes[hour.clone()].iter().zip(&units[hour]) {
+                let work = self.conditions.model.work(minute, size, &mut queued);
+                let has_changed = size != std::mem::replace(&mut before, size);
+                if !minute.is_scored {
+                    continue;
+                }
+                peak = peak.max(size);
+                tally.unit_minutes += u64::from(size.0);
+                tally.scale_actions += usize::from(has_changed);
+                if work <= size.into() {
+                    in_a_row = 0;
+                    continue;
+                }
+                in_a_row += 1;
+                tally.overload_minutes += 1;
+                tally.longest = tally.longest.max(in_a_row);
+                tally.weighted_overload_minutes += doublings_short(minute.need, size);
+                tally.unserved += (work - f64::from(size)).min(minute.need);
+            }
+            tally.billed_unit_hours = match self.conditions.billing {
+                Billing::HourlyPeak => peak.into(),
+                Billing::Prorated => tally.unit_minutes as f64 / 60.0,
+            };
+            tally
+        })
+    }
+
+    /// The figures for the units in force in each minute.
+    pub(crate) fn score(&self, units: &[Units]) -> Figures {
+        let mut total = Tally::default();
+        self.tallies(units).for_each(|hour| total.add(&hour));
+        let scored = self.workload.minutes.iter().filter(|minute| minute.is_scored);
+        let demanded: f64 = scored.map(|minute| minute.need).sum();
+        let unit_hours = total.unit_minutes as f64 / 60.0;
+        let billed_unit_hours = match self.conditions.billing {
+            Billing::HourlyPeak => total.billed_unit_hours,
+            Billing::Prorated => unit_hours,
+        };
+        Figures {
+            billed_unit_hours,
+            unit_hours,
+            overload_minutes: total.overload_minutes,
+            longest_overload_minutes: total.longest,
+            weighted_overload_minutes: total.weighted_overload_minutes,
+            scale_actions: total.scale_actions,
+            cost: (billed_unit_hours * self.conditions.price * 1e6).round() / 1e6,
+            unserved_share: if demanded > 0.0 { total.unserved / demanded } else { 0.0 },
         }
-        figures.scale_actions += usize::from(minute > 0 && units[minute - 1] != size);
     }
-    figures.unit_hours = unit_minutes as f64 / 60.0;
-    figures.billed_unit_hours = match conditions.billing {
-        Billing::Prorated => figures.unit_hours,
-        Billing::HourlyPeak => {
-            let peaks = clock_hours(history, scored).filter_map(|hour| units[hour].iter().max());
-            peaks.map(|&peak| f64::from(peak)).sum()
+
+    /// The work that a timeline of units faces in each minute.
+    pub(crate) fn work(&self, units: &[Units]) -> Vec<f64> {
+        let mut queued = 0.0;
+        let minutes = self.workload.minutes.iter().zip(units);
+        minutes.map(|(it, &size)| self.conditions.model.work(it, size, &mut queued)).collect()
+    }
+
+    /// The least size that serves some minutes.
+    fn cover(&self, minutes: Range<usize>) -> Units {
+        let need = self.workload.minutes[minutes].iter().map(|it| it.need).fold(0.0, f64::max);
+        self.conditions.ladder.cover(need).max(self.conditions.least())
+    }
+
+    /// The least units that cover the demand of each period that is billed as one.
+    pub(super) fn optimum(&self) -> Vec<Units> {
+        let mut units = vec![self.conditions.least(); self.history.minutes()];
+        for hour in self.clock_hours() {
+            match self.conditions.billing {
+                Billing::Prorated => hour.for_each(|it| units[it] = self.cover(it..it + 1)),
+                Billing::HourlyPeak => units[hour.clone()].fill(self.cover(hour)),
+            }
         }
-    };
-    figures.cost = (figures.billed_unit_hours * conditions.price * 1e6).round() / 1e6;
-    figures.unserved_share = if demanded > 0.0 { unserved / demanded } else { 0.0 };
-    figures
-}
+        units
+    }
 
-/// Cuts a range of minutes wherever a UTC hour begins.
-pub(crate) fn clock_hours(
-    history: &History,
-    Range { start, end }: Range<usize>,
-) -> impl Iterator<Item = Range<usize>> + use<> {
-    let offset = history.start.as_second().div_euclid(60).rem_euclid(60) as usize;
-    let hour_end = move |minute: usize| (minute + 60 - (minute + offset) % 60).min(end);
-    std::iter::successors(Some(start..hour_end(start)), move |hour| {
-        (hour.end < end).then(|| hour.end..hour_end(hour.end))
-    })
-}
+    /// The fixed sizes that are worth a look, smallest first.
+    pub(super) fn fixed_sizes(&self) -> Vec<Units> {
+        let (least, most) = (self.conditions.least(), self.cover(0..self.history.minutes()));
+        // Where any number is a size, each is a tenth above the last.
+        let next = |&size: &Units| {
+            let above = self.conditions.ladder.above(Units(size.0.saturating_add(size.0 / 10)));
+            (size < most).then(|| above.min(most))
+        };
+        std::iter::successors(Some(least), next).collect()
+    }
 
-fn cover(history: &History, minutes: Range<usize>, conditions: &Conditions) -> Units {
-    conditions.ladder.cover(minutes.map(|minute| history.need(minute)).fold(1.0, f64::max))
-}
-
-/// The least units that cover the demand of each period that is billed as one.
-pub(super) fn optimum(history: &History, conditions: &Conditions) -> Vec<Units> {
-    let cover = |minutes| cover(history, minutes, conditions);
-    match conditions.billing {
-        Billing::Prorated => (0..history.minutes()).map(|it| cover(it..it + 1)).collect(),
-        Billing::HourlyPeak => clock_hours(history, 0..history.minutes())
-            .flat_map(|hour| std::iter::repeat_n(cover(hour.clone()), hour.len()))
-            .collect(),
+    /// The recorded units, each lasting until the next.
+    pub(super) fn recorded_units(&self) -> Option<Vec<Units>> {
+        let mut last = self.history.units.iter().find_map(|&units| units)?;
+        let each = |minute: usize| {
+            last = self.history.units.get(minute).copied().flatten().unwrap_or(last);
+            last
+        };
+        Some((0..self.history.minutes()).map(each).collect())
     }
 }
 
-/// The one size whose bill plus the price of its overloaded minutes is least.
-pub(super) fn best_fixed(history: &History, conditions: &Conditions) -> Vec<Units> {
-    let scored = conditions.first_scored()..history.minutes();
-    let mut needs: Vec<Units> = scored.map(|it| cover(history, it..it + 1, conditions)).collect();
-    needs.sort_unstable();
-    let hours = needs.len() as f64 / 60.0;
-    let mut overloaded = needs.len();
-    let candidates = needs.chunk_by(|a, b| a == b).map(|same| {
-        overloaded -= same.len();
-        (hours * f64::from(same[0]) + conditions.overload_price * overloaded as f64, same[0])
-    });
-    let best = candidates.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(Units(1), |(_, size)| size);
-    vec![best; history.minutes()]
-}
-
-/// The recorded units, each lasting until the next.
-pub(super) fn recorded(history: &History) -> Option<Vec<Units>> {
-    let mut last = history.units.iter().find_map(|&units| units)?;
-    let each = |minute: usize| {
-        last = history.units.get(minute).copied().flatten().unwrap_or(last);
-        last
-    };
-    Some((0..history.minutes()).map(each).collect())
+/// How many times overloaded units would have to double to serve `need`: at least once.
+fn doublings_short(need: f64, units: Units) -> usize {
+    let sizes = std::iter::successors(Some(2.0 * f64::from(units.0.max(1))), |it| Some(2.0 * it));
+    1 + sizes.take_while(|&size| size < need).count()
 }

@@ -11,13 +11,13 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use self::timeline::Lane;
-use crate::backtest::{Backtest, Conditions, Figures};
+use crate::backtest::{Backtest, Conditions, Figures, Outcome};
 use crate::tune::Tuning;
 
 /// plotly.js, minified. It is about 4.5 MB, so a server should send it once, compressed and cached.
 pub const PLOTLY_JS: &str = include_str!(concat!(env!("OUT_DIR"), "/plotly.min.js"));
 
-const GREY: &str = "#8a94a3";
+pub(crate) const GREY: &str = "#8a94a3";
 const RED: &str = "#e5484d";
 const AMBER: &str = "#c77d0a";
 const BLUE: &str = "#3b82f6";
@@ -99,9 +99,11 @@ impl Chart {
 
     /// Cost against overload, for each policy and yardstick.
     pub fn comparison(backtest: &Backtest<'_>) -> Self {
-        let colours = backtest.runs.iter().map(|run| colour(run.policy)).chain([GREY; 3]);
-        let rows = backtest.rows().into_iter().zip(colours);
-        let marks: Vec<_> = rows.map(|((name, it), colour)| (name, it.figures, colour)).collect();
+        let mark = |(name, outcome): (String, &Outcome)| {
+            let colour = name.parse().map_or(GREY, colour);
+            (name, outcome.figures, colour)
+        };
+        let marks: Vec<_> = backtest.rows().into_iter().map(mark).collect();
         cost_against_overload(backtest.conditions, &[], &marks)
     }
 
@@ -111,9 +113,10 @@ impl Chart {
             ("original".to_owned(), tuning.original().outcome.figures, AMBER),
             ("clairvoyant optimum".to_owned(), tuning.before.optimum.figures, GREY),
         ];
-        if tuning.improved {
-            marks.push(("tuned".to_owned(), tuning.after.outcome.figures, GREEN));
-        }
+        marks.extend(
+            tuning.before.recorded.iter().map(|it| ("as recorded".to_owned(), it.figures, GREY)),
+        );
+        marks.push(("tuned".to_owned(), tuning.validation, GREEN));
         // Settings that are overloaded most of the time would squash the rest into the axis.
         let worst = marks.iter().map(|(_, it, _)| it.overload_minutes).max().unwrap_or_default();
         let shown = tuning.frontier.partition_point(|it| it.overload_minutes > 3 * worst + 120);
@@ -152,7 +155,7 @@ fn cost_against_overload(
     let hover = |figures: &Figures| {
         format!(
             "{} for {} unit-hours<br>overloaded for {}<br>{}",
-            conditions.money(figures.cost),
+            hover_text(&conditions.money(figures.cost)),
             number(figures.billed_unit_hours, 0),
             count(figures.overload_minutes as f64, "minute"),
             count(figures.scale_actions as f64, "change"),
@@ -179,7 +182,7 @@ fn cost_against_overload(
     });
     let mut cost = axis("Cost");
     cost["tickformat"] = ",~f".into();
-    cost["tickprefix"] = conditions.currency().into();
+    cost["tickprefix"] = hover_text(&conditions.currency).into();
     let layout = json!({
         "xaxis": cost,
         "yaxis": from_zero("Overloaded minutes"),

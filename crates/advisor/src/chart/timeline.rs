@@ -59,19 +59,19 @@ pub(super) fn draw(backtest: &Backtest<'_>, lanes: &[Lane<'_>]) -> Chart {
             "xref": "paper", "x": 0, "xanchor": "left",
             "yref": "paper", "y": upper, "yanchor": "bottom", "showarrow": false,
         }));
-        for mut trace in [demand.clone(), units(backtest, lane), overloads(history, lane.run)] {
+        for mut trace in [demand.clone(), units(backtest, lane), overloads(backtest, lane.run)] {
             trace["yaxis"] = format!("y{}", suffix(index)).into();
             data.push(trace);
         }
     }
 
-    let scored = conditions.first_scored();
+    let scored = backtest.replay.workload.minutes.iter().take_while(|it| !it.is_scored).count();
     if scored > 0 {
         layout["shapes"] = json!([{
             "type": "rect", "x0": at(history, 0), "x1": at(history, scored),
             "yref": "paper", "y0": 0, "y1": 1,
             "fillcolor": "rgba(138,148,163,0.12)", "line": {"width": 0}, "layer": "below",
-            "label": {"text": "warm-up", "textposition": "top right"},
+            "label": {"text": "not scored", "textposition": "top right"},
         }]);
     }
     layout["annotations"] = titles.into();
@@ -126,9 +126,10 @@ fn units(backtest: &Backtest<'_>, Lane { colour, setting, run, .. }: &Lane<'_>) 
 }
 
 /// Each stretch of overload as a box from the units up to its peak demand.
-fn overloads(history: &History, run: &Run) -> Value {
-    let units = &run.outcome.units;
-    let demand = |minute: usize| history.need(minute);
+fn overloads(backtest: &Backtest<'_>, run: &Run) -> Value {
+    let (history, units) = (backtest.history, &run.outcome.units);
+    let work = backtest.replay.work(units);
+    let demand = |minute: usize| work[minute];
     let overloaded: Vec<usize> =
         (0..units.len()).filter(|&minute| demand(minute) > units[minute].into()).collect();
     let (mut x, mut y) = (Vec::new(), Vec::new());

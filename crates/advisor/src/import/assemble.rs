@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use autobus_engine::words::{count, number};
-use autobus_engine::{CPU, Ladder, Sampling, Units};
+use autobus_engine::{CPU, Ladder, Load, Units};
 
 use super::columns::{Aggregate, Quantity};
 use super::grid::{self, Grid};
@@ -212,7 +212,7 @@ impl Recording {
             self.notes.push(format!("CPU has no units beside it for {lost}, taken as missing; --recorded-units fills them in"));
         }
         history.saturated_minutes =
-            minutes().flatten().filter(|&(cpu, _)| cpu >= Sampling::LOCAL.saturation).count();
+            minutes().flatten().filter(|&(cpu, _)| cpu >= Load::SATURATED).count();
         Ok(minutes()
             .map(|minute| minute.map(|(cpu, units)| cpu * f64::from(units) / 100.0))
             .collect())

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use autobus_engine::{MEMORY, Statistic, Trigger};
+use autobus_engine::{Signal, Statistic, Trigger};
 
 use super::columns::{Aggregate, Quantity};
 use super::{Error, Options, limits};
@@ -10,9 +10,6 @@ use crate::Series;
 
 /// Tracks that no rule reads cost only their names, so this is far above what a grid can hold.
 const MAX_TRACKS: usize = 100_000;
-
-/// What the policies watch beside CPU, whether or not a rule names it.
-const WATCHED_METRICS: [&str; 4] = [MEMORY, "IncomingRequests", "ThrottledRequests", "Messages"];
 
 /// What a file recorded.
 #[derive(Default)]
@@ -83,7 +80,8 @@ impl Track {
     }
 
     fn is_watched(&self) -> bool {
-        WATCHED_METRICS.contains(&self.quantity.name())
+        let is_signal = |name| Signal::ON_AZURE.iter().any(|signal| signal.name() == name);
+        matches!(&self.quantity, Quantity::Metric(name) if is_signal(name))
     }
 
     /// Whether it is one part of a watched metric, such as one queue's, that no rule reads.

@@ -4,23 +4,25 @@ use autobus_engine::words::{self, number};
 use autobus_engine::{Policy, Setting};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use crate::backtest::{Backtest, Conditions, Figures};
+use crate::backtest::{Backtest, Conditions, Figures, Stress};
 use crate::chart::{self, Chart, PLOTLY_JS};
 use crate::tune::Tuning;
 
 /// The page may run its own scripts and styles, and may fetch nothing.
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:";
 
-/// A backtest's report. `subject` names what was replayed, such as the two files.
-pub fn backtest(backtest: &Backtest<'_>, subject: &str) -> String {
+/// A backtest's report. `subject` names what was replayed, such as the two files, and `stress`
+/// may be empty.
+pub fn backtest(backtest: &Backtest<'_>, stress: &[Stress], subject: &str) -> String {
     let conditions = backtest.conditions;
     let best = backtest.best().filter(|_| backtest.runs.len() > 1).map(|run| run.policy);
     let rows = backtest.rows();
     let body = html! {
         div.cards {
+            (recorded_card(backtest))
             @for run in &backtest.runs {
                 @let badge = (Some(run.policy) == best).then_some("best");
-                (card(run.policy.name(), chart::colour(run.policy), badge, &run.outcome.figures, conditions))
+                (card(run.policy.name(), plainly(run.policy), chart::colour(run.policy), badge, &run.outcome.figures, conditions))
             }
         }
         (timeline(&Chart::timeline(backtest)))
@@ -29,14 +31,23 @@ pub fn backtest(backtest: &Backtest<'_>, subject: &str) -> String {
             p.hint {
                 "The clairvoyant optimum knows the future, and is short only above the largest size. \
                  The best policy and the best fixed size have the least bill plus "
-                (words::count(conditions.overload_price, "unit-hour")) " for each overloaded minute."
+                (words::count(conditions.overload_price, "unit-hour")) " for each overloaded minute and each step that it was short. \
+                 Longest is the most overloaded minutes in a row."
             }
             (table(rows.iter().map(|(name, outcome)| (name.as_str(), outcome.figures)), conditions))
             (figure(&Chart::comparison(backtest), "Cost against overloaded minutes"))
         }
+        @if !stress.is_empty() {
+            section {
+                h2 { "If Azure is less kind" }
+                p.hint { "Nobody has measured how Azure behaves under load. Here each guess is wrong in turn." }
+                @let rows: Vec<_> = stress.iter().flat_map(Stress::rows).collect();
+                (table(rows.iter().map(|(name, figures)| (name.as_str(), *figures)), conditions))
+            }
+        }
         section { h2 { "The setting" } (setting(backtest.setting)) }
     };
-    page("Backtest", subject, &backtest.verdict(), backtest, &body, &backtest.caveats())
+    page("Backtest", subject, &backtest.findings(), backtest, &body, &backtest.caveats())
 }
 
 /// A tuning's report. `subject` names what was tuned.
@@ -45,14 +56,21 @@ pub fn tuning(tuning: &Tuning<'_>, subject: &str) -> String {
     let colours = [Policy::Azure, Policy::Predictive].map(chart::colour);
     let body = html! {
         div.cards {
-            (card("original", colours[0], None, &tuning.original().outcome.figures, conditions))
-            (card("tuned", colours[1], Some("on unseen time"), &tuning.validation, conditions))
+            (recorded_card(&tuning.before))
+            (card("original", "Your setting as it is, simulated.", colours[0], None, &tuning.original().outcome.figures, conditions))
+            (card("tuned", "Tuned rules, on days that their search had not seen.", colours[1], None, &tuning.validation, conditions))
+        }
+        @if tuning.improved {
+            section {
+                h2 { "What changes" }
+                ul { @for change in tuning.changes() { li { (change) } } }
+            }
         }
         section {
             h2 { "What safety costs" }
             p.hint {
-                "Each small dot is a setting that no other beats on both counts, over the whole \
-                 history. A higher overload price moves the choice down and to the right."
+                "Each small dot is a setting that no other beats on both counts, with hindsight. \
+                 A higher overload price moves the choice down and to the right."
             }
             (figure(&Chart::trade_off(tuning), "Cost against overloaded minutes"))
             (table(tuning.rows().into_iter(), conditions))
@@ -63,13 +81,13 @@ pub fn tuning(tuning: &Tuning<'_>, subject: &str) -> String {
             @if tuning.improved { section { h2 { "The tuned setting" } (setting(&tuning.setting)) } }
         }
     };
-    page("Tuning", subject, &tuning.verdict(), &tuning.before, &body, &tuning.caveats())
+    page("Tuning", subject, &tuning.findings(), &tuning.before, &body, &tuning.caveats())
 }
 
 fn page(
     kind: &str,
     subject: &str,
-    verdict: &str,
+    findings: &[String],
     backtest: &Backtest<'_>,
     body: &Markup,
     caveats: &[String],
@@ -90,7 +108,8 @@ fn page(
                 main {
                     header {
                         p.eyebrow { "autobus · " (kind) }
-                        h1 { (verdict) }
+                        h1 { (findings[0]) }
+                        @for finding in &findings[1..] { p { (finding) } }
                         p.hint { (subject) " · " (start) " to " (end) " UTC" }
                     }
                     (body)
@@ -98,7 +117,7 @@ fn page(
                         h2 { "What this rests on" }
                         ul {
                             li { (backtest.conditions.describe()) }
-                            li { "CPU is simulated as demand over units. Demand above the units is lost, not queued." }
+                            li { "A minute is overloaded if it asked for more than the units could serve. Applications then wait, or are refused." }
                             @for caveat in caveats { li { (caveat) } }
                         }
                     }
@@ -111,8 +130,33 @@ fn page(
     page.into_string()
 }
 
+/// A policy, for a reader who has never seen an autoscale setting.
+fn plainly(policy: Policy) -> &'static str {
+    match policy {
+        Policy::Azure => "Azure's built-in autoscale, running your rules. Nothing to install.",
+        Policy::Rules => {
+            "autobus runs the same rules, adds units at once in an overload, and gives them back \
+             only when that is safe."
+        }
+        Policy::Predictive => {
+            "As rules, and autobus also learns the daily and weekly pattern, to add units before \
+             they are needed."
+        }
+    }
+}
+
+fn recorded_card(backtest: &Backtest<'_>) -> Markup {
+    let meaning = "The units that the namespace really had. All else is simulated.";
+    html! {
+        @if let Some(recorded) = &backtest.recorded {
+            (card("as recorded", meaning, chart::GREY, None, &recorded.figures, backtest.conditions))
+        }
+    }
+}
+
 fn card(
     name: &str,
+    meaning: &str,
     colour: &str,
     badge: Option<&str>,
     figures: &Figures,
@@ -124,8 +168,9 @@ fn card(
             dl {
                 div { dt { "Cost" } dd { (conditions.money(figures.cost)) } }
                 div { dt { "Overloaded" } dd { (number(figures.overload_minutes as f64, 0)) small { " min" } } }
-                div { dt { "Changes" } dd { (number(figures.scale_actions as f64, 0)) } }
+                div { dt { "Longest" } dd { (number(figures.longest_overload_minutes as f64, 0)) small { " min" } } }
             }
+            p.hint { (meaning) }
         }
     }
 }

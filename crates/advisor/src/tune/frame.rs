@@ -9,6 +9,8 @@ use jiff::{SignedDuration, Timestamp};
 pub enum Fate {
     /// It stays as it is, or there is none.
     Kept,
+    /// It is unsound, and stays because nobody asked for it to be reshaped.
+    KeptUnsound,
     /// It is unsound, and makes way for one that suits the load.
     Replaced,
     /// It is unsound, but says when each rule on another metric applies. It loses the starts that
@@ -20,14 +22,16 @@ pub enum Fate {
 pub(super) struct Frame {
     /// The setting with only its fixed dates left.
     pub(super) dated: Setting,
-    /// The other profiles. A lone one has no schedule, and is the model for those of a new one.
+    /// The other profiles. A lone one is the model for those of a new schedule.
     pub(super) profiles: Vec<Profile>,
     pub(super) fate: Fate,
+    /// Whether the user allows maximums, fixed sizes and the weekly schedule to change.
+    reshape: bool,
 }
 
 impl Frame {
     /// `time` is when the history starts.
-    pub(super) fn of(setting: &Setting, sizes: [Units; 5], time: Timestamp) -> Self {
+    pub(super) fn of(setting: &Setting, sizes: [Units; 5], time: Timestamp, reshape: bool) -> Self {
         let mut dated = Setting { enabled: true, ..setting.clone() };
         for profile in &mut dated.profiles {
             match &mut profile.schedule {
@@ -40,8 +44,11 @@ impl Frame {
         let profiles = dated.profiles.extract_if(.., regular).collect();
         let mut weekly = Setting { profiles, ..dated };
         let has_schedule = weekly.profiles.iter().any(|it| it.schedule != Schedule::Default);
-        if has_schedule && is_sound(&weekly, time) {
-            return Self { dated, profiles: weekly.profiles, fate: Fate::Kept };
+        let is_sound = is_sound(&weekly, time);
+        if !reshape && !weekly.profiles.is_empty() || has_schedule && is_sound {
+            let is_unsound = has_schedule && weekly.profiles.len() > 1 && !is_sound;
+            let fate = if is_unsound { Fate::KeptUnsound } else { Fate::Kept };
+            return Self { dated, profiles: weekly.profiles, fate, reshape };
         }
 
         let models = if weekly.profiles.is_empty() { &dated.profiles } else { &weekly.profiles };
@@ -50,12 +57,17 @@ impl Frame {
         let Some(rules) = common_rules(&weekly.profiles) else {
             drop_brief_starts(&mut weekly, time);
             weekly.profiles.iter_mut().for_each(|it| it.capacity.maximum = capacity.maximum);
-            return Self { dated, profiles: weekly.profiles, fate: Fate::Mended };
+            return Self { dated, profiles: weekly.profiles, fate: Fate::Mended, reshape };
         };
         let usual =
             Profile { name: "usual".to_owned(), capacity, rules, schedule: Schedule::Default };
         let fate = if has_schedule { Fate::Replaced } else { Fate::Kept };
-        Self { dated, profiles: vec![usual], fate }
+        Self { dated, profiles: vec![usual], fate, reshape }
+    }
+
+    /// Whether a profile is a fixed size that has to stay one.
+    pub(super) fn leaves_alone(&self, profile: &Profile) -> bool {
+        !self.reshape && profile.capacity.minimum == profile.capacity.maximum
     }
 }
 

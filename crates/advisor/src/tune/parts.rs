@@ -5,8 +5,7 @@ use std::ops::Range;
 use autobus_engine::Zone;
 use jiff::civil::DateTime;
 
-use crate::History;
-use crate::backtest::clock_hours;
+use crate::backtest::Replay;
 
 pub(super) const PARTS: usize = 3;
 
@@ -18,18 +17,18 @@ pub(super) struct Hour {
     pub(super) part: usize,
 }
 
-/// The hours of the `scored` minutes, in order. Days are dealt weekday by weekday, so that a search
+/// The clock hours of a replay, in order. Days are dealt weekday by weekday, so that a search
 /// that leaves out a Saturday still sees the other Saturdays or a Sunday. Days with no data are
 /// passed over, so that each part gets its share.
-pub(super) fn deal(history: &History, scored: Range<usize>, zone: &Zone) -> Vec<Hour> {
+pub(super) fn deal(replay: &Replay<'_>, zone: &Zone) -> Vec<Hour> {
     let hour = |minutes: Range<usize>| Hour {
-        start: zone.local(history.time(minutes.start)),
+        start: zone.local(replay.history.time(minutes.start)),
         minutes,
         part: 0,
     };
-    let mut hours: Vec<_> = clock_hours(history, scored).map(hour).collect();
+    let mut hours: Vec<_> = replay.clock_hours().map(hour).collect();
     let mut days: Vec<_> = hours.chunk_by_mut(|a, b| a.start.date() == b.start.date()).collect();
-    days.retain(|day| day.iter().any(|hour| hour.demand(history).next().is_some()));
+    days.retain(|day| day.iter().any(|hour| hour.needs(replay).next().is_some()));
     days.sort_by_key(|day| day[0].start.weekday().to_monday_zero_offset());
     for (index, day) in days.into_iter().enumerate() {
         day.iter_mut().for_each(|hour| hour.part = index % PARTS);
@@ -38,8 +37,9 @@ pub(super) fn deal(history: &History, scored: Range<usize>, zone: &Zone) -> Vec<
 }
 
 impl Hour {
-    /// The demand of each minute that was measured.
-    pub(super) fn demand(&self, history: &History) -> impl Iterator<Item = f64> {
-        history.demand[self.minutes.clone()].iter().flatten().copied()
+    /// The units needed in each minute that was measured and is scored.
+    pub(super) fn needs(&self, replay: &Replay<'_>) -> impl Iterator<Item = f64> {
+        let minutes = replay.workload.minutes[self.minutes.clone()].iter();
+        minutes.filter(|it| it.is_measured && it.is_scored).map(|it| it.need)
     }
 }

@@ -10,12 +10,13 @@ use jiff::SignedDuration;
 use super::frame::{self, Frame};
 use super::timetable::Timetable;
 
-// A real CPU counts as saturated from 95%, so no threshold is higher. Azure refuses windows under
-// 5 minutes, and a scale-in on under 10 mistakes a pause for quiet.
-const OUT_THRESHOLDS: &[f64] = &[50.0, 60.0, 70.0, 75.0, 80.0, 85.0, 90.0, 94.0];
-const OUT_WINDOWS: &[i64] = &[5, 10, 15];
-const OUT_AGGREGATIONS: &[Aggregation] =
-    &[Aggregation::Minimum, Aggregation::Average, Aggregation::Maximum];
+// A higher threshold would never fire on a namespace that throttles at 85% CPU. Azure refuses windows
+// under 5 minutes, and a scale-in on under 10 mistakes a pause for quiet.
+const OUT_THRESHOLDS: &[f64] = &[50.0, 60.0, 65.0, 70.0, 75.0, 80.0, 84.0];
+// A longer window, or one that waits for every minute to be high, can suit a history that had no
+// surge, and would then sit through one.
+const OUT_WINDOWS: &[i64] = &[5, 10];
+const OUT_AGGREGATIONS: &[Aggregation] = &[Aggregation::Average, Aggregation::Maximum];
 const OUT_COOLDOWNS: &[i64] = &[5, 10, 15, 30];
 /// The scale-in threshold as a share of the highest that does not flap: half the scale-out's.
 const IN_SHARES: &[f64] = &[0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0];
@@ -25,10 +26,10 @@ const IN_COOLDOWNS: &[i64] = &[10, 20, 30, 60];
 
 /// Where to start: four styles of rules, from quick to patient, in the order of [`Knob`].
 const STYLES: [[usize; 8]; 4] = [
-    [6, 0, 1, 1, 7, 0, 0, 0],
-    [6, 0, 2, 1, 7, 2, 1, 1],
-    [4, 0, 1, 1, 5, 4, 0, 1],
-    [7, 0, 2, 1, 7, 4, 1, 1],
+    [6, 0, 0, 1, 7, 0, 0, 0],
+    [5, 0, 1, 1, 7, 2, 1, 1],
+    [4, 0, 0, 1, 5, 4, 0, 1],
+    [6, 0, 1, 1, 7, 4, 1, 1],
 ];
 
 /// One thing about the CPU rules that a search can turn.
@@ -70,6 +71,12 @@ impl Candidate {
     pub(super) fn stretches(&self) -> usize {
         self.minimums.iter().map(Timetable::stretches).sum()
     }
+
+    /// A key that is the same for candidates whose profiles run at the same times.
+    pub(super) fn schedule(&self) -> Timetable {
+        let timetable = &self.minimums[0];
+        if timetable.stretches() > 0 { timetable.clone() } else { Timetable::default() }
+    }
 }
 
 /// Every setting that can be made of a frame.
@@ -89,6 +96,9 @@ impl Space {
     /// profile's maximum would force a jump between the two.
     pub(super) fn minimums(&self, profile: usize) -> &[Units] {
         let Frame { profiles, dated, .. } = &self.frame;
+        if self.frame.leaves_alone(&profiles[profile]) {
+            return &self.sizes[..1];
+        }
         let lowest = profiles.iter().chain(&dated.profiles).map(|it| it.capacity.maximum).min();
         let reach = Units(lowest.unwrap_or_default().0.saturating_mul(2));
         let most = profiles[profile].capacity.maximum.min(reach);
@@ -159,6 +169,10 @@ impl Space {
     pub(super) fn setting(&self, candidate: &Candidate) -> Setting {
         let (tuned, mut profiles) = (cpu_rules(candidate), Vec::new());
         for (model, timetable) in self.frame.profiles.iter().zip(&candidate.minimums) {
+            if self.frame.leaves_alone(model) {
+                profiles.push(model.clone());
+                continue;
+            }
             let profile = |name, step, schedule| Profile {
                 name,
                 capacity: self.capacity(model.capacity, step),

@@ -8,7 +8,7 @@ use autobus_engine::Units;
 use jiff::civil::Weekday;
 
 use super::parts::Hour;
-use crate::History;
+use crate::backtest::Replay;
 
 const WEEK: usize = 7 * 24;
 /// Enough for office hours, a nightly job and a weekly one.
@@ -119,15 +119,15 @@ pub(super) struct Week {
 impl Week {
     /// `price` is that of an overloaded minute, and `sizes` are those that a minimum may have.
     pub(super) fn new<'a>(
-        history: &History,
+        replay: &Replay<'_>,
         hours: impl Iterator<Item = &'a Hour>,
         sizes: &[Units],
         price: f64,
     ) -> Self {
         let mut costs = vec![Vec::new(); WEEK];
-        for hour in hours.filter(|hour| hour.demand(history).next().is_some()) {
+        for hour in hours.filter(|hour| hour.needs(replay).next().is_some()) {
             let cost = |&size: &Units| {
-                let overloaded = hour.demand(history).filter(|&it| it > size.into()).count();
+                let overloaded = hour.needs(replay).filter(|&it| it > size.into()).count();
                 f64::from(size) + price * overloaded as f64
             };
             let day = hour.start.weekday().to_monday_zero_offset() as usize;

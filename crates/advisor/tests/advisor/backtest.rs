@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use autobus_advisor::backtest::{Backtest, Conditions, Error, Run};
 use autobus_advisor::{History, Series, import, report};
 use autobus_engine::{
-    Billing, DemandHistory, Dimension, DimensionOperator, Ladder, Metric, Metrics, Point, Policy,
-    Setting, State, Statistic, Units, decide,
+    Billing, DemandHistory, Dimension, DimensionOperator, Ladder, Load, Metric, Metrics, Point,
+    Policy, Setting, Signal, State, Statistic, Units, decide,
 };
 use jiff::{SignedDuration, Timestamp};
 use proptest::prelude::*;
@@ -42,7 +42,12 @@ pub(crate) fn office(minute: usize) -> f64 {
     level * spike * (0.85 + (minute * minute % 31) as f64 / 100.0)
 }
 
-fn run(setting: &Setting, history: &History, conditions: &Conditions, policy: Policy) -> Run {
+pub(crate) fn run(
+    setting: &Setting,
+    history: &History,
+    conditions: &Conditions,
+    policy: Policy,
+) -> Run {
     Backtest::run(setting, history, conditions, &[policy]).unwrap().runs.remove(0)
 }
 
@@ -108,7 +113,7 @@ fn other_metrics_replay_as_recorded_and_one_that_is_lacking_is_named() {
 }
 
 /// An hour of a file, recorded on 2 units. Each of `rows` follows each minute's time.
-fn imported(setting: &Setting, header: &str, rows: &[&str]) -> History {
+pub(crate) fn imported(setting: &Setting, header: &str, rows: &[&str]) -> History {
     let lines = (0..60)
         .flat_map(|it| rows.iter().map(move |row| format!("\n{},{row}", START + minutes(it))));
     let text = format!("time,{header}{}", lines.collect::<String>());
@@ -140,7 +145,7 @@ fn an_idle_counter_is_zero_if_the_file_names_it() {
     let setting = also_reading(&[Metric::named("ThrottledRequests")], Statistic::Sum);
     let blank = imported(&setting, "CPU,ThrottledRequests", &["5,"]);
     let uncounted = imported(&setting, "Name,Total,Count", &["CPU,5,1", "ThrottledRequests,0,0"]);
-    let mut once = imported(&setting, "CPU,ThrottledRequests", &["5,3"]);
+    let mut once = imported(&setting, "CPU,ThrottledRequests", &["5,0"]);
     once.series[0].values[1..].fill(None);
     let reply = r#"{"value": [{"name": {"value": "ThrottledRequests"}, "timeseries": []}, {"name":
         {"value": "demand"}, "timeseries": [{"data": [{"timeStamp": "2030-01-13T09:00:00Z", "average": 1}]}]}]}"#;
@@ -228,14 +233,11 @@ fn no_policy_sees_the_future_or_data_younger_than_the_lag() {
 }
 
 #[test]
-fn no_policy_sees_demand_above_saturation() {
-    for policy in Policy::ALL {
-        let usual = units(&history(4 * DAY, office), policy);
-        let hidden =
-            |it: usize| office(it) * if office(it) >= usual[it].into() { 9.0 } else { 1.0 };
-        assert!((0..4 * DAY).any(|minute| hidden(minute) > office(minute)));
-        assert_eq!(units(&history(4 * DAY, hidden), policy), usual, "{policy}");
-    }
+fn rules_on_cpu_do_not_see_demand_above_saturation() {
+    let usual = units(&history(4 * DAY, office), Policy::Azure);
+    let hidden = |it: usize| office(it) * if office(it) >= usual[it].into() { 9.0 } else { 1.0 };
+    assert!((0..4 * DAY).any(|minute| hidden(minute) > office(minute)));
+    assert_eq!(units(&history(4 * DAY, hidden), Policy::Azure), usual);
 }
 
 /// What a live loop holds: every sample up to the present, lag or no lag.
@@ -247,6 +249,10 @@ impl Metrics for Live {
         self.0.points(metric)
     }
 
+    fn signal(&self, signal: Signal) -> &[Point] {
+        self.0.signal(signal)
+    }
+
     fn demand(&self) -> Option<&DemandHistory> {
         Some(&self.1)
     }
@@ -255,7 +261,6 @@ impl Metrics for Live {
 #[test]
 fn a_loop_that_calls_at_any_second_decides_as_the_backtest_does() {
     let (setting, history, conditions) = (guide(), history(4 * DAY, office), Conditions::default());
-    let cpu = &setting.profiles[0].rules[0].trigger.metric;
     for policy in Policy::ALL {
         let options = conditions.options(policy);
         let (mut live, mut state) = (Live::default(), State::new(Units(2), Ladder::SERVICE_BUS));
@@ -268,15 +273,30 @@ fn a_loop_that_calls_at_any_second_decides_as_the_backtest_does() {
             for second in [minute % 30, 59].into_iter().filter(|_| minute >= 15) {
                 let now = time + SignedDuration::from_secs(second as i64);
                 let decision = decide(&setting, &state, &live, now, &options);
+                state.lessons.adopt(&decision);
                 if decision.is_change() {
                     (state.resizing, lands) = (Some(decision.to), minute + 2);
                     decisions.push((lands, decision.to, decision.reason, decision.forecast));
                 }
             }
-            let value = (100.0 * office(minute) / f64::from(state.units)).min(100.0);
-            let point = Point::single(time.as_second(), value, state.units);
-            live.0.entry(cpu.clone()).or_default().push(point);
-            live.1.record(time, value, state.units, &options.sampling);
+            let (second, units, demand) = (time.as_second(), state.units, office(minute));
+            let cpu = (100.0 * demand / f64::from(units)).min(100.0);
+            let requests = 60_000.0 * demand;
+            let throttled = requests * (1.0 - f64::from(units) / demand).max(0.0);
+            let measured =
+                [(Signal::Cpu, cpu), (Signal::Requests, requests), (Signal::Throttled, throttled)];
+            for (signal, value) in measured {
+                let points = live.0.entry(signal.metric().clone()).or_default();
+                points.push(Point::single(second, value, units));
+            }
+            live.1.learn(&Load {
+                second,
+                units,
+                cpu: Some(cpu),
+                requests,
+                throttled,
+                ..Load::default()
+            });
         }
 
         let changes = run(&setting, &history, &conditions, policy).changes.into_iter();
@@ -295,7 +315,7 @@ fn a_profile_name_stays_text_in_the_report() {
     let conditions = Conditions { start_units: Some(Units(8)), ..Conditions::default() };
     let history = history(60, office);
     let backtest = Backtest::run(&setting, &history, &conditions, &Policy::ALL).unwrap();
-    let page = report::backtest(&backtest, "<b>sale</b>");
+    let page = report::backtest(&backtest, &[], "<b>sale</b>");
     assert!(!page.contains("<b>sale") && !page.contains("\\u003cb>sale"));
     assert!(page.contains(r#"\"&lt;/script&gt;&lt;b&gt;sale&lt;/b&gt;\""#));
 }
@@ -330,12 +350,13 @@ proptest! {
 }
 
 #[test]
-fn the_forecast_settles_on_a_size_that_serves_a_constant_load() {
+fn the_forecast_settles_on_a_size_that_keeps_the_users_headroom() {
     for load in [0.0, 0.5, 1.0, 1.9, 3.0, 4.0, 7.5, 15.0, 40.0] {
         let units = units(&history(4 * DAY, |_| load), Policy::Predictive);
         let last = &units[3 * DAY..];
         assert!(last.iter().all(|&units| units == last[0]), "{load}");
-        let enough = Ladder::SERVICE_BUS.cover(load)..=Ladder::SERVICE_BUS.cover(load * 1.1);
+        let enough =
+            Ladder::SERVICE_BUS.cover(load / 0.75)..=Ladder::SERVICE_BUS.cover(load * 1.1 / 0.75);
         assert!(enough.contains(&last[0]), "{load} got {}", last[0]);
     }
 }

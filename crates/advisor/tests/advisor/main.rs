@@ -3,5 +3,6 @@
 mod backtest;
 mod import;
 mod lint;
+mod overload;
 mod traces;
 mod tune;

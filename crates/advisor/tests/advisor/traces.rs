@@ -2,118 +2,225 @@
 //! warm-up. With `--nocapture` these print the figures of `docs/performance.md`.
 
 use std::fs;
+use std::sync::LazyLock;
 
-use autobus_advisor::backtest::{Backtest, Conditions, Figures};
+use autobus_advisor::backtest::{Backtest, Conditions, Figures, Model};
 use autobus_advisor::tune::Tuning;
 use autobus_advisor::{History, import};
-use autobus_engine::{Billing, Policy, Setting};
+use autobus_engine::{Billing, Policy, Setting, Units};
 use rayon::prelude::*;
 
 use crate::backtest::{DAY, guide, minutes};
 
-const TRACES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/traces");
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/traces");
+const WARMUP: usize = 7 * DAY;
 
-/// One trace's figures, or the sums of several: a policy's, Azure's and the optimum's.
-struct Score {
+/// Kept out of the search for constants. They are the ten in `more/` whose names have the lowest
+/// SHA-256.
+const HELD_OUT: [&str; 10] = [
+    "ec2-cpu-53ea38",
+    "ec2-cpu-5f5533",
+    "ec2-cpu-77c1ca",
+    "ec2-cpu-825cc2",
+    "ec2-network-in-257a54",
+    "tweets-aapl",
+    "tweets-fb",
+    "tweets-ko",
+    "tweets-pfe",
+    "tweets-ups",
+];
+
+struct Trace {
     name: String,
-    figures: [Figures; 3],
+    /// Whether it is one of the eleven that an independent simulation has figures for.
+    has_reference: bool,
+    history: History,
 }
 
-impl Score {
-    /// The bill above the optimum's, and the overload, in percent of Azure's.
-    fn shares(&self) -> (f64, f64) {
-        let [ours, azure, optimum] = self.figures;
-        let waste = |figures: Figures| figures.billed_unit_hours - optimum.billed_unit_hours;
-        let overload = ours.overload_minutes as f64 / azure.overload_minutes as f64;
-        (100.0 * waste(ours) / waste(azure), 100.0 * overload)
-    }
-}
-
-/// Runs the setting that `choose` makes for each trace under `policy`, and sums the figures. No
-/// trace may be clearly worse than under Azure on both bill and overload.
-fn pooled(policy: Policy, billing: Billing, scale: f64, choose: fn(&History) -> Setting) -> Score {
-    let overload_price = billing.overload_price();
-    let conditions =
-        Conditions { warmup: minutes(7 * DAY), billing, overload_price, ..Conditions::default() };
-    let mut paths: Vec<_> =
-        fs::read_dir(TRACES).unwrap().map(|entry| entry.unwrap().path()).collect();
-    paths.retain(|path| path.extension().is_some_and(|it| it == "csv"));
-    let scores = paths.par_iter().map(|path| {
-        let mut history =
-            import::read(&fs::read(path).unwrap(), &Default::default()).unwrap().history;
-        history.demand.iter_mut().flatten().for_each(|it| *it = (*it * scale * 1e3).round() / 1e3);
-        let (guide, setting) = (guide(), choose(&history));
-        let azure = Backtest::run(&guide, &history, &conditions, &[Policy::Azure]).unwrap();
-        let ours = Backtest::run(&setting, &history, &conditions, &[policy]).unwrap();
-        let figures =
-            [&ours.runs[0].outcome, &azure.runs[0].outcome, &azure.optimum].map(|it| it.figures);
-        Score { name: path.display().to_string(), figures }
-    });
-
-    let mut total = Score {
-        name: format!("{policy}, {billing:?}, demand x{scale}"),
-        figures: Default::default(),
-    };
-    for Score { name, figures: figures @ [ours, azure, _] } in scores.collect::<Vec<_>>() {
-        let dearer = ours.billed_unit_hours > 1.05 * azure.billed_unit_hours;
-        assert!(
-            !dearer || ours.overload_minutes <= azure.overload_minutes + 30,
-            "{name}: {figures:?}"
-        );
-        for (sum, figures) in total.figures.iter_mut().zip(figures) {
-            sum.billed_unit_hours += figures.billed_unit_hours;
-            sum.overload_minutes += figures.overload_minutes;
-            sum.scale_actions += figures.scale_actions;
+static TRACES: LazyLock<Vec<Trace>> = LazyLock::new(|| {
+    let mut traces = Vec::new();
+    for (folder, has_reference) in [(FOLDER.to_owned(), true), (format!("{FOLDER}/more"), false)] {
+        for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            if path.extension().is_some_and(|it| it == "csv") {
+                let name = path.file_stem().unwrap().to_string_lossy().into_owned();
+                let imported = import::read(&fs::read(path).unwrap(), &Default::default());
+                traces.push(Trace { name, has_reference, history: imported.unwrap().history });
+            }
         }
     }
-    let (waste, overload) = total.shares();
-    let [ours, azure, _] = total.figures.map(totals);
+    assert_eq!(traces.len(), 30);
+    traces
+});
+
+/// One trace under a policy, under Azure with the guide's rules, and at best.
+struct Score {
+    trace: &'static Trace,
+    ours: Figures,
+    azure: Figures,
+    optimum: Figures,
+    /// The longest overload that more units could have ended.
+    longest: usize,
+}
+
+fn conditions() -> Conditions {
+    Conditions { warmup: minutes(WARMUP), ..Conditions::default() }
+}
+
+fn score(
+    trace: &'static Trace,
+    setting: &Setting,
+    policy: Policy,
+    conditions: &Conditions,
+) -> Score {
+    let (guide, history) = (guide(), &trace.history);
+    let azure = Backtest::run(&guide, history, conditions, &[]).unwrap();
+    let ours =
+        Backtest::run(setting, history, conditions, &[policy]).unwrap().runs.remove(0).outcome;
+    let minutes = ours.units.iter().zip(&history.demand).skip(WARMUP);
+    let short: Vec<_> =
+        minutes.map(|(&size, &it)| size < Units(16) && it > Some(size.into())).collect();
+    Score {
+        trace,
+        ours: ours.figures,
+        azure: azure.baseline.outcome.figures,
+        optimum: azure.optimum.figures,
+        longest: short.split(|&is_short| !is_short).map(<[bool]>::len).max().unwrap(),
+    }
+}
+
+fn scores(setting: &Setting, policy: Policy, conditions: &Conditions) -> Vec<Score> {
+    TRACES.par_iter().map(|trace| score(trace, setting, policy, conditions)).collect()
+}
+
+/// Sums over traces, in percent of Azure's.
+struct Pooled {
+    bill: f64,
+    /// The bill above the optimum's.
+    waste: f64,
+    overload: f64,
+    longest: usize,
+}
+
+fn pool<'a>(name: &str, scores: impl IntoIterator<Item = &'a Score>) -> Pooled {
+    let scores: Vec<_> = scores.into_iter().collect();
+    let sums = |of: fn(&Score) -> Figures| {
+        let each = || scores.iter().map(|score| of(score));
+        let overload = each().map(|it| it.overload_minutes as f64).sum::<f64>();
+        (each().map(|it| it.billed_unit_hours).sum::<f64>(), overload)
+    };
+    let (ours, azure, optimum) = (sums(|it| it.ours), sums(|it| it.azure), sums(|it| it.optimum));
+    let pooled = Pooled {
+        bill: 100.0 * ours.0 / azure.0,
+        waste: 100.0 * (ours.0 - optimum.0) / (azure.0 - optimum.0),
+        overload: 100.0 * ours.1 / azure.1,
+        longest: scores.iter().map(|score| score.longest).max().unwrap(),
+    };
+    let Pooled { bill, waste, overload, longest } = pooled;
     println!(
-        "{}: {ours:?} against {azure:?}; waste {waste:.1}%, overload {overload:.1}%",
-        total.name
+        "{name}: {:.0} unit-hours ({bill:.1}%, waste {waste:.1}%, optimum {:.0}), \
+         {} minutes ({overload:.1}%), longest {longest}",
+        ours.0, optimum.0, ours.1
     );
-    total
+    pooled
 }
 
-fn totals(figures: Figures) -> (f64, usize, usize) {
-    (figures.billed_unit_hours.round(), figures.overload_minutes, figures.scale_actions)
-}
-
-#[test]
-#[ignore = "second tier: needs ../shared"]
-fn the_rules_match_an_independent_simulation() {
-    let [rules, azure, optimum] =
-        pooled(Policy::Rules, Billing::HourlyPeak, 1.0, |_| guide()).figures;
-    assert_eq!(totals(azure), (59_099.0, 12_929, 11_351));
-    assert_eq!(totals(rules), (53_279.0, 10_660, 4_927));
-    assert_eq!(totals(optimum), (45_310.0, 29, 1_370));
+/// Pools all traces, and prints the two groups apart too.
+fn pool_all(name: &str, scores: &[Score]) -> Pooled {
+    let is_held_out = |score: &&Score| HELD_OUT.contains(&score.trace.name.as_str());
+    pool(&format!("{name}, tuned on"), scores.iter().filter(|it| !is_held_out(it)));
+    pool(&format!("{name}, held out"), scores.iter().filter(is_held_out));
+    pool(&format!("{name}, all"), scores)
 }
 
 #[test]
 #[ignore = "second tier: needs ../shared"]
-fn the_forecast_leaves_little_of_azures_waste_and_overload() {
-    for (scale, most) in [(1.0, 15.0), (0.8, 20.0), (0.6, 15.0)] {
-        let (waste, overload) =
-            pooled(Policy::Predictive, Billing::HourlyPeak, scale, |_| guide()).shares();
-        assert!(waste <= 15.0 && overload <= most);
+fn azure_matches_an_independent_simulation() {
+    let scores = scores(&guide(), Policy::Azure, &conditions());
+    pool_all("azure", &scores);
+    let totals = |of: fn(&Score) -> Figures| {
+        let each = scores.iter().filter(|it| it.trace.has_reference).map(of);
+        each.fold((0.0, 0, 0), |(bill, overload, changes), it| {
+            (
+                bill + it.billed_unit_hours,
+                overload + it.overload_minutes,
+                changes + it.scale_actions,
+            )
+        })
+    };
+    assert_eq!(totals(|it| it.azure), (59_099.0, 12_929, 11_351));
+    assert_eq!(totals(|it| it.optimum), (45_310.0, 29, 1_370));
+}
+
+#[test]
+#[ignore = "second tier: needs ../shared"]
+fn the_guarded_policies_are_safer_than_azure_on_every_trace() {
+    for (policy, bill, overload) in [(Policy::Rules, 100.0, 30.0), (Policy::Predictive, 97.0, 12.0)]
+    {
+        let scores = scores(&guide(), policy, &conditions());
+        let pooled = pool_all(policy.name(), &scores);
+        for Score { trace, ours, azure, .. } in &scores {
+            let most = (azure.overload_minutes * 11 / 10).max(azure.overload_minutes + 30);
+            assert!(ours.overload_minutes <= most, "{policy} on {}", trace.name);
+        }
+        assert!(pooled.bill <= bill && pooled.overload <= overload && pooled.longest <= 20);
     }
 }
 
 #[test]
 #[ignore = "second tier: needs ../shared"]
-fn the_forecast_wins_under_prorated_billing_too() {
-    let [ours, azure, _] = pooled(Policy::Predictive, Billing::Prorated, 1.0, |_| guide()).figures;
-    assert!(ours.billed_unit_hours <= 0.9 * azure.billed_unit_hours);
-    assert!(2 * ours.overload_minutes <= azure.overload_minutes);
+fn the_forecast_wins_when_the_model_is_wrong() {
+    for (name, model) in Model::default().stresses() {
+        let conditions = Conditions { model, ..conditions() };
+        pool(&format!("rules, {name}"), &scores(&guide(), Policy::Rules, &conditions));
+        let scores = scores(&guide(), Policy::Predictive, &conditions);
+        let pooled = pool(&format!("predictive, {name}"), &scores);
+        assert!(pooled.bill <= 105.0 && pooled.overload <= 25.0, "{name}");
+    }
+}
+
+#[test]
+#[ignore = "second tier: needs ../shared"]
+fn a_higher_threshold_lowers_the_forecasts_bill() {
+    let mut setting = guide();
+    setting.profiles[0].rules[0].trigger.threshold = 90.0;
+    let pooled =
+        pool_all("predictive at 90%", &scores(&setting, Policy::Predictive, &conditions()));
+    assert!(pooled.bill <= 93.0 && pooled.overload <= 20.0);
+}
+
+#[test]
+#[ignore = "second tier: needs ../shared"]
+fn the_forecast_is_safer_under_prorated_billing_too() {
+    let billing = Billing::Prorated;
+    let conditions =
+        Conditions { billing, overload_price: billing.overload_price(), ..conditions() };
+    pool("rules, prorated", &scores(&guide(), Policy::Rules, &conditions));
+    let pooled = pool("predictive, prorated", &scores(&guide(), Policy::Predictive, &conditions));
+    assert!(pooled.bill <= 105.0 && pooled.overload <= 30.0);
 }
 
 #[test]
 #[ignore = "second tier: needs ../shared"]
 fn rules_tuned_on_one_week_beat_the_guides_on_the_rest() {
-    let tune = |history: &History| {
-        let week = History::of_demand(history.start, history.demand[..7 * DAY].to_vec());
-        Tuning::run(&guide(), &week, &Conditions::default(), Policy::Azure, drop).unwrap().setting
+    let tune = |trace: &'static Trace| {
+        let week = History::of_demand(trace.history.start, trace.history.demand[..WARMUP].to_vec());
+        (
+            trace,
+            Tuning::run(&guide(), &week, &Conditions::default(), Policy::Azure, drop)
+                .unwrap()
+                .setting,
+        )
     };
-    let (waste, overload) = pooled(Policy::Azure, Billing::HourlyPeak, 1.0, tune).shares();
-    assert!(waste <= 40.0 && overload <= 40.0);
+    let tuned: Vec<_> = TRACES.par_iter().map(tune).collect();
+    let scores = |conditions: Conditions| -> Vec<_> {
+        tuned.iter().map(|(trace, it)| score(trace, it, Policy::Azure, &conditions)).collect()
+    };
+    let kind = scores(conditions());
+    pool_all("tuned", &kind);
+    let eleven = pool("tuned, the first eleven", kind.iter().filter(|it| it.trace.has_reference));
+    assert!(eleven.waste <= 40.0 && eleven.overload <= 40.0);
+    for (name, model) in Model::default().stresses() {
+        let pooled = pool(&format!("tuned, {name}"), &scores(Conditions { model, ..conditions() }));
+        assert!(pooled.overload <= 50.0, "{name}");
+    }
 }

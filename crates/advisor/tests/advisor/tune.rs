@@ -1,8 +1,8 @@
 //! The search for better rules.
 
-use autobus_advisor::backtest::Conditions;
+use autobus_advisor::backtest::{Backtest, Conditions, Model};
 use autobus_advisor::lint::{self, Severity};
-use autobus_advisor::tune::{Error, Fate, Tuning};
+use autobus_advisor::tune::{Aim, Error, Fate, Tuning};
 use autobus_advisor::{History, Series};
 use autobus_engine::{
     Direction, FixedDate, MEMORY, Metric, Policy, Profile, Recurrence, Rule, Schedule, Setting,
@@ -16,13 +16,17 @@ const TARGET: &str =
     "/subscriptions/s/resourceGroups/g/providers/Microsoft.ServiceBus/namespaces/n";
 const BACKLOG: &str = "ActiveMessages";
 
+/// Tunes with leave to reshape, which has to give a setting that is clean.
 fn tuned(setting: &Setting, history: &History) -> (Setting, Fate) {
-    let conditions = Conditions::default();
-    let tuning = Tuning::run(setting, history, &conditions, Policy::Azure, drop).unwrap();
+    let (conditions, aim) =
+        (Conditions::default(), Aim { reshape: true, ..Aim::new(Policy::Azure) });
+    let tuning = Tuning::search(setting, history, &conditions, aim, drop).unwrap();
     assert!(tuning.improved);
-    let written = autobus_arm::autoscale::write(&tuning.setting, TARGET);
-    let mut findings = lint::check_json(&written);
-    findings.retain(|finding| finding.severity != Severity::Note);
+    let check = |setting| lint::check_json(&autobus_arm::autoscale::write(setting, TARGET));
+    let (mut findings, before) = (check(&tuning.setting), check(setting));
+    // With no room for a scale-out rule on CPU, that mistake of the original cannot be mended.
+    let is_inherited = |code| code == "unpaired-metrics" && before.iter().any(|it| it.code == code);
+    findings.retain(|finding| finding.severity != Severity::Note && !is_inherited(finding.code));
     assert!(findings.is_empty(), "{findings:?}");
     (tuning.setting, tuning.schedule)
 }
@@ -102,6 +106,49 @@ fn it_keeps_a_sound_schedule_and_replaces_one_that_forces_jumps() {
 }
 
 #[test]
+fn maximums_fixed_sizes_and_the_schedule_stay_unless_asked() {
+    let (history, conditions) = (history(3 * DAY, office), Conditions::default());
+    let mut night = Profile { rules: Vec::new(), ..daily("night", 18, 2) };
+    night.capacity.minimum = Units(2);
+    let setting = Setting { profiles: vec![daily("day", 8, 16), night.clone()], ..guide() };
+
+    let kept = Tuning::run(&setting, &history, &conditions, Policy::Azure, drop).unwrap();
+    assert!(kept.improved && kept.caveats().iter().any(|it| it.contains("--reshape")));
+    let [day, fixed] = &kept.setting.profiles[..] else { panic!("{:?}", kept.setting) };
+    assert_eq!((day.capacity.maximum, fixed.capacity), (Units(16), night.capacity));
+    assert!(fixed.rules.is_empty());
+    assert!(kept.changes().iter().all(|it| !it.contains("night")), "{:?}", kept.changes());
+    assert!(kept.changes().iter().any(|it| it.starts_with("Adds the rule: out one step when")));
+
+    let aim = Aim { reshape: true, ..Aim::new(Policy::Azure) };
+    let changes = Tuning::search(&setting, &history, &conditions, aim, drop).unwrap().changes();
+    assert!(changes.iter().any(|it| it.starts_with("Removes profile \"night\": only 2 units")));
+}
+
+#[test]
+fn a_limit_on_overload_is_paid_for() {
+    let (setting, history, conditions) = (guide(), history(7 * DAY, office), Conditions::default());
+    let figures = |overload_limit| {
+        let aim = Aim { overload_limit, ..Aim::new(Policy::Azure) };
+        Tuning::search(&setting, &history, &conditions, aim, drop).unwrap().validation
+    };
+    let (free, limited) = (figures(None), figures(Some(0)));
+    assert!(free.overload_minutes > 0 && limited.overload_minutes == 0, "{free:?} {limited:?}");
+    assert!(limited.cost > free.cost);
+}
+
+#[test]
+fn tuned_rules_still_scale_out_where_throttling_starts_early() {
+    // A slow rise, on which the latest possible scale-out is the cheapest.
+    let history = history(4 * DAY, |minute| 0.5 + (minute * 7 / 5 % DAY) as f64 / 100.0);
+    let (setting, conditions) = (tuned(&guide(), &history).0, Conditions::default());
+    let conditions =
+        Conditions { model: Model { throttle_at: 85.0, ..conditions.model }, ..conditions };
+    let backtest = Backtest::run(&setting, &history, &conditions, &[Policy::Azure]).unwrap();
+    assert!(backtest.runs[0].outcome.figures.longest_overload_minutes < 30);
+}
+
+#[test]
 fn rules_on_other_metrics_stay_in_their_own_hours() {
     let (mut day, mut night) = (daily("day", 8, 16), daily("night", 20, 2));
     let rules = [100.0, 1.0].map(|threshold| backlog_rule(Direction::Decrease, threshold));
@@ -163,7 +210,8 @@ fn the_held_out_time_does_not_reach_the_search() {
     // Only one day has bursts, so the rules that run it on trial were never warned of them.
     let wild = |it: usize| if it / DAY == 2 && it % 120 >= 70 { 3.0 } else { 0.5 };
     let (setting, history, conditions) = (guide(), history(3 * DAY, wild), Conditions::default());
-    let tuning = Tuning::run(&setting, &history, &conditions, Policy::Azure, drop).unwrap();
+    let aim = Aim { frontier: true, ..Aim::new(Policy::Azure) };
+    let tuning = Tuning::search(&setting, &history, &conditions, aim, drop).unwrap();
     assert_eq!(tuning.frontier.last().unwrap().overload_minutes, 0);
     assert!(tuning.validation.overload_minutes > 100, "{:?}", tuning.validation);
 }

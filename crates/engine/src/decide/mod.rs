@@ -1,72 +1,23 @@
-//! One evaluation, in the order of "Understand autoscale settings in Azure Monitor".
+//! One evaluation, in the order of "Understand autoscale settings in Azure Monitor", with the
+//! guards after the rules.
 
 mod rules;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use self::rules::{Evaluation, Wish};
+use self::rules::Evaluation;
+use crate::decision::Wish;
 use crate::forecast::Question;
+use crate::guard::Guards;
+use crate::load::Signals;
 use crate::{
-    Advice, Capacity, Decision, Fallback, ForecastOptions, Ladder, Limit, Metrics, Policy,
-    PredictiveMode, Reading, Reason, Sampling, Setting, Units,
+    Advice, Capacity, Decision, Fallback, Limit, Metrics, Options, Policy, PredictiveMode, Reading,
+    Reason, Setting, State, Units,
 };
 
-/// What is true of the target now.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct State {
-    /// The units in force.
-    pub units: Units,
-    /// The sizes that the target can have.
-    pub ladder: Ladder,
-    /// When the last change by autoscale took effect. `None` if no cooldown can be running.
-    pub last_change: Option<Timestamp>,
-    /// The size that is on its way, while a change has not finished.
-    pub resizing: Option<Units>,
-    /// The least size whose quota holds the namespace's entities. It stops a scale-in, even one to
-    /// the maximum, and never causes a scale-out.
-    pub floor: Option<Units>,
-    /// The directions in which nothing may move, bounds included.
-    pub pause: Pause,
-    /// A size to go to and keep, whatever the setting says.
-    pub pinned: Option<Units>,
-}
-
-impl State {
-    /// A target at rest, with nothing holding it back.
-    pub fn new(units: Units, ladder: Ladder) -> Self {
-        let pause = Pause::default();
-        Self { units, ladder, last_change: None, resizing: None, floor: None, pause, pinned: None }
-    }
-}
-
-/// Which directions are paused.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Pause {
-    /// No scale-in.
-    pub scale_in: bool,
-    /// No scale-out.
-    pub scale_out: bool,
-}
-
-/// How a setting is run for one target.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Options {
-    /// The policy. [`Setting::policy`] gives the one that the setting asks for.
-    pub policy: Policy,
-    /// How the target's metrics are measured.
-    pub sampling: Sampling,
-    /// What a forecast needs to know beyond the samples.
-    pub forecast: ForecastOptions,
-}
-
-impl Options {
-    /// Options with the forecast's defaults.
-    pub fn new(policy: Policy, sampling: Sampling) -> Self {
-        Self { policy, sampling, forecast: ForecastOptions::default() }
-    }
-}
+/// Bounds the search for a size that may be scaled in to. The largest target that Azure scales has
+/// 1,000 instances.
+const MOST_SIZES_TRIED: usize = 100_000;
 
 /// Decides how many units the target should have at `now`.
 ///
@@ -92,6 +43,8 @@ pub fn decide_under(
     options: &Options,
 ) -> Decision {
     let active = profile.and_then(|index| setting.profiles.get(index));
+    let signals = Signals::new(metrics, active, &options.sampling, now);
+    let guards = Guards::new(&signals, state, options, now);
     let mut decision = Decision {
         time: now,
         policy: options.policy,
@@ -104,24 +57,37 @@ pub fn decide_under(
         readings: Vec::new(),
         forecast: None,
         fallback: None,
+        overload: guards.overload,
+        notice: None,
+        learned: None,
     };
 
-    let wish = match active.zip(decision.capacity) {
-        _ if !setting.enabled => Wish::new(state.units, Reason::Disabled),
-        None => Wish::new(state.units, Reason::NoProfile),
-        Some((active, capacity)) => {
-            let mut evaluation = Evaluation::new(active, capacity, state, metrics, now, options);
-            match advise(setting, &evaluation, metrics, now, options) {
+    let running = active.zip(decision.capacity).filter(|_| setting.enabled);
+    let wish = match running {
+        None if setting.enabled => Wish::new(state.units, Reason::NoProfile),
+        None => Wish::new(state.units, Reason::Disabled),
+        Some((profile, capacity)) => {
+            let mut evaluation =
+                Evaluation::new(profile, capacity, state, metrics, &signals, now, options);
+            let (ladder, lessons) = (state.ladder, &guards.lessons);
+            let question = Question { setting, profile, capacity, ladder, lessons, now, options };
+            match advise(question, &evaluation, metrics) {
                 Some(Ok(advice)) => decision.forecast = Some(advice),
                 Some(Err(fallback)) => decision.fallback = Some(fallback),
                 None => {}
             }
             let acting = decision.forecast.filter(|_| options.policy == Policy::Predictive);
             if acting.is_some() {
-                evaluation.replace_cpu_rules();
+                evaluation.replace_cpu_scale_in();
             }
-            let wish = by_bounds(capacity, state)
-                .unwrap_or_else(|| evaluation.wish(acting.map(|advice| advice.units)));
+            let wish = by_bounds(capacity, state).unwrap_or_else(|| {
+                let wish = evaluation.wish(acting.map(|advice| advice.units));
+                let wish = guards.overrule(wish, profile, capacity);
+                let wish = if options.single_steps { one_step(wish, state) } else { wish };
+                shorten_scale_in(wish, state, |size| {
+                    evaluation.flaps(size).or_else(|| guards.forbids(size, wish.reason))
+                })
+            });
             decision.readings = evaluation.readings;
             wish
         }
@@ -129,18 +95,22 @@ pub fn decide_under(
 
     Wish { units: decision.to, reason: decision.reason, limit: decision.limit } =
         restrain(wish, state);
+    let may_grow = running.is_some_and(|(profile, capacity)| {
+        let is_held = state.pinned.is_some() || state.pause.scale_out;
+        state.units < capacity.maximum && profile.scales_out() && !is_held
+    });
+    let is_growing = state.resizing.unwrap_or(decision.to) > state.units;
+    (decision.notice, decision.learned) = guards.conclude(may_grow || is_growing);
     decision
 }
 
 /// The forecast's advice, or why there is none. `None` if none was asked for.
 fn advise(
-    setting: &Setting,
+    question: Question<'_>,
     evaluation: &Evaluation<'_>,
     metrics: &impl Metrics,
-    now: Timestamp,
-    options: &Options,
 ) -> Option<Result<Advice, Fallback>> {
-    let acts = match (options.policy, setting.predictive.mode) {
+    let acts = match (question.options.policy, question.setting.predictive.mode) {
         (Policy::Predictive, _) => true,
         (Policy::Rules, PredictiveMode::ForecastOnly) => false,
         _ => return None,
@@ -151,9 +121,35 @@ fn advise(
     let Some(history) = metrics.demand() else {
         return Some(Err(Fallback::HistoryTooShort));
     };
-    let Evaluation { capacity, state, .. } = *evaluation;
-    let question = Question { history, setting, capacity, ladder: state.ladder, now, options };
-    Some(if acts { question.advise(state.units) } else { question.shadow() })
+    let units = evaluation.state.units;
+    Some(if acts { question.advise(history, units) } else { question.shadow(history) })
+}
+
+/// Cuts a jump of a guard or a forecast down to one size. What a rule asks for is the user's own.
+fn one_step(wish: Wish, &State { units, ladder, .. }: &State) -> Wish {
+    let step = wish.units.clamp(ladder.below(units).min(units), ladder.above(units).max(units));
+    let is_ours =
+        matches!(wish.reason, Reason::Forecast | Reason::Overloaded | Reason::StepDidNotHelp);
+    if is_ours && step != wish.units {
+        Wish { units: step, limit: Some(Limit::SingleStep { wanted: wish.units }), ..wish }
+    } else {
+        wish
+    }
+}
+
+/// Takes the smallest size from the wanted one upwards to which nothing objects.
+fn shorten_scale_in(wish: Wish, state: &State, objection: impl Fn(Units) -> Option<Limit>) -> Wish {
+    if wish.units >= state.units {
+        return wish;
+    }
+    let Some(limit) = objection(wish.units) else { return wish };
+    let units = std::iter::successors(Some(wish.units), |&units| Some(state.ladder.above(units)))
+        .skip(1)
+        .take_while(|&units| units < state.units)
+        .take(MOST_SIZES_TRIED)
+        .find(|&units| objection(units).is_none())
+        .unwrap_or(state.units);
+    Wish { units, limit: Some(limit), ..wish }
 }
 
 /// The move, if any, that the bounds force. It is one jump, and no cooldown holds it back.

@@ -1,32 +1,19 @@
-//! What a profile's rules want: out if any fires, in if all do and the scale-in would not flap.
+//! What a profile's rules want: out if any fires, and in if all do.
 
 use jiff::Timestamp;
 
-use crate::metrics::{Restatement, observe};
+use crate::decision::Wish;
+use crate::load::Signals;
+use crate::window::{Restatement, observe};
 use crate::{
-    Capacity, Direction, Ladder, Limit, Metrics, Options, Policy, Profile, Reading, Reason, Rule,
-    State, Units,
+    Capacity, Direction, Limit, Metrics, Options, Profile, Reading, Reason, Rule, State, Units,
 };
-
-/// A size and the reason for it.
-#[derive(Clone, Copy)]
-pub(super) struct Wish {
-    pub(super) units: Units,
-    pub(super) reason: Reason,
-    pub(super) limit: Option<Limit>,
-}
-
-impl Wish {
-    pub(super) fn new(units: Units, reason: Reason) -> Self {
-        Self { units, reason, limit: None }
-    }
-}
 
 /// A profile's rules with what each of them saw.
 pub(super) struct Evaluation<'a> {
     rules: &'a [Rule],
     pub(super) readings: Vec<Reading>,
-    pub(super) capacity: Capacity,
+    capacity: Capacity,
     pub(super) state: &'a State,
     /// Whether the two corrections for Service Bus apply.
     corrected: bool,
@@ -48,13 +35,14 @@ impl<'a> Evaluation<'a> {
         capacity: Capacity,
         state: &'a State,
         metrics: &impl Metrics,
+        signals: &Signals<'_>,
         now: Timestamp,
         options: &Options,
     ) -> Self {
-        let corrected = options.policy != Policy::Azure && state.ladder != Ladder::Any;
+        let corrected = options.is_guarded(state.ladder);
         let horizon = options.sampling.horizon(now);
         let units = state.units.max(Units(1));
-        let restatement = Restatement { units, saturation: options.sampling.saturation };
+        let restatement = Restatement { units, signals };
 
         let read = |Rule { trigger, action }: &Rule| {
             if action.direction == Direction::None {
@@ -82,10 +70,10 @@ impl<'a> Evaluation<'a> {
         Self { rules: &profile.rules, readings, capacity, state, corrected }
     }
 
-    /// Sets the CPU rules aside, for a forecast to take their place.
-    pub(super) fn replace_cpu_rules(&mut self) {
+    /// Sets the scale-in rules on CPU aside, for a forecast to take their place.
+    pub(super) fn replace_cpu_scale_in(&mut self) {
         for (rule, reading) in self.rules.iter().zip(&mut self.readings) {
-            if rule.trigger.metric.is_cpu() && *reading != Reading::Inert {
+            if rule.trigger.metric.is_cpu() && rule.action.direction == Direction::Decrease {
                 *reading = Reading::Replaced;
             }
         }
@@ -166,24 +154,13 @@ impl<'a> Evaluation<'a> {
         }
         match rules().filter_map(|seen| Some((seen.cooling_until?, seen.index))).max() {
             Some((until, rule)) => hold(Reason::CoolingDown { rule, until }),
-            None => self.guard_against_flapping(wish),
+            None => wish,
         }
     }
 
-    /// Takes the smallest size from the wanted one upwards at which no scale-out rule would fire,
-    /// as "Flapping in Autoscale" describes.
-    fn guard_against_flapping(&self, wish: Wish) -> Wish {
-        let Some(limit) = self.flaps(wish.units) else { return wish };
-        let State { units: current, ladder, .. } = *self.state;
-        let units = std::iter::successors(Some(wish.units), |&units| Some(ladder.above(units)))
-            .take_while(|&units| units < current)
-            .take(MOST_SIZES_TRIED)
-            .find(|&units| self.flaps(units).is_none())
-            .unwrap_or(current);
-        Wish { units, limit: Some(limit), ..wish }
-    }
-
-    fn flaps(&self, wanted: Units) -> Option<Limit> {
+    /// The scale-out rule that would fire at once on a smaller size, as "Flapping in Autoscale"
+    /// estimates it.
+    pub(super) fn flaps(&self, wanted: Units) -> Option<Limit> {
         let growth = f64::from(self.state.units) / f64::from(wanted.max(Units(1)));
         // A namespace's memory is mostly cache, which is trimmed to fit: it does not double.
         let grows = |seen: &Seen<'_>| !(self.corrected && seen.rule.trigger.metric.is_memory());
@@ -194,6 +171,3 @@ impl<'a> Evaluation<'a> {
         })
     }
 }
-
-/// Bounds the flapping search. The largest target that Azure scales has 1,000 instances.
-const MOST_SIZES_TRIED: usize = 100_000;

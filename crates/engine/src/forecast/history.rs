@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::{Sampling, Units};
+use crate::{Load, Sampling, Units};
 
 /// The minutes that a forecast looks back over.
 const SPAN: i64 = 21 * 24 * 60;
@@ -12,8 +12,8 @@ const SPAN: i64 = 21 * 24 * 60;
 /// Minutes kept beyond the span, so that samples younger than the lag push out none that is read.
 const SLACK: i64 = 24 * 60;
 
-/// The demand that a saturated minute is taken to have had, as a multiple of its units. The true
-/// figure is never measured.
+/// The demand that a saturated minute is taken to have had, as a multiple of its units. It
+/// stands in where the throttled requests do not tell.
 const BEYOND_SATURATION: f32 = 1.3;
 
 /// One minute's demand in steps of `1 / PER_UNIT`, rounded to an even number, plus one if the
@@ -42,6 +42,11 @@ impl Sample {
 
     /// The demand in steps of `1 / PER_UNIT`.
     pub(super) fn steps(self) -> f32 {
+        self.0.into()
+    }
+
+    /// The same as an integer, which adds faster.
+    pub(super) fn whole_steps(self) -> i32 {
         self.0.into()
     }
 
@@ -108,7 +113,8 @@ impl<'a> Past<'a> {
     }
 }
 
-/// What a forecast learns from: each minute's CPU times the units that it was measured on.
+/// What a forecast learns from: each minute's CPU times the units that it was measured on, with
+/// the part that was throttled.
 ///
 /// It holds nothing but the samples, so the order in which they arrive makes no difference, and
 /// feeding the last [`Self::SPAN`] again after a restart gives the same decisions.
@@ -126,13 +132,16 @@ impl DemandHistory {
     /// How much history a forecast needs. Until then the rules decide.
     pub const LEAST: SignedDuration = SignedDuration::from_hours(24);
 
-    /// Records the mean CPU percentage of the minute that holds `time`, in place of any earlier
-    /// value for that minute. A minute older than [`Self::SPAN`] is dropped.
-    pub fn record(&mut self, time: Timestamp, cpu: f64, units: Units, sampling: &Sampling) {
-        if !cpu.is_finite() {
-            return;
-        }
-        let minute = time.as_second().div_euclid(60);
+    /// Records the mean CPU percentage of the minute that holds `time`.
+    pub fn record(&mut self, time: Timestamp, cpu: f64, units: Units, _: &Sampling) {
+        self.learn(&Load { second: time.as_second(), units, cpu: Some(cpu), ..Load::default() });
+    }
+
+    /// Records the load of a minute, in place of any earlier one for that minute. One that has no
+    /// CPU, or is older than [`Self::SPAN`], is dropped.
+    pub fn learn(&mut self, load: &Load) {
+        let Some(cpu) = load.cpu.filter(|cpu| cpu.is_finite()) else { return };
+        let minute = load.second.div_euclid(60);
         let oldest = (self.end() - 1).max(minute) - SPAN - SLACK;
         if self.samples.is_empty() || self.end() <= oldest {
             self.samples.clear();
@@ -156,9 +165,15 @@ impl DemandHistory {
         if index >= self.samples.len() {
             self.samples.resize(index + 1, Sample::default());
         }
-        let saturated = cpu >= sampling.saturation;
-        let share = if saturated { BEYOND_SATURATION } else { cpu as f32 / 100.0 };
-        self.samples[index] = Sample::new(share * units.0 as f32, saturated);
+        let share = if load.hides_demand() {
+            BEYOND_SATURATION
+        } else if cpu >= Load::BUSY {
+            (cpu / 100.0 / load.served_share()) as f32
+        } else {
+            // Throttling with CPU to spare may be a quota, which is no demand for units.
+            cpu as f32 / 100.0
+        };
+        self.samples[index] = Sample::new(share * load.units.0 as f32, load.hides_demand());
     }
 
     /// The start of the newest minute that was recorded.

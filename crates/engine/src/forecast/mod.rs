@@ -44,11 +44,12 @@ impl Billing {
 /// What a forecast needs to know beyond the samples.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ForecastOptions {
-    /// How long a resize is expected to take.
+    /// How long a resize is expected to take, until the namespace's own resizes have shown it.
     pub delay: SignedDuration,
     /// How a part of an hour is billed.
     pub billing: Billing,
-    /// The dial: how many unit-hours it is worth paying to avoid one overloaded minute.
+    /// The dial: how many unit-hours it is worth paying to avoid one overloaded minute, for each
+    /// step that the namespace is short.
     pub overload_price: f64,
     /// The zone whose clocks the load follows. By default the setting's, or else UTC.
     pub zone: Option<Zone>,
@@ -102,7 +103,8 @@ pub enum Basis {
         /// The overloaded minutes to expect on it.
         minutes: f64,
     },
-    /// The CPU has been saturated for so long that the past is no guide.
+    /// The CPU had been saturated for so long that the past was no guide. Only stored decisions
+    /// have it: an overload is now the guards' business.
     Saturated {
         /// For how many minutes.
         minutes: u32,

@@ -10,28 +10,36 @@ use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::cost::{self, Terms};
+use super::cost::{self, Headroom, Terms};
 use super::history::Past;
 use super::{Advice, Basis, Billing, DemandHistory, analogues, instant};
-use crate::{Capacity, Fallback, Ladder, Options, Setting, Units};
+use crate::{
+    Aggregation, Capacity, Direction, Fallback, Ladder, Lessons, Operator, Options, Profile, Rule,
+    Setting, Units,
+};
 
 /// How many minutes older than the lag the newest sample may be.
 const STALE: i64 = 10;
 /// The share of the units in force from which demand is worth a look between plans.
 const WARM: f32 = 0.85;
-/// Saturation for this many minutes in a row adds a step, whatever similar hours say. It is longer
-/// than the spikes that are over before a scale-out could land.
-const SATURATED: usize = 6;
-/// Saturation for this many minutes has outlasted a first scale-out, and adds two steps.
-const SWAMPED: usize = 14;
+/// The most minutes by which a scale-in is early.
+const LONGEST_MARGIN: i64 = 10;
+/// The most minutes of one overload that a plan pays to avoid. Slow resizes make every step that is
+/// forced dearer already, and would otherwise be insured against twice.
+const LONGEST_REACTION: i64 = 12;
+/// The part of the overload price that a plan bids. It is not the only defence: the user's rule
+/// keeps headroom and the guards end an overload, and both are paid for too. Chosen on public
+/// traces.
+const SHARE_OF_PRICE: f32 = 0.6;
 
-/// All that a forecast may know.
+/// All that a forecast may know beside the history.
 #[derive(Clone, Copy)]
 pub(crate) struct Question<'a> {
-    pub(crate) history: &'a DemandHistory,
     pub(crate) setting: &'a Setting,
+    pub(crate) profile: &'a Profile,
     pub(crate) capacity: Capacity,
     pub(crate) ladder: Ladder,
+    pub(crate) lessons: &'a Lessons,
     pub(crate) now: Timestamp,
     pub(crate) options: &'a Options,
 }
@@ -52,17 +60,22 @@ struct Planner<'a> {
 
 impl Question<'_> {
     /// The size to have, given the units in force.
-    pub(crate) fn advise(&self, current: Units) -> Result<Advice, Fallback> {
-        Planner::new(*self)?.advise(current.clamp(self.capacity.minimum, self.capacity.maximum))
+    pub(crate) fn advise(
+        &self,
+        history: &DemandHistory,
+        current: Units,
+    ) -> Result<Advice, Fallback> {
+        Planner::new(*self, history)?
+            .advise(current.clamp(self.capacity.minimum, self.capacity.maximum))
     }
 
     /// The size that the forecast would have now, had it been in charge: its plan for this period,
     /// or what it would make of that plan in this minute.
-    pub(crate) fn shadow(&self) -> Result<Advice, Fallback> {
-        let planner = Planner::new(*self)?;
+    pub(crate) fn shadow(&self, history: &DemandHistory) -> Result<Advice, Fallback> {
+        let planner = Planner::new(*self, history)?;
         let period = planner.period_at(planner.landing);
         let planned_at = instant(planner.minute - (planner.landing - period.start));
-        let then = Planner::new(Question { now: planned_at, ..*self })?;
+        let then = Planner::new(Question { now: planned_at, ..*self }, history)?;
         let plan = then.choose(period, self.capacity.minimum, None)?;
         let advice = planner.advise(plan.units)?;
         Ok(if advice.units > plan.units { advice } else { plan })
@@ -70,8 +83,8 @@ impl Question<'_> {
 }
 
 impl<'a> Planner<'a> {
-    fn new(question: Question<'a>) -> Result<Self, Fallback> {
-        let Question { history, ladder, now, options, .. } = question;
+    fn new(question: Question<'a>, history: &'a DemandHistory) -> Result<Self, Fallback> {
+        let Question { ladder, lessons, now, options, .. } = question;
         let sizes = ladder.sizes().ok_or(Fallback::NotServiceBus)?;
         let minute = now.as_second().div_euclid(60);
         let horizon = minute - whole_minutes(options.sampling.lag);
@@ -86,7 +99,7 @@ impl<'a> Planner<'a> {
             // Nothing is bought whole, but planning more often would only add resizes.
             Billing::Prorated => 10,
         };
-        let landing = minute + whole_minutes(options.forecast.delay);
+        let landing = minute + whole_minutes(lessons.resize_time(options.forecast.delay));
         Ok(Self { question, past, sizes, demand, minute, landing, period })
     }
 
@@ -96,7 +109,10 @@ impl<'a> Planner<'a> {
         let look_ahead = self.question.setting.predictive.look_ahead.map_or(0, whole_minutes);
         let early = self.landing + look_ahead;
 
-        if let Some(next) = self.scale_in_for(&this) {
+        let Capacity { minimum, maximum, .. } = self.question.capacity;
+        let scale_in = self.scale_in_for(&this);
+        if let Some(next) = scale_in.filter(|next| current > minimum || next.start == self.landing)
+        {
             // A scale-in must not undo a scale-out that was made early for a later period.
             let mut plan = self.choose(self.landing..next.end, Units(0), Some(current))?;
             for start in (next.end..=early).step_by(self.period as usize) {
@@ -107,8 +123,9 @@ impl<'a> Planner<'a> {
             if plan.units <= current || next.start == self.landing {
                 advice = plan;
             }
-        } else if self.is_warm(current) || self.landing == this.start || self.minute == this.start {
-            // The last of these is for a profile that has just raised the maximum.
+        } else if current < maximum
+            && (self.is_warm(current) || self.landing == this.start || self.is_new_profile(&this))
+        {
             advice = self.choose(self.landing..this.end, current, Some(current))?;
         }
         if look_ahead > 0 && early % self.period == 0 {
@@ -117,7 +134,13 @@ impl<'a> Planner<'a> {
                 advice = plan;
             }
         }
-        Ok(self.saturation(&this).filter(|it| it.units > advice.units).unwrap_or(advice))
+        Ok(advice)
+    }
+
+    /// Whether a period begins with another profile, which may have raised the maximum.
+    fn is_new_profile(&self, this: &Range<i64>) -> bool {
+        let profile_at = |minute| self.question.setting.profile_at(instant(minute));
+        self.minute == this.start && profile_at(self.minute - 1) != profile_at(self.minute)
     }
 
     /// The period that a scale-in would be for, if now is the time to make one.
@@ -125,7 +148,7 @@ impl<'a> Planner<'a> {
         match self.question.options.forecast.billing {
             Billing::HourlyPeak => {
                 // A resize that runs a second into the next hour costs all of that hour.
-                let margin = (1 + (self.landing - self.minute) / 2).min(10);
+                let margin = (1 + (self.landing - self.minute) / 2).min(LONGEST_MARGIN);
                 (self.landing + margin >= this.end).then(|| self.period_at(this.end))
             }
             Billing::Prorated => (self.landing == this.start).then(|| this.clone()),
@@ -138,19 +161,7 @@ impl<'a> Planner<'a> {
         let is_high =
             || self.past.before::<20>(self.past.end - 2).is_none_or(|it| it.peak < newest.peak);
         let share = newest.peak / self.serves(current);
-        current < self.question.capacity.maximum && (share > 1.0 || (share > WARM && is_high()))
-    }
-
-    /// The size that lasting saturation calls for. A saturated sample hides how much demand there
-    /// was, so analogues scaled to it would climb too slowly.
-    fn saturation(&self, this: &Range<i64>) -> Option<Advice> {
-        let newest_first = self.past.samples.iter().rev().take(60);
-        let minutes = newest_first.map_while(|sample| sample.saturated_on()).count();
-        let Question { ladder, capacity, .. } = self.question;
-        let step = ladder.above(self.past.samples.last()?.saturated_on()?);
-        let units = if minutes >= SWAMPED { ladder.above(step) } else { step };
-        let basis = Basis::Saturated { minutes: minutes as u32 };
-        (minutes >= SATURATED).then(|| self.advice(units.min(capacity.maximum), this, basis))
+        share > 1.0 || (share > WARM && is_high())
     }
 
     /// The size of at least `least` that is expected to cost least in the minutes `ahead`.
@@ -179,10 +190,11 @@ impl<'a> Planner<'a> {
         let explained = lowest.saturating_sub(1).max(index(minimum));
         let terms = Terms {
             capacities: self.sizes.map(|size| self.serves(size)),
+            headroom: self.headroom(),
             bills: self.sizes.map(|it| (it.0 * billed as u32 + resize(it)) as f32 / 60.0),
             choices: explained..highest + 1,
-            overload_price: options.forecast.overload_price as f32,
-            reaction: (self.landing - self.past.end + 1) as f32,
+            overload_price: SHARE_OF_PRICE * options.forecast.overload_price as f32,
+            reaction: (self.landing - self.past.end + 1).min(LONGEST_REACTION) as f32,
             cushion,
             ahead,
         };
@@ -209,7 +221,25 @@ impl<'a> Planner<'a> {
 
     /// The demand at which a size counts as saturated.
     fn serves(&self, size: Units) -> f32 {
-        size.0 as f32 * self.question.options.sampling.saturation as f32 / 100.0
+        size.0 as f32 * self.question.lessons.ceiling() as f32 / 100.0
+    }
+
+    /// Where the profile's most eager scale-out rule on CPU fires.
+    fn headroom(&self) -> Option<Headroom> {
+        let is_on_cpu = |Rule { trigger, action }: &&Rule| {
+            action.direction == Direction::Increase
+                && trigger.metric.is_cpu()
+                && !trigger.divide_per_instance
+                && matches!(trigger.operator, Operator::GreaterThan | Operator::GreaterThanOrEqual)
+        };
+        let triggers = self.question.profile.rules.iter().filter(is_on_cpu).map(|it| &it.trigger);
+        let trigger = triggers.min_by(|a, b| a.threshold.total_cmp(&b.threshold))?;
+        let minutes = match trigger.aggregation {
+            Aggregation::Maximum | Aggregation::Last => 1,
+            _ => whole_minutes(trigger.window).max(1) as usize,
+        };
+        let demands = self.sizes.map(|size| (f64::from(size) * trigger.threshold / 100.0) as f32);
+        Some(Headroom { demands, minutes })
     }
 
     fn period_at(&self, minute: i64) -> Range<i64> {

@@ -1,8 +1,8 @@
 //! The predictive policy on a synthetic load: quiet, but for 6 units from 09:00 to 17:00.
 
 use autobus_engine::{
-    Basis, CPU, DemandHistory, Direction, Fallback, MEMORY, Metric, Metrics, Point, Policy,
-    PredictiveMode, Record, Sampling, Units, Zone, decide,
+    CPU, DemandHistory, Direction, Fallback, Flapping, Load, MEMORY, Metric, Metrics, Point,
+    Policy, PredictiveMode, Record, Sampling, Units, Zone, decide,
 };
 use jiff::Timestamp;
 use jiff::civil::Weekday;
@@ -10,6 +10,10 @@ use jiff::civil::Weekday;
 use crate::{NOW, Scene, minutes, rule};
 
 const SAMPLING: Sampling = Sampling::azure(jiff::SignedDuration::from_mins(5));
+
+fn load(second: i64, cpu: f64, units: Units) -> Load {
+    Load { second, units, cpu: Some(cpu), ..Load::default() }
+}
 
 /// A namespace whose past was measured on 16 units, so that nothing saturated.
 struct Office {
@@ -50,11 +54,12 @@ impl Office {
     fn measure(&mut self, time: Timestamp, cpu: f64, units: u32) {
         self.cpu.push(Point::single(time.as_second(), cpu, Units(units)));
         self.memory.push(Point::single(time.as_second(), 95.0, Units(units)));
-        self.demand.record(time, cpu, Units(units), &SAMPLING);
+        self.demand.learn(&load(time.as_second(), cpu, Units(units)));
     }
 
     fn decide(&self, units: u32, change: impl FnOnce(&mut Scene)) -> Record {
         let mut scene = Scene::on(units);
+        scene.rules()[0].trigger.threshold = 85.0;
         (scene.options.policy, scene.options.sampling) = (Policy::Predictive, SAMPLING);
         let Scene { setting, state, options, .. } = scene.with(change);
         Record::new(decide(&setting, &state, self, self.now, &options), &setting, &options)
@@ -124,13 +129,40 @@ fn it_follows_the_local_clock_on_the_morning_after_daylight_saving_begins() {
 }
 
 #[test]
-fn lasting_saturation_scales_out_whatever_the_past_says() {
-    let mut office = Office::at("2026-01-14T22:30Z");
-    office.cpu.clear();
-    (1..=20).rev().for_each(|back| office.measure(office.now - minutes(back), 100.0, 2));
-    let record = office.decide(2, |it| it.options.forecast.overload_price = 0.0);
-    assert_eq!(record.decision.to, Units(8));
-    assert_eq!(record.decision.forecast.unwrap().basis, Basis::Saturated { minutes: 15 });
+fn the_users_scale_out_rule_acts_and_blocks_a_scale_in() {
+    let mut late = Office::at("2026-01-14T17:30Z");
+    late.cpu.clear();
+    (1..=20).rev().for_each(|back| late.measure(late.now - minutes(back), 90.0, 8));
+    assert_eq!(late.decide(8, |_| {}).decision.to, Units(16));
+
+    let long = |it: &mut Scene| it.rules()[0].trigger.window = minutes(180);
+    let held = Office::at("2026-01-14T17:56Z").decide(8, long).decision;
+    assert_eq!(held.forecast.unwrap().units, Units(1));
+    assert_eq!((held.to, held.flapping()), (Units(8), Some(Flapping::Blocked)));
+}
+
+#[test]
+fn it_plans_for_the_users_threshold() {
+    let planned = |threshold| {
+        let rule = |it: &mut Scene| it.rules()[0].trigger.threshold = threshold;
+        Office::at("2026-01-14T08:58Z").decide(1, rule).decision.to.0
+    };
+    // 6 units of demand are 75% of 8.
+    assert_eq!((planned(90.0), planned(60.0)), (8, 16));
+}
+
+#[test]
+fn it_allows_for_the_slowest_of_the_last_resizes() {
+    let units = |time| {
+        let slow = |it: &mut Scene| {
+            [1, 12, 1]
+                .map(minutes)
+                .into_iter()
+                .for_each(|took| it.state.lessons.record_resize(took))
+        };
+        Office::at(time).decide(1, slow).decision.to.0
+    };
+    assert_eq!((units("2026-01-14T08:47Z"), units("2026-01-14T08:48Z")), (1, 8));
 }
 
 #[test]
@@ -161,10 +193,9 @@ fn a_history_depends_on_its_samples_and_not_on_how_they_came() {
     let running = Office::new("2026-01-14T08:58Z", &Zone::utc(), 30 * 1440);
     let mut restarted = Office::at("2026-01-14T08:58Z");
     restarted.demand = DemandHistory::default();
-    restarted.demand.record(running.now - minutes(9), 99.0, Units(1), &SAMPLING);
+    restarted.demand.learn(&load(running.now.as_second() - 540, 99.0, Units(1)));
     for point in running.points(&Metric::named(CPU)).iter().rev() {
-        let time = Timestamp::from_second(point.second).unwrap();
-        restarted.demand.record(time, point.sum, point.units, &SAMPLING);
+        restarted.demand.learn(&load(point.second, point.sum, point.units));
     }
     let advice = |office: &Office| office.decide(1, |_| {}).decision.forecast.unwrap();
     assert_eq!(advice(&restarted), advice(&running));

@@ -1,6 +1,7 @@
 //! The engine from outside: settings are built in code and the clock is an argument.
 
 mod forecast;
+mod guards;
 mod properties;
 mod rules;
 mod schedule;
@@ -9,8 +10,8 @@ use std::collections::HashMap;
 
 use autobus_engine::{
     Action, Aggregation, CPU, Capacity, Direction, Ladder, Metric, Operator, Options, Point,
-    Policy, Predictive, Profile, Record, Rule, Sampling, ScaleType, Schedule, Setting, State,
-    Statistic, Trigger, Units, decide,
+    Policy, Predictive, Profile, Record, Rule, Sampling, ScaleType, Schedule, Setting, Signal,
+    State, Statistic, Trigger, Units, decide,
 };
 use jiff::{SignedDuration, Timestamp};
 
@@ -81,6 +82,12 @@ impl Scene {
         let point = |back: i64| Point::single(NOW.as_second() - 60 * back, value, Units(units));
         self.metrics.insert(Metric::named(metric), (1..=60).rev().map(point).collect());
         self
+    }
+
+    /// Has this share of the last hour's requests throttled, on `units`.
+    fn throttled(self, share: f64, units: u32) -> Self {
+        let all = self.measured(Signal::Requests.name(), 1000.0, units);
+        all.measured(Signal::Throttled.name(), 1000.0 * share, units)
     }
 
     fn cpu(self, value: f64) -> Self {

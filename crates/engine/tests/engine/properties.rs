@@ -1,8 +1,8 @@
 //! What holds for any setting and any metrics.
 
 use autobus_engine::{
-    Aggregation, CPU, Capacity, Direction, Ladder, MEMORY, Operator, Policy, Rule, ScaleType,
-    Statistic, Units,
+    Aggregation, CPU, Capacity, Direction, Ladder, MEMORY, Metric, Operator, Point, Policy, Reason,
+    Rule, ScaleType, Statistic, Units,
 };
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -61,5 +61,33 @@ proptest! {
         let to = record.decision.to;
         prop_assert!(ladder.allows(to) && (minimum..=maximum).contains(&to), "{:?}", record.reasons());
         prop_assert!(!record.headline().contains(": ."));
+    }
+
+    #[test]
+    fn no_scale_in_goes_to_a_size_that_the_newest_demand_would_overload(
+        rules in prop::collection::vec(any_rule(), 0..4),
+        (step, earlier_step) in (1..5_u32, 0..5_u32),
+        (usual, newest) in (0.0..30.0, 0.0..100.0),
+        throttled in prop_oneof![3 => Just(0.0), 1 => 0.0..0.9],
+        maximum in select(&[4, 16][..]),
+        policy in select(&[Policy::Rules, Policy::Predictive][..]),
+    ) {
+        let (units, measured_on) = (1 << step, 1 << earlier_step);
+        let scene = Scene::on(units).measured(CPU, usual, measured_on).throttled(throttled, measured_on);
+        let scene = scene.measured(MEMORY, 10.0, units).measured("Size", 1.0, units).with(|it| {
+            let cpu = it.metrics.get_mut(&Metric::named(CPU)).unwrap().last_mut().unwrap();
+            *cpu = Point::single(cpu.second, newest, cpu.units);
+            it.rules().truncate(0);
+            it.rules().extend(rules.into_iter().chain([rule(Direction::Decrease, "Size", 9.0)]));
+            it.setting.profiles[0].capacity.maximum = Units(maximum);
+            it.options.policy = policy;
+        });
+
+        let record = scene.record();
+        let (to, measured_on) = (f64::from(record.decision.to), f64::from(measured_on));
+        if to < f64::from(units) && record.decision.reason != Reason::AboveMaximum {
+            prop_assert!(newest * measured_on / to < 95.0, "{:?}", record.reasons());
+            prop_assert!(throttled < 0.01 || to > measured_on, "{:?}", record.reasons());
+        }
     }
 }

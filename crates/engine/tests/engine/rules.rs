@@ -2,9 +2,8 @@
 
 use autobus_engine::{
     Aggregation, CPU, Direction, Flapping, Ladder, MEMORY, Metric, Point, Policy, Reading, Record,
-    Sampling, ScaleType, Statistic, Units,
+    ScaleType, Statistic, Units,
 };
-use jiff::SignedDuration;
 
 use crate::{NOW, Scene, minutes, rule};
 
@@ -71,9 +70,8 @@ fn cpu_is_restated_unless_it_was_saturated_on_fewer_units() {
     assert_eq!(value(&Scene::on(2).measured(CPU, 96.0, 4)), 192.0);
     assert_eq!(value(&Scene::on(4).measured(CPU, 96.0, 2)), 96.0);
 
-    let old = || Scene::on(4).measured(CPU, 96.0, 2);
-    let replay = Sampling::replay(SignedDuration::ZERO);
-    assert_eq!(value(&old().with(|it| it.options.sampling = replay)), 48.0);
+    let counted = |throttled| Scene::on(8).measured(CPU, 96.0, 2).throttled(throttled, 2);
+    assert_eq!((value(&counted(0.0)), value(&counted(0.5))), (24.0, 48.0));
     let azure = Scene::on(4).measured(CPU, 80.0, 2).with(|it| it.options.policy = Policy::Azure);
     assert_eq!(value(&azure), 80.0);
 }
@@ -159,6 +157,6 @@ fn grains_pool_their_points_and_gaps_are_skipped() {
 fn a_missing_metric_stops_a_scale_in_but_not_a_scale_out() {
     let queue = |scene: &mut Scene| scene.rules().push(rule(Direction::Increase, "Size", 1.0));
     assert_eq!(Scene::on(4).cpu(1.0).with(queue).units(), 4);
-    assert_eq!(Scene::on(4).cpu(99.0).with(queue).units(), 8);
+    assert_eq!(Scene::on(4).cpu(90.0).with(queue).units(), 8);
     assert!(Scene::on(4).cpu(99.0).with(queue).record().decision.metrics_missing());
 }

@@ -76,8 +76,8 @@ fn comparison(new: &Backtest<'_>, saved: Option<Backtest<'_>>) -> Markup {
             thead { tr { td {} th { "Cost" } th { "Minutes overloaded" } th { "Changes" } } }
             tbody {
                 @for (name, figures) in [("This setting", figures)].iter().chain(&others) {
-                    @let [_, cells @ ..] = figures.cells(conditions);
-                    tr { th scope="row" { (name) } @for cell in cells { td { (cell) } } }
+                    @let [_, cost, overload, _, changes] = figures.cells(conditions);
+                    tr { th scope="row" { (name) } @for cell in [cost, overload, changes] { td { (cell) } } }
                 }
             }
         }
