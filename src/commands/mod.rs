@@ -58,6 +58,8 @@ pub(crate) enum Command {
     Pin(orders::PinArgs),
     /// Stop autoscale from moving in one direction, or in both
     Pause(orders::PauseArgs),
+    /// Go on after a local namespace has lost messages, or its whole folder
+    AcceptLoss(orders::Addressee),
     /// Send a test notification to everyone that a namespace's setting names
     Notify(notify::Args),
     /// Print a local namespace's connection string
@@ -96,6 +98,7 @@ impl Command {
             Self::Scale(args) => orders::scale(args, format),
             Self::Pin(args) => orders::pin(args, format),
             Self::Pause(args) => orders::pause(args, format),
+            Self::AcceptLoss(to) => orders::accept_loss(to, format),
             Self::Notify(args) => notify::run(args, format),
             Self::Keys(args) => keys::run(args, format),
             Self::Load(args) => load::run(args, format),

@@ -1,4 +1,4 @@
-//! `autobus scale`, `pause` and `pin`: the orders that outrank a setting.
+//! `autobus scale`, `pause` and `pin`: the orders that outrank a setting. And `accept-loss`.
 
 use autobus_control::{Pause, Pin};
 use autobus_engine::Units;
@@ -21,7 +21,7 @@ pub(super) struct Why {
 
 /// The namespace that an order is for.
 #[derive(clap::Args)]
-struct Addressee {
+pub(crate) struct Addressee {
     /// The namespace
     name: String,
 
@@ -124,4 +124,8 @@ pub(crate) struct PinArgs {
 pub(crate) fn pin(args: PinArgs, format: Format) -> anyhow::Result<Status> {
     let until = Timestamp::now().checked_add(args.length)?;
     args.to.give("pin", &args.units.0.map(|units| Pin { units, until }), format)
+}
+
+pub(crate) fn accept_loss(to: Addressee, format: Format) -> anyhow::Result<Status> {
+    to.give("acceptLoss", &(), format)
 }

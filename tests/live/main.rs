@@ -13,6 +13,7 @@ mod azure;
 mod clients;
 mod damage;
 mod deploying;
+mod messages;
 mod operating;
 mod portal;
 mod resources;

@@ -140,7 +140,7 @@ impl Grants {
 impl Grant {
     fn covers(&self, address: &Address) -> bool {
         address.is_within(&self.scope)
-            && self.key.queue.as_ref().is_none_or(|queue| queue.to_lowercase() == address.queue)
+            && self.key.queue.as_ref().is_none_or(|name| address.belongs_to(name))
     }
 }
 

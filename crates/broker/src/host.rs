@@ -12,8 +12,8 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-use crate::pipe::{Command, Event};
-use crate::{Config, Report};
+use crate::pipe::{Answer, Command, Event, Failure};
+use crate::{Config, Counts, PeekedMessage, Report};
 
 /// Reports that wait to be read. Later ones are dropped, so a slow reader stalls nothing.
 const REPORT_BACKLOG: usize = 300;
@@ -40,6 +40,10 @@ pub enum HostError {
     /// The configuration cannot be put in force, for this reason.
     #[error("{0}")]
     Refused(String),
+    /// The directory [has been used](Config::has_stored), and is now missing or empty. Starting
+    /// would hide that its messages are gone, when its volume may only not be mounted.
+    #[error("the folder of its messages, {}, is missing or empty", .0.display())]
+    StoreMissing(PathBuf),
     /// The process ended before it answered.
     #[error("the namespace's process ended unexpectedly")]
     Ended,
@@ -53,7 +57,7 @@ pub struct Host {
     supervisor: JoinHandle<()>,
 }
 
-type Request = (Command, oneshot::Sender<Result<(), HostError>>);
+type Request = (Command, oneshot::Sender<Result<Answer, HostError>>);
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Status {
@@ -93,13 +97,23 @@ impl Host {
     /// Connections are dropped only if the directory or the address changes. Port 0 keeps the port.
     pub async fn configure(&self, config: Config) -> Result<(), HostError> {
         config.check().map_err(HostError::Refused)?;
-        self.request(Command::Configure(config)).await
+        self.request(Command::Configure(Box::new(config))).await.map(drop)
     }
 
-    /// Drops, for good, everything stored for the queue with this id. If there is nothing, nothing
-    /// is written, so it is cheap to repeat.
-    pub async fn delete_queue(&self, id: &str) -> Result<(), HostError> {
-        self.request(Command::DeleteQueue { id: id.to_owned() }).await
+    /// Drops, for good, everything stored for the queues, topics and subscriptions with these ids.
+    /// If there is nothing, nothing is written, so it is cheap to repeat.
+    pub async fn delete(&self, ids: Vec<String>) -> Result<(), HostError> {
+        self.request(Command::Delete { ids }).await.map(drop)
+    }
+
+    /// Says that the [`Damage`](crate::Damage) with this id is on record, so that reports leave it out.
+    pub async fn acknowledge(&self, damage: u64) -> Result<(), HostError> {
+        self.request(Command::Acknowledge { damage }).await.map(drop)
+    }
+
+    /// A handle for looking into the namespace, which does not keep it running.
+    pub fn inspector(&self) -> Inspector {
+        Inspector { requests: self.requests.downgrade(), status: self.status.clone() }
     }
 
     /// Ends the process, and returns once it has let go of its port and directory.
@@ -109,11 +123,55 @@ impl Host {
         let _ = self.supervisor.await;
     }
 
-    async fn request(&self, command: Command) -> Result<(), HostError> {
-        let (answer, answered) = oneshot::channel();
-        self.requests.send((command, answer)).await.map_err(|_| HostError::Ended)?;
-        answered.await.map_err(|_| HostError::Ended)?
+    async fn request(&self, command: Command) -> Result<Answer, HostError> {
+        request(&self.requests, command).await
     }
+}
+
+/// Looks into a running namespace. It fails at once while the process is being restarted.
+#[derive(Clone, Debug)]
+pub struct Inspector {
+    requests: mpsc::WeakSender<Request>,
+    status: watch::Receiver<Status>,
+}
+
+impl Inspector {
+    /// What the entities at these paths hold now, with `None` for one that is not served. A
+    /// subscription's path is `TOPIC/Subscriptions/NAME`.
+    pub async fn counts(&self, paths: Vec<String>) -> Result<Vec<Option<Counts>>, HostError> {
+        match self.request(Command::Count { paths }).await? {
+            Answer::Counts(counts) => Ok(counts),
+            _ => Err(HostError::Ended),
+        }
+    }
+
+    /// Up to 100 messages from a sequence number on, which stay as they are. The address is an
+    /// entity's path, with `/$DeadLetterQueue` after it for its dead letters.
+    pub async fn peek(
+        &self,
+        address: &str,
+        from: u64,
+        count: usize,
+    ) -> Result<Vec<PeekedMessage>, HostError> {
+        match self.request(Command::Peek { address: address.to_owned(), from, count }).await? {
+            Answer::Messages(messages) => Ok(messages),
+            _ => Err(HostError::Ended),
+        }
+    }
+
+    async fn request(&self, command: Command) -> Result<Answer, HostError> {
+        let is_running = self.status.borrow().process_id.is_some();
+        match self.requests.upgrade() {
+            Some(requests) if is_running => request(&requests, command).await,
+            _ => Err(HostError::Ended),
+        }
+    }
+}
+
+async fn request(requests: &mpsc::Sender<Request>, command: Command) -> Result<Answer, HostError> {
+    let (answer, answered) = oneshot::channel();
+    requests.send((command, answer)).await.map_err(|_| HostError::Ended)?;
+    answered.await.map_err(|_| HostError::Ended)?
 }
 
 struct Supervisor {
@@ -158,7 +216,7 @@ impl Supervisor {
         self.stop().await;
     }
 
-    async fn carry_out(&mut self, mut command: Command) -> Result<(), HostError> {
+    async fn carry_out(&mut self, mut command: Command) -> Result<Answer, HostError> {
         let previous = self.config.clone();
         if let Command::Configure(config) = &mut command {
             if config.listen.port() == 0 {
@@ -167,7 +225,7 @@ impl Supervisor {
             if (config.listen, &config.directory) != (previous.listen, &previous.directory) {
                 self.stop().await;
             }
-            self.config = config.clone();
+            self.config = *config.clone();
         }
         // Commands are idempotent, so one that met a dying process is simply given to the next.
         let mut outcome = self.ask(&command).await;
@@ -175,11 +233,12 @@ impl Supervisor {
             self.stop().await;
             outcome = self.ask(&command).await;
         }
+        self.config.has_stored = true;
         outcome.inspect_err(|_| self.config = previous)
     }
 
-    async fn ask(&mut self, command: &Command) -> Result<(), HostError> {
-        self.running().await?.ask(command).await.map(drop)
+    async fn ask(&mut self, command: &Command) -> Result<Answer, HostError> {
+        self.running().await?.ask(command).await
     }
 
     /// The process, started first if there is none.
@@ -187,9 +246,14 @@ impl Supervisor {
         let process = match self.process.take() {
             Some(process) => process,
             None => {
-                let mut process = Process::launch(&self.launcher, self.reports.clone())?;
-                let port = process.ask(&Command::Configure(self.config.clone())).await?;
+                let (directory, reports) = (self.config.directory.clone(), self.reports.clone());
+                let mut process = Process::launch(&self.launcher, directory, reports)?;
+                let configure = Command::Configure(Box::new(self.config.clone()));
+                let Answer::Done { port } = process.ask(&configure).await? else {
+                    return Err(HostError::Ended);
+                };
                 self.config.listen.set_port(port);
+                self.config.has_stored = true;
                 self.status.send_replace(Status { port, process_id: process.child.id() });
                 process
             }
@@ -210,13 +274,18 @@ impl Supervisor {
 
 struct Process {
     child: Child,
+    directory: PathBuf,
     commands: ChildStdin,
     events: Lines<BufReader<ChildStdout>>,
     reports: mpsc::Sender<Report>,
 }
 
 impl Process {
-    fn launch(launcher: &Launcher, reports: mpsc::Sender<Report>) -> Result<Self, HostError> {
+    fn launch(
+        launcher: &Launcher,
+        directory: PathBuf,
+        reports: mpsc::Sender<Report>,
+    ) -> Result<Self, HostError> {
         let mut command = tokio::process::Command::new(&launcher.program);
         command.args(&launcher.arguments).stdin(Stdio::piped()).stdout(Stdio::piped());
         // Ctrl-C in a terminal is for the parent, which would otherwise restart what it stops.
@@ -225,10 +294,10 @@ impl Process {
         let mut child = command.kill_on_drop(true).spawn().map_err(HostError::Launch)?;
         let commands = child.stdin.take().expect("standard input is piped");
         let events = BufReader::new(child.stdout.take().expect("standard output is piped")).lines();
-        Ok(Self { child, commands, events, reports })
+        Ok(Self { child, directory, commands, events, reports })
     }
 
-    async fn ask(&mut self, command: &Command) -> Result<u16, HostError> {
+    async fn ask(&mut self, command: &Command) -> Result<Answer, HostError> {
         let mut line =
             serde_json::to_vec(command).map_err(|error| HostError::Refused(error.to_string()))?;
         line.push(b'\n');
@@ -237,10 +306,14 @@ impl Process {
     }
 
     /// Passes reports on until the process answers or ends. It may be cancelled.
-    async fn next_answer(&mut self) -> Result<u16, HostError> {
+    async fn next_answer(&mut self) -> Result<Answer, HostError> {
         while let Ok(Some(line)) = self.events.next_line().await {
             match serde_json::from_str(&line).map_err(|_| HostError::Ended)? {
-                Event::Answer(answer) => return answer.map_err(HostError::Refused),
+                Event::Answer(Ok(answer)) => return Ok(answer),
+                Event::Answer(Err(Failure::Refused(why))) => return Err(HostError::Refused(why)),
+                Event::Answer(Err(Failure::StoreMissing)) => {
+                    return Err(HostError::StoreMissing(self.directory.clone()));
+                }
                 Event::Report(report) => drop(self.reports.try_send(report)),
             }
         }

@@ -5,15 +5,23 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Damage;
+
 /// What was measured in one second.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     /// The Unix second that it covers.
     pub second: i64,
-    /// One namespace-wide sample of every metric, and each queue's samples that are not zero.
+    /// One namespace-wide sample of every metric, and each queue's or topic's samples that are not
+    /// zero. A topic's include those of its subscriptions, as on Azure.
     pub samples: Vec<Sample>,
-    /// The queues that have been unused for longer than their `autoDeleteOnIdle`.
-    pub idle_queues: Vec<String>,
+    /// Resident memory that is not cache, in percent of the allowance.
+    pub held_memory_percent: f64,
+    /// The ids of the entities that were unused for their `autoDeleteOnIdle`. They are closed for
+    /// good, restarts notwithstanding, and are named until they are deleted.
+    pub idle: Vec<String>,
+    /// Damage to the store, which is repeated until it is [acknowledged](crate::Host::acknowledge).
+    pub damage: Vec<Damage>,
 }
 
 /// One measurement.
@@ -79,8 +87,8 @@ metrics! {
     /// Sends that had to wait for CPU, or were refused for want of memory.
     ThrottledRequests,
     /// The mean milliseconds from reading a send to acknowledging it.
-ServerSendLatency,
-/// Messages that were completed.
+    ServerSendLatency,
+    /// Messages that were completed.
     CompleteMessage,
     /// Messages that were abandoned.
     AbandonMessage,
@@ -113,7 +121,7 @@ impl Metric {
         )
     }
 
-    /// Whether it is also reported for each queue, as the `EntityName` dimension.
+    /// Whether it is also reported for each queue and topic, as the `EntityName` dimension.
     pub fn has_entity(self) -> bool {
         !matches!(
             self,
@@ -131,6 +139,10 @@ impl Metric {
 pub(crate) struct Tally([f64; Metric::ALL.len()]);
 
 impl Tally {
+    pub(crate) fn add(&mut self, other: &Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(value, more)| *value += more);
+    }
+
     pub(crate) fn samples(&self, entity: Option<&str>) -> impl Iterator<Item = Sample> {
         (Metric::ALL.into_iter())
             .filter(move |&metric| entity.is_none() || self[metric] != 0.0)
@@ -165,8 +177,10 @@ pub(crate) struct Latency {
 }
 
 impl Latency {
-    pub(crate) fn note_send(&mut self) {
+    /// Says whether it is the first of its turn.
+    pub(crate) fn note_send(&mut self) -> bool {
         self.unacknowledged += 1;
+        self.unacknowledged == 1
     }
 
     pub(crate) fn note_turn(&mut self, length: Duration) {
@@ -177,6 +191,7 @@ impl Latency {
     /// Takes the mean in milliseconds, and adds what it stands for to `overall`.
     pub(crate) fn take_into(&mut self, overall: &mut Self) -> f64 {
         let taken = std::mem::take(self);
+        self.unacknowledged = taken.unacknowledged;
         overall.sends += taken.sends;
         overall.total += taken.total;
         taken.mean()

@@ -7,17 +7,16 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
-use std::time::Duration;
 
 use foldhash::HashMap;
 
 use crate::connection::Connection;
-use crate::entities::Entities;
+use crate::entities::{Entities, Work};
 use crate::ids::ConnectionId;
 use crate::refusal::Refusal;
-use crate::store::QueueKey;
+use crate::store::{EntityKey, Limits};
 use crate::time::Millis;
-use crate::{AccessKey, Metric, QueueConfig, Report};
+use crate::{AccessKey, Metric, QueueConfig, Report, TopicConfig};
 
 /// Where a connection's output goes.
 pub(crate) trait Outlet {
@@ -28,8 +27,17 @@ pub(crate) trait Outlet {
     fn close(&mut self, connection: ConnectionId);
 }
 
+/// What the process has measured, in percent of its allowance.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Usage {
+    pub(crate) cpu: f64,
+    pub(crate) memory: f64,
+    /// The memory that is not cache.
+    pub(crate) held_memory: f64,
+}
+
 pub(crate) struct Namespace {
-    entities: Entities,
+    pub(crate) entities: Entities,
     connections: HashMap<ConnectionId, Connection>,
     /// Connections that may have output, or have closed.
     touched: BTreeSet<ConnectionId>,
@@ -37,9 +45,9 @@ pub(crate) struct Namespace {
 }
 
 impl Namespace {
-    pub(crate) fn open(directory: &Path, now: Millis) -> io::Result<Self> {
+    pub(crate) fn open(directory: &Path, limits: Limits, now: Millis) -> io::Result<Self> {
         Ok(Self {
-            entities: Entities::open(directory, now)?,
+            entities: Entities::open(directory, limits, now)?,
             connections: HashMap::default(),
             touched: BTreeSet::new(),
             next_connection: 0,
@@ -49,27 +57,26 @@ impl Namespace {
     /// `throttled` says that this turn had to wait for the CPU budget.
     pub(crate) fn begin_turn(&mut self, now: Millis, throttled: bool) {
         self.entities.now = now;
-        self.entities.throttled = throttled;
+        self.entities.allowance.throttled = throttled;
     }
 
-    /// Drops cache until the process is under `comfortable` bytes, and from now on refuses what
-    /// would take it past `limit`.
-    pub(crate) fn handle_memory(&mut self, resident: usize, comfortable: usize, limit: usize) {
-        let cache = self.entities.store.shed(resident.saturating_sub(comfortable));
-        self.entities.room = limit.saturating_sub(resident.saturating_sub(cache));
-        self.entities.capacity = comfortable;
-    }
-
-    pub(crate) fn handle_configuration(&mut self, queues: &[QueueConfig], keys: &[AccessKey]) {
-        self.entities.configure(queues, keys);
+    /// On an error, which is for the user, nothing changes.
+    pub(crate) fn handle_configuration(
+        &mut self,
+        queues: &[QueueConfig],
+        topics: &[TopicConfig],
+        keys: &[AccessKey],
+    ) -> Result<(), String> {
+        self.entities.configure(queues, topics, keys)?;
         self.review_connections();
+        Ok(())
     }
 
-    pub(crate) fn handle_queue_deletion(&mut self, id: &str) {
-        let key = QueueKey::of(id);
-        self.entities.stop_serving(key);
+    pub(crate) fn handle_deletion(&mut self, ids: &[String]) {
+        let keys: Vec<_> = ids.iter().map(|id| EntityKey::of(id)).collect();
+        keys.iter().for_each(|&key| self.entities.stop_serving(key));
         self.review_connections();
-        self.entities.delete(key);
+        keys.iter().for_each(|&key| self.entities.delete(key));
     }
 
     /// Admits a connection if there are fewer than `limit`, or if one that
@@ -85,7 +92,7 @@ impl Namespace {
         let id = ConnectionId(self.next_connection);
         self.next_connection += 1;
         self.connections.insert(id, Connection::new(id, self.entities.now));
-        self.entities.tally[Metric::ConnectionsOpened] += 1.0;
+        self.entities.count(Metric::ConnectionsOpened, 1.0);
         Some(id)
     }
 
@@ -108,36 +115,56 @@ impl Namespace {
 
     /// Acts on every deadline that has passed. Call it a few times a second.
     pub(crate) fn handle_tick(&mut self) {
-        for link in self.entities.advance() {
+        let lapses = self.entities.advance();
+        if lapses.has_closed {
+            self.review_connections();
+        }
+        for link in lapses.sessions {
             self.with(link.connection, |connection, entities| {
                 connection.detach(link, Refusal::SessionLockLost, entities);
             });
         }
-        let is_short = self.entities.memory_is_short();
         for (id, connection) in &mut self.connections {
-            if connection.handle_tick(is_short, &mut self.entities) {
+            if connection.handle_tick(&mut self.entities) {
                 self.touched.insert(*id);
             }
         }
     }
 
-    /// Hands ready messages to waiting receivers, until `may_go_on`, which is told the bytes
-    /// delivered so far, says to stop.
+    /// Hands ready messages to waiting receivers, and passes on those that are forwarded, until
+    /// `may_go_on`, which is told the bytes moved so far, says to stop.
     pub(crate) fn deliver(&mut self, mut may_go_on: impl FnMut(usize) -> bool) {
-        self.entities.collect_woken();
+        self.entities.review_changes();
         let mut bytes = 0;
-        while may_go_on(bytes)
-            && let Some(link) = self.entities.next_receiver()
-        {
-            self.with(link.connection, |connection, entities| {
-                bytes += connection.serve(link, entities);
-            });
+        while may_go_on(bytes) {
+            match self.entities.next_work() {
+                Some(Work::Serve(link)) => self.with(link.connection, |connection, entities| {
+                    bytes += connection.serve(link, entities);
+                }),
+                Some(Work::Forwarded(moved)) => bytes += moved,
+                None => break,
+            }
         }
     }
 
+    /// Whether any client is waiting to be told something.
+    fn has_output(&self) -> bool {
+        let mut touched = self.touched.iter().filter_map(|id| self.connections.get(id));
+        touched.any(|connection| !connection.output().is_empty())
+    }
+
     /// Commits, then writes. After an error nothing more may be written to any client.
-    pub(crate) fn end_turn(&mut self, outlet: &mut impl Outlet) -> io::Result<()> {
-        self.entities.commit()?;
+    ///
+    /// If there is nothing to tell and `may_put_off` is true, the commit is left to a later turn.
+    /// A settlement that asks for no answer then shares the sync of the next send.
+    pub(crate) fn end_turn(
+        &mut self,
+        may_put_off: bool,
+        outlet: &mut impl Outlet,
+    ) -> io::Result<()> {
+        if !may_put_off || self.has_output() {
+            self.entities.commit()?;
+        }
         for id in std::mem::take(&mut self.touched) {
             let Some(connection) = self.connections.get_mut(&id) else { continue };
             match outlet.write(id, connection.output()) {
@@ -149,32 +176,32 @@ impl Namespace {
                 _ => {
                     connection.handle_disconnection(&mut self.entities);
                     self.connections.remove(&id);
-                    self.entities.tally[Metric::ConnectionsClosed] += 1.0;
+                    self.entities.count(Metric::ConnectionsClosed, 1.0);
                     outlet.close(id);
                 }
             }
         }
-        self.entities.collect_woken();
+        self.entities.review_changes();
         Ok(())
-    }
-
-    /// Takes note of how long the turn that has just ended took, which is how long its sends did.
-    pub(crate) fn note_turn(&mut self, length: Duration) {
-        self.entities.note_turn(length);
     }
 
     /// Whether another turn is needed even if nothing comes in.
     pub(crate) fn has_work(&self) -> bool {
-        !self.touched.is_empty() || self.entities.may_have_deliveries()
+        !self.touched.is_empty() || self.entities.has_work()
     }
 
-    /// Takes the metrics of the second that has ended, given those that the process measured.
-    pub(crate) fn report(&mut self, second: i64, cpu_percent: f64, memory_percent: f64) -> Report {
-        let tally = &mut self.entities.tally;
-        tally[Metric::NamespaceCpuUsage] = cpu_percent;
-        tally[Metric::NamespaceMemoryUsage] = memory_percent;
-        tally[Metric::ActiveConnections] = self.connections.len() as f64;
-        self.entities.report(second)
+    /// Takes the metrics of the second that has ended. Call it between turns.
+    pub(crate) fn report(&mut self, second: i64, usage: Usage) -> Report {
+        self.entities.count(Metric::NamespaceCpuUsage, usage.cpu);
+        self.entities.count(Metric::NamespaceMemoryUsage, usage.memory);
+        self.entities.count(Metric::ActiveConnections, self.connections.len() as f64);
+        self.entities.report(second, usage.held_memory)
+    }
+
+    /// Ends every connection, which gives back the deleted messages that had not yet left.
+    pub(crate) fn close(self) -> io::Result<()> {
+        drop(self.connections);
+        self.entities.close()
     }
 
     fn review_connections(&mut self) {

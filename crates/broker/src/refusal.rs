@@ -13,13 +13,15 @@ pub(crate) enum Refusal {
     NotFound(String),
     #[error("Unauthorized: {0}.")]
     Unauthorized(&'static str),
-    #[error("The queue is disabled for this operation.")]
+    #[error("The entity is disabled for this operation.")]
     Disabled,
-    #[error("The queue has reached its maximum size of {0} bytes.")]
+    #[error("The entity has reached its maximum size of {0} bytes.")]
     QueueFull(u64),
     #[error("The namespace's disk is full or failing: {0}.")]
     Disk(#[from] io::Error),
-    #[error("The message is larger than the queue's limit of {0} bytes.")]
+    #[error("The namespace's disk is full, but for a reserve. Receive messages, or make room.")]
+    DiskReserve,
+    #[error("The message is larger than the entity's limit of {0} bytes.")]
     TooLarge(u64),
     #[error("The namespace is short of memory. Try again later, or add messaging units.")]
     Busy,
@@ -35,6 +37,10 @@ pub(crate) enum Refusal {
     NoSession,
     #[error("No deferred or scheduled message has the sequence number {0}.")]
     MessageNotFound(u64),
+    #[error("The transaction is not open on this connection. One lasts 2 minutes at most.")]
+    NoTransaction,
+    #[error("The transaction was rolled back. {0}")]
+    RolledBack(Box<Self>),
     #[error("Not allowed: {0}.")]
     NotAllowed(&'static str),
     #[error("Invalid argument: {0}.")]
@@ -67,9 +73,11 @@ impl Refusal {
             Self::NotFound(_) => ("amqp:not-found", 404),
             Self::Unauthorized(_) => ("amqp:unauthorized-access", 401),
             Self::Disabled => ("com.microsoft:entity-disabled", 403),
-            Self::QueueFull(_) | Self::Disk(_) | Self::TooFewUnits | Self::Limit(_) => {
-                ("amqp:resource-limit-exceeded", 403)
-            }
+            Self::QueueFull(_)
+            | Self::Disk(_)
+            | Self::DiskReserve
+            | Self::TooFewUnits
+            | Self::Limit(_) => ("amqp:resource-limit-exceeded", 403),
             Self::TooLarge(_) => ("amqp:link:message-size-exceeded", 403),
             Self::Busy => ("com.microsoft:server-busy", 503),
             Self::LockLost => ("com.microsoft:message-lock-lost", 410),
@@ -77,6 +85,8 @@ impl Refusal {
             Self::SessionLocked => ("com.microsoft:session-cannot-be-locked", 409),
             Self::NoSession => ("com.microsoft:timeout", 408),
             Self::MessageNotFound(_) => ("com.microsoft:message-not-found", 404),
+            Self::NoTransaction => ("amqp:transaction:unknown-id", 400),
+            Self::RolledBack(_) => ("amqp:transaction:rollback", 409),
             Self::NotAllowed(_) | Self::Protocol(_) => ("amqp:not-allowed", 400),
             Self::Argument(_) => ("com.microsoft:argument-error", 400),
             Self::Unsupported(_) => ("amqp:not-implemented", 501),
@@ -89,7 +99,8 @@ impl Refusal {
     pub(crate) fn metric(&self) -> Metric {
         match self {
             Self::Busy => Metric::ThrottledRequests,
-            Self::Disk(_) => Metric::ServerErrors,
+            Self::Disk(_) | Self::DiskReserve => Metric::ServerErrors,
+            Self::RolledBack(cause) => cause.metric(),
             _ => Metric::UserErrors,
         }
     }

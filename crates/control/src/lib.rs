@@ -32,6 +32,7 @@ mod status;
 mod control;
 
 pub use autobus_azure::{Failure, FailureKind};
+pub use autobus_broker::{Counts, PeekedMessage};
 pub use autobus_engine::Pause;
 
 pub use self::control::{Attachment, Control, Listing, MetricQuery, Page, Permission};

@@ -78,7 +78,7 @@ impl Overview {
         troubles.extend(recorded_troubles(spec, state));
         troubles.sort_by_key(|trouble| trouble.kind);
         // What was last seen and decided must not pass for how things are.
-        let stopped = troubles.first().filter(|trouble| trouble.kind.stops_the_loop());
+        let stopped = troubles.iter().find(|trouble| trouble.kind.stops_the_loop());
         let load = if stopped.is_some() { Default::default() } else { state.load };
 
         let unit_hours = state.meter.unit_hours(now);
@@ -147,6 +147,9 @@ pub(crate) fn recorded_troubles(spec: &TargetSpec, state: &State) -> Vec<Trouble
     let mut troubles = Vec::new();
     if let Some(text) = &state.crash {
         troubles.push(Trouble::new(TroubleKind::Crashed, text));
+    }
+    for finding in state.losses.unaccepted(spec.target.orders.loss_accepted) {
+        troubles.push(Trouble::new(TroubleKind::Damaged, &finding.text));
     }
     if let Some(failures) = state.failures() {
         troubles.push(Trouble::new(TroubleKind::Failing, failures.reason()));

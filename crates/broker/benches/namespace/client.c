@@ -1,8 +1,9 @@
 /* The load for comparing brokers: pairs of a sender and a receiver, on Qpid Proton.
  *
- * usage: client PORT USER PASSWORD ADDRESS send|receive|both PAIRS MESSAGES BYTES IN_FLIGHT SESSIONS
+ * usage: client PORT USER PASSWORD ADDRESS send|receive|both PAIRS MESSAGES BYTES IN_FLIGHT SESSIONS [SOURCE...]
  *
  * MESSAGES and IN_FLIGHT are for each pair. With SESSIONS 1, each pair has a Service Bus session.
+ * With SOURCEs there is one sender, and a receiver on each SOURCE that gets every message.
  * It prints the seconds from the last link opening to the last message being settled.
  */
 #include <proton/condition.h>
@@ -25,11 +26,12 @@ enum { RANDOM_BYTES = 4 << 20 };
 typedef struct {
     pn_connection_t *connection;
     pn_link_t *link;
+    const char *address;
     int pair, sends;
     long sent, accepted;
 } peer;
 
-static const char *user, *password, *address;
+static const char *user, *password;
 static long messages, bytes, in_flight, outstanding;
 static int sessions, peer_count, opened, closed;
 static peer *peers;
@@ -61,7 +63,7 @@ static void open_link(peer *self) {
     pn_session_t *session = pn_session(self->connection);
     pn_session_open(session);
     pn_link_t *link = self->link = self->sends ? pn_sender(session, "out") : pn_receiver(session, "in");
-    pn_terminus_set_address(self->sends ? pn_link_target(link) : pn_link_source(link), address);
+    pn_terminus_set_address(self->sends ? pn_link_target(link) : pn_link_source(link), self->address);
     pn_link_set_snd_settle_mode(link, PN_SND_UNSETTLED);
     if (sessions && !self->sends) {
         const char *key = "com.microsoft:session-filter", *id = session_id(self);
@@ -83,6 +85,7 @@ static void send_more(peer *self) {
     static unsigned long serial;
     if (head_pair != self->pair) {
         head_pair = self->pair;
+        pn_message_set_subject(message, "benchmark");
         pn_message_set_group_id(message, session_id(self));
         head_bytes = sizeof head;
         pn_message_encode(message, head, &head_bytes);
@@ -167,12 +170,13 @@ static void handle(pn_event_t *event) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 11) return 2;
+    if (argc < 11) return 2;
     alarm(180); /* A run that stalls ends the benchmark, and does not hang it. */
-    user = argv[2], password = argv[3], address = argv[4];
+    user = argv[2], password = argv[3];
     int both = !strcmp(argv[5], "both"), pairs = atoi(argv[6]);
     messages = atol(argv[7]), bytes = atol(argv[8]), in_flight = atol(argv[9]), sessions = atoi(argv[10]);
-    peer_count = both ? 2 * pairs : pairs;
+    int sources = argc - 11;
+    peer_count = sources ? 1 + sources : both ? 2 * pairs : pairs;
     outstanding = messages * peer_count;
     peers = calloc(peer_count, sizeof *peers);
     buffer = malloc(bytes + 1024);
@@ -189,6 +193,7 @@ int main(int argc, char **argv) {
         peer *self = &peers[index];
         *self = (peer){.connection = pn_connection(), .pair = index % pairs};
         self->sends = both ? index < pairs : !strcmp(argv[5], "send");
+        self->address = sources && !self->sends ? argv[10 + index] : argv[4];
         pn_connection_set_context(self->connection, self);
         pn_connection_set_container(self->connection, "benchmark");
         pn_connection_set_user(self->connection, user);

@@ -1,10 +1,10 @@
 //! Measures a real namespace process from outside, on Linux. Name the parts to run, or get all:
 //!
 //! ```text
-//! cargo bench -p autobus-broker -- idle units units-small neighbour backlog connections peer
+//! cargo bench -p autobus-broker -- idle units units-small neighbour backlog connections bystanders peer
 //! ```
 //!
-//! The last three need a C compiler and Qpid Proton (Debian: `libqpid-proton11-dev`). `peer` also
+//! The last four need a C compiler and Qpid Proton (Debian: `libqpid-proton11-dev`). `peer` also
 //! needs `RABBITMQ`, the prefix of a conda-forge environment with `rabbitmq-server=4.2.5`.
 
 #[path = "../../tests/namespace/outside.rs"]
@@ -17,10 +17,13 @@ mod support;
 
 use std::time::{Duration, Instant};
 
-use autobus_broker::{QueueConfig, load};
+use autobus_broker::{
+    Config, CorrelationFilter, Filter, QueueConfig, RuleConfig, SubscriptionConfig, TopicConfig,
+    load,
+};
 use tokio::time::sleep;
 
-use outside::{cpu_percent, mebibytes};
+use outside::{cpu_percent, cpu_seconds, mebibytes};
 use proton::{Client, Load};
 use support::{Namespace, launcher};
 
@@ -44,6 +47,9 @@ async fn main() {
     }
     if wants("connections") {
         connections().await;
+    }
+    if wants("bystanders") {
+        bystanders().await;
     }
     if wants("peer") {
         peer::compare(&names).await;
@@ -122,4 +128,56 @@ async fn connections() {
         let peak = mebibytes(&namespace, "VmHWM");
         println!("{connections} connections on {units} units: {rate:.0}/s, {peak:.0} MiB at most");
     }
+}
+
+/// What entities and rules that take no part in a load cost it. The broker's own CPU time is
+/// compared too, since it is steadier than a rate that the disk and the client share in.
+async fn bystanders() {
+    let queues = |idle: usize| {
+        move |config: &mut Config| {
+            let idle = (0..idle).map(|at| QueueConfig::new(format!("idle-{at}")));
+            config.queues = idle.chain([QueueConfig::new("q")]).collect();
+        }
+    };
+    let filters = |count: usize| {
+        move |config: &mut Config| {
+            let missing = (0..count).map(|at| {
+                let filter =
+                    CorrelationFilter { label: Some(format!("other-{at}")), ..Default::default() };
+                let rules = vec![RuleConfig {
+                    filter: Filter::Correlation(filter.into()),
+                    ..Default::default()
+                }];
+                SubscriptionConfig {
+                    rules,
+                    ..SubscriptionConfig::new(at.to_string(), at.to_string())
+                }
+            });
+            let subscriptions = missing.chain([SubscriptionConfig::new("all", "all")]).collect();
+            config.topics = vec![TopicConfig { subscriptions, ..TopicConfig::new("q") }];
+        }
+    };
+    let start = Namespace::start_with;
+    let pair = [start(launcher(), queues(0)).await, start(launcher(), queues(1000)).await];
+    compare("1,000 idle queues", pair, &[]).await;
+    let start = Namespace::start_with;
+    let pair = [start(launcher(), filters(0)).await, start(launcher(), filters(2000)).await];
+    compare("2,000 filters that match nothing", pair, &["q/Subscriptions/all".into()]).await;
+}
+
+async fn compare(what: &str, pair: [Namespace; 2], sources: &[String]) {
+    const ROUNDS: usize = 9;
+    let mut rates = [[0.0; ROUNDS]; 2];
+    for round in 0..ROUNDS {
+        for (namespace, rates) in pair.iter().zip(&mut rates) {
+            let client = Client { sources: sources.to_vec(), ..Client::of(namespace, "q") };
+            rates[round] = client.run("both", Load::STANDARD).await;
+        }
+    }
+    let [without, with] = rates.map(|mut rates| {
+        rates.sort_by(f64::total_cmp);
+        rates[ROUNDS / 2]
+    });
+    let cpu = 100.0 * (cpu_seconds(&pair[1]) / cpu_seconds(&pair[0]) - 1.0);
+    println!("{what}: {with:.0}/s with and {without:.0}/s without, {cpu:+.1}% CPU time");
 }

@@ -27,14 +27,22 @@ pub(crate) struct Client {
     pub(crate) port: u16,
     pub(crate) login: [&'static str; 2],
     pub(crate) address: String,
+    /// Where the receivers of a fan-out attach.
+    pub(crate) sources: Vec<String>,
 }
 
 impl Client {
     pub(crate) fn of(namespace: &Namespace, queue: &str) -> Self {
-        Self { port: namespace.host.port(), login: ["root", SECRET], address: queue.into() }
+        Self {
+            port: namespace.host.port(),
+            login: ["root", SECRET],
+            address: queue.into(),
+            sources: Vec::new(),
+        }
     }
 
-    /// Runs it to `send`, to `receive` or to do `both`, and gives the messages a second.
+    /// Runs it to `send`, to `receive` or to do `both`, and gives the messages a second. Each
+    /// copy of a fan-out counts.
     pub(crate) async fn run(&self, direction: &str, load: Load) -> f64 {
         static BUILD: Once = Once::new();
         BUILD.call_once(build);
@@ -44,13 +52,14 @@ impl Client {
             .args(self.login)
             .args([&self.address, direction])
             .args(numbers.map(|number| number.to_string()))
+            .args(&self.sources)
             .output()
             .await
             .unwrap();
         let said = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success(), "{} to {}: {said}", output.status, self.address);
         let seconds: f64 = String::from_utf8_lossy(&output.stdout).trim().parse().unwrap();
-        f64::from(load.pairs * load.messages) / seconds
+        f64::from(load.pairs * load.messages) * self.sources.len().max(1) as f64 / seconds
     }
 }
 

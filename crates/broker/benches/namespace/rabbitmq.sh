@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs RabbitMQ on loopback with quorum queues q0 to q9, until standard input closes.
+# Runs RabbitMQ on loopback with quorum queues q0 to q9, which the exchange fan feeds, until standard input closes.
 # usage: rabbitmq.sh CONDA_PREFIX DIRECTORY AMQP_PORT EPMD_PORT DISTRIBUTION_PORT
 set -euo pipefail
 
@@ -20,12 +20,15 @@ definitions.import_backend = local_filesystem
 definitions.local.path = $directory/definitions.json
 END
 queues=$(printf '{"name":"q%s","vhost":"/","durable":true,"arguments":{"x-queue-type":"quorum"}},' {0..9})
+bindings=$(printf '{"source":"fan","vhost":"/","destination":"q%s","destination_type":"queue","routing_key":""},' {0..9})
 cat >"$directory/definitions.json" <<END
 {
   "vhosts": [{"name": "/"}],
   "users": [{"name": "guest", "password": "guest", "tags": []}],
   "permissions": [{"user": "guest", "vhost": "/", "configure": ".*", "write": ".*", "read": ".*"}],
-  "queues": [${queues%,}]
+  "queues": [${queues%,}],
+  "exchanges": [{"name": "fan", "vhost": "/", "type": "fanout", "durable": true}],
+  "bindings": [${bindings%,}]
 }
 END
 

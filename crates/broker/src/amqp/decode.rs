@@ -71,6 +71,17 @@ impl<'a> Value<'a> {
         Self::skim(&mut self.encoded.strip_prefix(&[DESCRIBED])?).ok()?.text()
     }
 
+    /// The encoding of its outermost descriptor, and of the value that is described.
+    pub(crate) fn split_descriptor(self) -> (&'a [u8], &'a [u8]) {
+        let mut described = self.encoded;
+        if let [DESCRIBED, rest @ ..] = described {
+            described = rest;
+            // It was read once already, as a part of this value.
+            let _ = Self::skim(&mut described);
+        }
+        self.encoded.split_at(self.encoded.len() - described.len())
+    }
+
     /// The value as it came, for writing out again. An array's elements cannot stand alone.
     pub(crate) fn raw(self) -> Item<'a> {
         Item::Raw(self.encoded)

@@ -23,6 +23,16 @@ pub(crate) struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
+    /// How much must be added to the start of a frame, or of a protocol header, before more can be
+    /// told about it.
+    pub(crate) fn missing_bytes(start: &[u8]) -> usize {
+        match start.first_chunk() {
+            Some(&[s0, s1, s2, s3, _, _, _, _]) => u32::from_be_bytes([s0, s1, s2, s3]) as usize,
+            None => HEARTBEAT.len(),
+        }
+        .saturating_sub(start.len())
+    }
+
     /// Takes a frame off the front of `input`, if all of it is there.
     pub(crate) fn read(input: &mut &'a [u8]) -> Result<Option<Self>, Malformed> {
         let Some(&[s0, s1, s2, s3, words, _, c0, c1]) = input.first_chunk() else {
@@ -49,7 +59,7 @@ pub(crate) fn write(
     channel: u16,
     performative: Descriptor,
     fields: &[Item],
-    payload: &[u8],
+    payload: &[&[u8]],
 ) {
     use Descriptor::{SaslInit, SaslMechanisms, SaslOutcome};
 
@@ -58,7 +68,7 @@ pub(crate) fn write(
     let start = out.len();
     out.extend_from_slice(&[0, 0, 0, 0, 2, is_sasl.into(), c0, c1]);
     Item::Composite(performative, fields).write(out);
-    out.extend_from_slice(payload);
+    payload.iter().for_each(|part| out.extend_from_slice(part));
     let size = (out.len() - start) as u32;
     out[start..start + 4].copy_from_slice(&size.to_be_bytes());
 }
@@ -77,16 +87,28 @@ pub(crate) struct Transfer {
 impl Transfer {
     /// Writes as much of `payload` as fits in one frame, and takes that off its front.
     pub(crate) fn write(&self, out: &mut Vec<u8>, max_frame_bytes: usize, payload: &mut &[u8]) {
-        let (part, rest) = payload.split_at(payload.len().min(max_frame_bytes - TRANSFER_OVERHEAD));
+        *payload = &payload[self.write_joined(out, max_frame_bytes, [payload, &[]])..];
+    }
+
+    /// Writes as much of two parts joined as fits in one frame, and says how much that was.
+    pub(crate) fn write_joined(
+        &self,
+        out: &mut Vec<u8>,
+        max_frame_bytes: usize,
+        [first, second]: [&[u8]; 2],
+    ) -> usize {
+        let length = (first.len() + second.len()).min(max_frame_bytes - TRANSFER_OVERHEAD);
         let fields = [
             Item::Uint(self.handle),
             Item::Uint(self.delivery_id),
             Item::Binary(&self.tag),
             Item::Uint(0),
             Item::Bool(self.settled),
-            Item::Bool(!rest.is_empty()),
+            Item::Bool(length < first.len() + second.len()),
         ];
-        write(out, self.channel, Descriptor::Transfer, &fields, part);
-        *payload = rest;
+        let first = &first[..length.min(first.len())];
+        let payload = [first, &second[..length - first.len()]];
+        write(out, self.channel, Descriptor::Transfer, &fields, &payload);
+        length
     }
 }

@@ -149,6 +149,26 @@ impl<'a> Message<'a> {
         self.body_sections().next().unwrap_or(Value::NULL)
     }
 
+    /// The body's sections and the footer, as they came.
+    pub(crate) fn body(&self) -> &'a [u8] {
+        self.body
+    }
+
+    /// The same message with nothing where its body was.
+    pub(crate) fn head(self) -> Self {
+        Self { body: &[], ..self }
+    }
+
+    /// Writes a dead letter as it is forwarded, with its reasons and the path that it comes from.
+    pub(crate) fn write_forwarded(&self, source: &str, reasons: &[Property], out: &mut Vec<u8>) {
+        copy(self.header, out);
+        copy(self.delivery_annotations, out);
+        let source = [("x-opt-deadletter-source", Item::Str(source))];
+        write_annotations(Descriptor::MessageAnnotations, self.annotations, &source, out);
+        copy(self.properties, out);
+        self.write_rest(reasons, out);
+    }
+
     /// The same message with an empty body.
     pub(crate) fn without_body(self) -> Self {
         Self { body: b"\x00\x53\x75\xa0\x00", ..self }

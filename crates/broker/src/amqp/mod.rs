@@ -65,6 +65,9 @@ descriptors! {
     Source = 0x28, "source:list", 11;
     Target = 0x29, "target:list", 7;
     Coordinator = 0x30, "coordinator:list", 1;
+    Declare = 0x31, "declare:list", 1;
+    Discharge = 0x32, "discharge:list", 2;
+    Declared = 0x33, "declared:list", 1;
     TransactionalState = 0x34, "transactional-state:list", 2;
     SaslMechanisms = 0x40, "sasl-mechanisms:list", 1;
     SaslInit = 0x41, "sasl-init:list", 3;

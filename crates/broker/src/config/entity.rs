@@ -29,7 +29,7 @@ pub struct QueueConfig {
     pub time_to_live: Option<Duration>,
     /// Whether an expired message is dead-lettered rather than dropped.
     pub dead_letter_on_expiry: bool,
-    /// After this long unused, the queue is named in [`Report::idle_queues`](crate::Report).
+    /// After this long unused, the queue is closed and named in [`Report::idle`](crate::Report).
     pub auto_delete_on_idle: Option<Duration>,
     /// False when the queue's status disables sending.
     pub can_send: bool,
@@ -102,6 +102,41 @@ impl TopicConfig {
             auto_delete_on_idle: None,
             can_send: true,
             subscriptions: Vec::new(),
+        }
+    }
+
+    /// The queue in which its own messages wait until their scheduled time.
+    pub(crate) fn own_queue(&self) -> QueueConfig {
+        QueueConfig {
+            id: self.id.clone(),
+            max_size_bytes: self.max_size_bytes,
+            max_message_bytes: self.max_message_bytes,
+            duplicate_window: self.duplicate_window,
+            time_to_live: self.time_to_live,
+            auto_delete_on_idle: self.auto_delete_on_idle,
+            can_send: self.can_send,
+            ..QueueConfig::new(&self.name)
+        }
+    }
+
+    /// The queue that one of its subscriptions is, named by its whole path.
+    pub(crate) fn queue_of(&self, subscription: &SubscriptionConfig) -> QueueConfig {
+        QueueConfig {
+            name: format!("{}/Subscriptions/{}", self.name, subscription.name),
+            id: subscription.id.clone(),
+            lock_duration: subscription.lock_duration,
+            max_size_bytes: self.max_size_bytes,
+            max_message_bytes: self.max_message_bytes,
+            max_delivery_count: subscription.max_delivery_count,
+            requires_session: subscription.requires_session,
+            duplicate_window: None,
+            time_to_live: subscription.time_to_live,
+            dead_letter_on_expiry: subscription.dead_letter_on_expiry,
+            auto_delete_on_idle: subscription.auto_delete_on_idle,
+            can_send: subscription.can_send,
+            can_receive: subscription.can_receive,
+            forward_to: subscription.forward_to.clone(),
+            forward_dead_letters_to: subscription.forward_dead_letters_to.clone(),
         }
     }
 }

@@ -17,14 +17,19 @@ pub use rule::{CorrelationFilter, Filter, RuleConfig, Scalar, Sql};
 pub struct Config {
     /// Where messages are stored. One process uses it at a time.
     pub directory: PathBuf,
+    /// Whether the directory has been used before. If it is not there, or is empty, the namespace
+    /// then refuses to start, with [`HostError::StoreMissing`](crate::HostError).
+    pub has_stored: bool,
     /// Where clients connect. Port 0 picks a free port; an address beyond loopback needs `tls`.
     pub listen: SocketAddr,
     /// Serves AMQP over TLS instead of plain AMQP.
     pub tls: Option<Tls>,
     /// What the messaging units in force add up to.
     pub budget: Budget,
-    /// The queues that are served. Any other queue keeps its messages, out of reach.
+    /// The queues that are served. An entity that is left out keeps its messages, out of reach.
     pub queues: Vec<QueueConfig>,
+    /// The topics that are served, with their subscriptions.
+    pub topics: Vec<TopicConfig>,
     /// Who may connect.
     pub keys: Vec<AccessKey>,
 }

@@ -11,7 +11,7 @@ use crate::address::{Address, CBS};
 use crate::amqp::{Descriptor, Item, SESSION_FILTER, Value};
 use crate::entities::Entities;
 use crate::ids::LinkId;
-use crate::queue::{Lane, Mode};
+use crate::queue::Mode;
 use crate::refusal::Refusal;
 use crate::time::Millis;
 
@@ -24,6 +24,8 @@ const EPOCH_TICKS: i64 = 621_355_968_000_000_000;
 /// It is not enforced, because the JavaScript SDK up to 7.9 fills a batch to the message limit.
 const MAX_BATCH_BYTES: u64 = 1 << 20;
 const MAX_ATTACH_BYTES: usize = 8 << 10;
+/// The link property by which a sender attaches to one entity, and sends through it to another.
+const SEND_VIA: &str = "com.microsoft:transfer-destination-address";
 
 /// The client's attach.
 #[derive(Clone, Copy)]
@@ -77,6 +79,24 @@ impl<'a> Attach<'a> {
         address_of(if self.receives { self.source } else { self.target }).text().unwrap_or_default()
     }
 
+    fn is_for_coordinator(&self) -> bool {
+        !self.receives && self.target.descriptor() == Some(Descriptor::Coordinator)
+    }
+
+    fn session_filter(&self) -> Option<Value<'a>> {
+        let [.., filters] = self.source.fields::<8>();
+        filters.find(SESSION_FILTER)
+    }
+
+    /// A session's id in the form in which it was asked for. The Go SDK sends a described value,
+    /// and ends its connection unless it gets one back. The others send and expect a bare string.
+    fn encode_session(&self, id: &str) -> Vec<u8> {
+        let asked = self.session_filter().filter(|filter| filter.descriptor().is_some());
+        let mut encoded = asked.map_or(Vec::new(), |filter| filter.split_descriptor().0.to_vec());
+        Item::Str(id).write(&mut encoded);
+        encoded
+    }
+
     fn mode(&self, link: LinkId) -> Mode {
         match self.settle_modes[0].integer() {
             Some(SETTLED) => Mode::ReceiveAndDelete,
@@ -87,7 +107,7 @@ impl<'a> Attach<'a> {
     fn answer(&self, channel: u16, answer: Answer, wire: &mut Wire) {
         let (mut filter, mut max_message_size, mut properties) =
             (Item::Null, Item::Null, Item::Null);
-        let (session, property);
+        let (encoded, session, property);
         match answer {
             Answer::Refused | Answer::Plain => {}
             Answer::Limit(bytes) => {
@@ -97,7 +117,8 @@ impl<'a> Attach<'a> {
             }
             Answer::Session(id, until) => {
                 let ticks = Item::Long(until * 10_000 + EPOCH_TICKS);
-                session = [(Item::Symbol(SESSION_FILTER), Item::Str(id))];
+                encoded = self.encode_session(id);
+                session = [(Item::Symbol(SESSION_FILTER), Item::Raw(&encoded))];
                 property = [(Item::Symbol("com.microsoft:locked-until-utc"), ticks)];
                 (filter, properties) = (Item::Map(&session), Item::Map(&property));
             }
@@ -107,6 +128,7 @@ impl<'a> Attach<'a> {
         let target = [address_of(self.target).raw()];
         let terminus = |kind, fields| match answer {
             Answer::Refused => Item::Null,
+            _ if kind == Descriptor::Target && self.is_for_coordinator() => self.target.raw(),
             _ => Item::Composite(kind, fields),
         };
         let fields = [
@@ -161,7 +183,7 @@ impl Channel {
             role: Role::Detached,
         };
         if let Err(refusal) = link.open(performative, peer, entities) {
-            entities.tally[refusal.metric()] += 1.0;
+            entities.count(refusal.metric(), 1.0);
             link.node = None;
             attach.answer(link.id.channel, Answer::Refused, &mut peer.wire);
             link.write_detach(Some(&refusal), &mut peer.wire);
@@ -183,11 +205,11 @@ impl Link {
         entities: &mut Entities,
     ) -> Result<(), Refusal> {
         let attach = Attach::new(performative);
-        if attach.target.descriptor() == Some(Descriptor::Coordinator) {
-            return Err(Refusal::Unsupported("transactions".into()));
-        }
-        if attach.properties.find("com.microsoft:transfer-destination-address").is_some() {
-            return Err(Refusal::Unsupported("forwarding (send-via)".into()));
+        if attach.is_for_coordinator() {
+            // It needs no right of its own, since each operation in a transaction needs one.
+            self.role = Role::Producer { arrival: None, is_coordinator: true };
+            attach.answer(self.id.channel, Answer::Plain, &mut peer.wire);
+            return Ok(());
         }
         let address = Address::parse(attach.address())?;
         let right = match (address.management || address.path == CBS, attach.receives) {
@@ -196,31 +218,31 @@ impl Link {
             (false, false) => Right::Send,
         };
         if address.path != CBS {
-            // Rights come first, so that a stranger cannot learn which queues there are.
-            peer.grants.check(&address, right)?;
-            let node = Node { queue: entities.find(&address)?, address, right };
-            node.check(&peer.grants, entities)?;
-            self.node = Some(node);
+            self.node = Some(Node::find(address, right, &peer.grants, entities)?);
+        }
+        // Any entities can share a transaction here, so the message goes straight to where it is for.
+        if let Some(destination) = attach.properties.get(SEND_VIA).text()
+            && right == Right::Send
+        {
+            let destination = Address::parse(destination)?;
+            self.node = Some(Node::find(destination, right, &peer.grants, entities)?);
         }
 
+        let producer = Role::Producer { arrival: None, is_coordinator: false };
         let (role, answer) = match &self.node {
             Some(node) if right == Right::Listen => {
                 let node = node.clone();
                 return self.open_consumer(performative, &node, peer, entities);
             }
-            Some(node) if right == Right::Send && node.address.dead_letters => {
-                return Err(Refusal::NotAllowed("a dead-letter queue takes no sends"));
-            }
             Some(node) if right == Right::Send => {
-                let limit = entities.desk(node.queue).queue.config().max_message_bytes;
-                (Role::Producer(None), Answer::Limit(limit))
+                (producer, Answer::Limit(entities.config(node.entity).max_message_bytes))
             }
             _ if attach.receives => {
                 let names = [attach.name, address_of(attach.target)]
                     .map(|name| name.text().unwrap_or_default().to_owned());
                 (Role::Replies { names, pending: VecDeque::new() }, Answer::Plain)
             }
-            _ => (Role::Producer(None), Answer::Plain),
+            _ => (producer, Answer::Plain),
         };
         self.role = role;
         attach.answer(self.id.channel, answer, &mut peer.wire);
@@ -235,24 +257,23 @@ impl Link {
         entities: &mut Entities,
     ) -> Result<(), Refusal> {
         let attach = Attach::new(performative);
-        let [.., filters] = attach.source.fields::<8>();
-        let desk = entities.desk(node.queue);
-        let has_sessions = desk.queue.config().requires_session && !node.address.dead_letters;
-        match (filters.find(SESSION_FILTER).map(Value::text), has_sessions) {
-            (None, true) => Err(Refusal::NotAllowed("the queue requires a session receiver")),
-            (Some(_), false) => Err(Refusal::NotAllowed("the queue does not have sessions")),
+        let lane = node.address.lane;
+        let has_sessions =
+            entities.config(node.entity).requires_session && !lane.holds_dead_letters();
+        match (attach.session_filter().map(Value::text), has_sessions) {
+            (None, true) => Err(Refusal::NotAllowed("the entity requires a session receiver")),
+            (Some(_), false) => Err(Refusal::NotAllowed("the entity does not have sessions")),
             (Some(Some(session)), true) => self.take_session(attach, session, peer, entities),
             (Some(None), true) => {
                 let wait = attach.properties.get("com.microsoft:timeout").integer::<u32>();
-                let until = desk.now + wait.map_or(DEFAULT_SESSION_WAIT, Millis::from);
+                let until = entities.now + wait.map_or(DEFAULT_SESSION_WAIT, Millis::from);
                 peer.review_at = peer.review_at.min(until);
                 self.role =
                     Role::AwaitingSession { attach: performative.encoded().to_vec(), until };
                 Ok(())
             }
             (None, false) => {
-                let lane = if node.address.dead_letters { Lane::DEAD_LETTERS } else { Lane::MAIN };
-                self.role = Role::Consumer { lane, mode: attach.mode(self.id) };
+                self.role = Role::Consumer { lane, mode: attach.mode(self.id), name: None };
                 attach.answer(self.id.channel, Answer::Plain, &mut peer.wire);
                 Ok(())
             }
@@ -268,8 +289,7 @@ impl Link {
         let (Role::AwaitingSession { attach, .. }, Some(node)) = (&self.role, &self.node) else {
             return Ok(());
         };
-        let session =
-            entities.desk(node.queue).queue.next_free_session().ok_or(Refusal::NoSession)?;
+        let session = entities.queue(node.entity).next_free_session().ok_or(Refusal::NoSession)?;
         self.take_session(Attach::saved(&attach.clone()), &session, peer, entities)
     }
 
@@ -280,9 +300,11 @@ impl Link {
         peer: &mut Peer,
         entities: &mut Entities,
     ) -> Result<(), Refusal> {
-        let desk = entities.desk(self.node.as_ref().expect("a receiver has a queue").queue);
-        let (lane, until) = desk.queue.accept_session(session, self.id, desk.now)?;
-        self.role = Role::Consumer { lane, mode: attach.mode(self.id) };
+        let entity = self.node.as_ref().expect("a receiver has an entity").entity;
+        let (lane, until) = entities.queue(entity).accept_session(session, self.id)?;
+        let name = attach.name.text().unwrap_or_default();
+        peer.sessions.insert(name.to_owned(), session.to_owned());
+        self.role = Role::Consumer { lane, mode: attach.mode(self.id), name: Some(name.into()) };
         attach.answer(self.id.channel, Answer::Session(session, until), &mut peer.wire);
         Ok(())
     }

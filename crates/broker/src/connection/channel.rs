@@ -20,6 +20,8 @@ pub(super) struct Channel {
     pub(super) links: BTreeMap<u32, Link>,
     /// Peek-locked deliveries by their ids.
     pub(super) unsettled: BTreeMap<u32, Unsettled>,
+    /// Where the head of the next delivery is put together.
+    pub(super) scratch: Vec<u8>,
 }
 
 impl Channel {
@@ -30,13 +32,14 @@ impl Channel {
             window: Window::new(channel, begin),
             links: BTreeMap::new(),
             unsettled: BTreeMap::new(),
+            scratch: Vec::new(),
         }
     }
 
     pub(super) fn end(mut self, peer: &mut Peer, entities: &mut Entities) {
         peer.links -= self.links.len();
         for link in self.links.values_mut() {
-            link.retire(entities);
+            link.retire(peer, entities);
         }
     }
 
@@ -80,7 +83,7 @@ impl Channel {
             return Ok(());
         };
         let link = self.links.get_mut(&handle).ok_or(NO_LINK)?;
-        if !matches!(link.role, Role::Producer(_)) {
+        if !matches!(link.role, Role::Producer { .. }) {
             link.credit = unspent(credit, delivery_count, link.delivery_count);
             link.draining = drain.is_true();
         }
@@ -100,7 +103,7 @@ impl Channel {
         entities: &mut Entities,
     ) {
         let Some(link) = self.links.get_mut(&handle) else { return };
-        match link.retire(entities) {
+        match link.retire(peer, entities) {
             Role::Detached => return,
             Role::AwaitingSession { attach, .. } => link.refuse_saved(&attach, &mut peer.wire),
             _ => {}
@@ -116,7 +119,7 @@ impl Channel {
         let mut refused = Vec::new();
         for (handle, link) in &self.links {
             let Some(node) = &link.node else { continue };
-            match (node.check(&peer.grants, entities), &link.role) {
+            match (node.check(node.right, &peer.grants, entities), &link.role) {
                 (Err(refusal), _) => refused.push((*handle, refusal)),
                 (_, Role::AwaitingSession { until, .. }) if *until <= entities.now => {
                     refused.push((*handle, Refusal::NoSession));
@@ -146,12 +149,12 @@ impl Channel {
         while self.links.get(&handle).is_some_and(|link| link.draining)
             && self.deliver(handle, peer, entities).is_some()
         {}
-        let can_deliver = self.can_deliver(handle, peer, entities.room);
+        let can_deliver = self.can_deliver(handle, peer, entities.allowance.room());
         let Some(link) = self.links.get_mut(&handle) else { return };
         if let Role::Replies { pending, .. } = &mut link.role {
             while link.credit > 0
                 && !pending.is_empty()
-                && self.window.can_send(peer, entities.room)
+                && self.window.can_send(peer, entities.allowance.room())
                 && let Some(reply) = pending.pop_front()
             {
                 self.window.send_reply(handle, reply, peer, entities);
@@ -173,7 +176,7 @@ impl Channel {
     /// The memory of the deliveries that are under way, in either direction.
     pub(super) fn held_bytes(&self) -> usize {
         let in_links = self.links.values().map(|link| match &link.role {
-            Role::Producer(Some(arrival)) => arrival.held_bytes(),
+            Role::Producer { arrival: Some(arrival), .. } => arrival.held_bytes(),
             Role::Replies { pending, .. } => pending.iter().map(Outgoing::held_bytes).sum(),
             Role::AwaitingSession { attach, .. } => attach.len(),
             _ => 0,

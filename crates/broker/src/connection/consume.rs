@@ -2,24 +2,26 @@
 
 use super::Peer;
 use super::channel::Channel;
+use super::coordinator::split_state;
 use super::link::{Link, Role};
-use super::wire::Settled;
-use crate::Metric;
-use crate::amqp::{Descriptor, Item, Property, Value};
-use crate::entities::{Desk, Entities};
-use crate::metrics::Tally;
-use crate::queue::{Delivery, LockToken, Settlement};
+use super::outgoing::Outgoing;
+use super::wire::{Settled, Wire};
+use crate::amqp::{Descriptor, Property, Value};
+use crate::entities::Entities;
+use crate::queue::{LockToken, Settlement};
 use crate::refusal::Refusal;
-use crate::store::QueueKey;
+use crate::store::EntityKey;
 
 /// Locks take memory, so a channel may hold only so many, and far fewer when memory is short.
 const MAX_UNSETTLED: usize = 50_000;
 const MAX_UNSETTLED_WHEN_SHORT: usize = 1000;
+/// A buffer up to this size is kept for the next delivery.
+const KEPT_SCRATCH_BYTES: usize = 4 << 10;
 
 #[derive(Clone, Copy)]
 pub(super) struct Unsettled {
     pub(super) handle: u32,
-    queue: QueueKey,
+    entity: EntityKey,
     token: LockToken,
 }
 
@@ -56,33 +58,43 @@ impl Channel {
         peer: &mut Peer,
         entities: &mut Entities,
     ) -> Option<usize> {
-        if !self.can_deliver(handle, peer, entities.room) {
+        let room = entities.allowance.room();
+        if !self.can_deliver(handle, peer, room) {
             return None;
         }
         let link = self.links.get_mut(&handle)?;
-        let (Role::Consumer { lane, mode }, Some(node)) = (&link.role, &link.node) else {
+        let (&Role::Consumer { lane, mode, .. }, Some(node)) = (&link.role, &link.node) else {
             return None;
         };
-        let (queue, lane) = (node.queue, *lane);
+        let entity = node.entity;
 
-        let desk = entities.desk(queue);
-        // For a moment the message is in memory twice: as read, and as written.
-        desk.store.make_room(2 * desk.queue.next_bytes(lane) as usize);
-        // A failed read needs no answer here: it fails the commit, and the process with it.
-        let Ok(Some(delivery)) = desk.queue.take(lane, *mode, desk.now, desk.store) else {
+        let mut queue = entities.queue(entity);
+        let Some((delivery, unsent)) = queue.take(lane, mode) else {
             // If something is ready, the session has lapsed and the link is about to be detached.
-            if !desk.queue.has_ready(lane) {
+            if !queue.has_ready(lane) {
                 link.enlist(entities);
             }
             return None;
         };
         let token = delivery.token();
-        let bytes = write_delivery(&delivery, &mut self.window.scratch, desk.tally);
-        let (location, part) = delivery.stored_body;
-        let (tag, body) = (token.map(LockToken::to_tag), || entities.store.excerpt(location, part));
-        let id = self.window.send_message(handle, tag, body, peer, entities.room);
+        let transfer = self.window.begin(handle, token.map(LockToken::to_tag));
+        let (mut head, body) = (std::mem::take(&mut self.scratch), delivery.message.body());
+        delivery.write_head(&mut head);
+        let bytes = head.len() + body.len();
+        let written = self.window.write_message(&transfer, [&head, body], peer, room);
+        if written < bytes {
+            let stored_body = delivery.stored_body;
+            let rest = Outgoing::message(head, entities.excerpt(stored_body), unsent);
+            self.window.postpone(transfer, rest, written, peer);
+        } else {
+            peer.wire.hold(unsent);
+            if head.capacity() <= KEPT_SCRATCH_BYTES {
+                head.clear();
+                self.scratch = head;
+            }
+        }
         if let Some(token) = token {
-            self.unsettled.insert(id, Unsettled { handle, queue, token });
+            self.unsettled.insert(transfer.delivery_id, Unsettled { handle, entity, token });
         }
         link.credit -= 1;
         link.delivery_count = link.delivery_count.wrapping_add(1);
@@ -94,10 +106,7 @@ impl Channel {
     /// locks have lapsed, or it settled them through the management node.
     pub(super) fn forget_lapsed(&mut self, entities: &mut Entities) {
         if self.unsettled.len() >= MAX_UNSETTLED_WHEN_SHORT {
-            self.unsettled.retain(|_, unsettled| {
-                let desk = entities.desk(unsettled.queue);
-                desk.queue.is_locked(unsettled.token, desk.now)
-            });
+            self.unsettled.retain(|_, it| entities.queue(it.entity).is_locked(it.token));
         }
     }
 
@@ -111,21 +120,21 @@ impl Channel {
         let first =
             first.integer().ok_or(Refusal::Protocol("a disposition needs a delivery id"))?;
         let last = last.integer().unwrap_or(first);
+        let (transaction, state) = split_state(state);
         let Some(outcome) = Outcome::read(state, settled.is_true()).filter(|_| role.is_true())
         else {
             return Ok(());
         };
         let channel = self.window.channel;
-        let mut answer = |first, last, result: Result<(), Refusal>| {
+        let answer = |first, last, result: Result<(), Refusal>, wire: &mut Wire| {
             let range = Settled { channel, as_receiver: false, first, last };
-            match result {
+            match (result, transaction) {
                 _ if settled.is_true() => {}
-                Ok(()) if outcome.kind == Descriptor::Accepted => peer.wire.accept(range),
+                (Err(refusal), _) => wire.reject(range, &refusal),
+                (Ok(()), Some(id)) => wire.settle_in(id, range, outcome.kind),
+                (Ok(()), None) if outcome.kind == Descriptor::Accepted => wire.accept(range),
                 // The Python SDK wants its own kind of outcome back, with no error in it.
-                Ok(()) => peer.wire.settle(range, outcome.kind, &[]),
-                Err(refusal) => {
-                    peer.wire.settle(range, Descriptor::Rejected, &[Item::Raw(&refusal.encode())])
-                }
+                (Ok(()), None) => wire.settle(range, outcome.kind, &[]),
             }
         };
 
@@ -135,22 +144,26 @@ impl Channel {
             std::iter::once(first..=if first > last { u32::MAX } else { last }).chain(wrapped)
         {
             let mut next = Some(*ids.start());
-            for (id, Unsettled { queue, token, .. }) in
+            for (id, Unsettled { entity, token, .. }) in
                 self.unsettled.extract_if(ids.clone(), |_, _| true)
             {
                 if let Some(unknown) = next.filter(|&next| next < id) {
-                    answer(unknown, id - 1, Err(Refusal::LockLost));
+                    answer(unknown, id - 1, Err(Refusal::LockLost), &mut peer.wire);
                 }
-                let mut desk = entities.desk(queue);
-                let result = match outcome.settlement {
-                    Some(settlement) => settle(token, settlement, &outcome.changes, &mut desk),
-                    None => Err(Refusal::Unsupported("transactions".into())),
-                };
-                answer(id, id, desk.count(result));
+                let result = peer.coordinator.find(transaction, entities.now).and_then(|within| {
+                    entities.queue(entity).settle(
+                        token,
+                        outcome.settlement,
+                        &outcome.changes,
+                        within,
+                    )
+                });
+                entities.count_request(entity, &result);
+                answer(id, id, result, &mut peer.wire);
                 next = id.checked_add(1);
             }
             if let Some(unknown) = next.filter(|next| next <= ids.end()) {
-                answer(unknown, *ids.end(), Err(Refusal::LockLost));
+                answer(unknown, *ids.end(), Err(Refusal::LockLost), &mut peer.wire);
             }
         }
         Ok(())
@@ -160,8 +173,7 @@ impl Channel {
 /// What a receiver wants done with a message.
 struct Outcome<'a> {
     kind: Descriptor,
-    /// `None` inside a transaction.
-    settlement: Option<Settlement>,
+    settlement: Settlement,
     changes: Vec<Property<'a>>,
 }
 
@@ -169,20 +181,19 @@ impl<'a> Outcome<'a> {
     fn read(state: Value<'a>, settled: bool) -> Option<Self> {
         let kind = state.descriptor().or(settled.then_some(Descriptor::Released))?;
         let (settlement, changes) = match kind {
-            Descriptor::Accepted => (Some(Settlement::Complete), Value::NULL),
-            Descriptor::Released => (Some(Settlement::Release), Value::NULL),
+            Descriptor::Accepted => (Settlement::Complete, Value::NULL),
+            Descriptor::Released => (Settlement::Release, Value::NULL),
             Descriptor::Modified => {
                 // The SDKs disagree on `delivery-failed`, so only this tells defer from abandon.
                 let [_, undeliverable_here, changes] = state.fields();
                 let defer = undeliverable_here.is_true();
-                (Some(if defer { Settlement::Defer } else { Settlement::Abandon }), changes)
+                (if defer { Settlement::Defer } else { Settlement::Abandon }, changes)
             }
             Descriptor::Rejected => {
                 let [error] = state.fields();
                 let [_, _, info] = error.fields();
-                (Some(Settlement::DeadLetter), info)
+                (Settlement::DeadLetter, info)
             }
-            Descriptor::TransactionalState => (None, Value::NULL),
             _ => return None,
         };
         Some(Self { kind, settlement, changes: properties(changes).collect() })
@@ -193,28 +204,4 @@ impl<'a> Outcome<'a> {
 pub(super) fn properties(map: Value<'_>) -> impl Iterator<Item = Property<'_>> {
     (map.entries().filter(move |(_, value)| map.is_map() && !value.is_null()))
         .filter_map(|(name, value)| Some((name.text()?, value.raw())))
-}
-
-/// Settles a message and counts it.
-pub(super) fn settle(
-    token: LockToken,
-    settlement: Settlement,
-    changes: &[Property],
-    desk: &mut Desk,
-) -> Result<(), Refusal> {
-    desk.queue.settle(token, settlement, changes, desk.now, desk.store)?;
-    match settlement {
-        Settlement::Complete => desk.tally[Metric::CompleteMessage] += 1.0,
-        Settlement::Abandon => desk.tally[Metric::AbandonMessage] += 1.0,
-        _ => {}
-    }
-    Ok(())
-}
-
-/// Writes a message for its receiver and counts it. Returns its size.
-pub(super) fn write_delivery(delivery: &Delivery, out: &mut Vec<u8>, tally: &mut Tally) -> usize {
-    delivery.write(out);
-    tally[Metric::OutgoingMessages] += 1.0;
-    tally[Metric::OutgoingBytes] += delivery.message.encoded.len() as f64;
-    out.len()
 }

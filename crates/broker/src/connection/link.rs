@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::Peer;
 use super::outgoing::Outgoing;
 use super::produce::Arrival;
 use super::wire::Wire;
@@ -12,12 +13,12 @@ use crate::entities::Entities;
 use crate::ids::LinkId;
 use crate::queue::{Lane, Mode};
 use crate::refusal::Refusal;
-use crate::store::QueueKey;
+use crate::store::EntityKey;
 use crate::time::Millis;
 
 pub(super) struct Link {
     pub(super) id: LinkId,
-    /// Its queue and the right that it needs there. `None` on the `$cbs` node.
+    /// Its entity and the right that it needs there. `None` for `$cbs` and for a coordinator.
     pub(super) node: Option<Node>,
     pub(super) delivery_count: u32,
     pub(super) credit: u32,
@@ -31,15 +32,15 @@ pub(super) struct Link {
 #[derive(Clone)]
 pub(super) struct Node {
     pub(super) address: Address,
-    pub(super) queue: QueueKey,
+    pub(super) entity: EntityKey,
     pub(super) right: Right,
 }
 
 pub(super) enum Role {
     /// The client sends messages or requests. One of them may be partly here.
-    Producer(Option<Arrival>),
-    /// The client receives messages.
-    Consumer { lane: Lane, mode: Mode },
+    Producer { arrival: Option<Arrival>, is_coordinator: bool },
+    /// The client receives messages. If it holds a session, the link's name is kept.
+    Consumer { lane: Lane, mode: Mode, name: Option<String> },
     /// The client will receive messages once a session is free. Its attach is not yet answered.
     AwaitingSession { attach: Vec<u8>, until: Millis },
     /// The client receives the replies to requests that name one of these, or nothing.
@@ -49,18 +50,30 @@ pub(super) enum Role {
 }
 
 impl Node {
-    /// Whether the client may use it, as the keys and the queues now stand.
-    pub(super) fn check(&self, grants: &Grants, entities: &mut Entities) -> Result<(), Refusal> {
-        grants.check(&self.address, self.right)?;
-        if entities.find(&self.address)? != self.queue {
-            return Err(self.address.not_found());
+    /// The entity at an address, if the client may use it so. Rights come first, so that a stranger
+    /// cannot learn which entities there are.
+    pub(super) fn find(
+        address: Address,
+        right: Right,
+        grants: &Grants,
+        entities: &Entities,
+    ) -> Result<Self, Refusal> {
+        grants.check(&address, right)?;
+        Ok(Self { entity: entities.find(&address, right)?, address, right })
+    }
+
+    /// Whether the client may use it with a right, as the keys and the entities now stand.
+    pub(super) fn check(
+        &self,
+        right: Right,
+        grants: &Grants,
+        entities: &Entities,
+    ) -> Result<(), Refusal> {
+        grants.check(&self.address, right)?;
+        if entities.find(&self.address, right)? != self.entity {
+            return Err(Refusal::NotFound(self.address.entity.clone()));
         }
-        let config = entities.desk(self.queue).queue.config();
-        match self.right {
-            Right::Send if !config.can_send => Err(Refusal::Disabled),
-            Right::Listen if !config.can_receive => Err(Refusal::Disabled),
-            _ => Ok(()),
-        }
+        Ok(())
     }
 }
 
@@ -70,32 +83,36 @@ impl Link {
         !matches!(self.role, Role::AwaitingSession { .. } | Role::Detached)
     }
 
-    /// The queue and lane that it takes messages or a session from.
-    pub(super) fn source(&self) -> Option<(QueueKey, Lane)> {
+    /// The entity and lane that it takes messages or a session from.
+    pub(super) fn source(&self) -> Option<(EntityKey, Lane)> {
         let lane = match self.role {
             Role::Consumer { lane, .. } => lane,
             Role::AwaitingSession { .. } => Lane::FREE_SESSIONS,
             _ => return None,
         };
-        Some((self.node.as_ref()?.queue, lane))
+        Some((self.node.as_ref()?.entity, lane))
     }
 
     pub(super) fn enlist(&mut self, entities: &mut Entities) {
-        if let Some((queue, lane)) = self.source()
+        if let Some((entity, lane)) = self.source()
             && !self.enlisted
             && (self.credit > 0 || lane == Lane::FREE_SESSIONS)
         {
             self.enlisted = true;
-            entities.enlist(queue, lane, self.id);
+            entities.enlist(entity, lane, self.id);
         }
     }
 
-    /// Lets go of its place in line and its session. Gives the role that it had.
-    pub(super) fn retire(&mut self, entities: &mut Entities) -> Role {
-        if let Some((queue, lane)) = self.source() {
-            entities.dismiss(queue, lane, self.id);
-            let desk = entities.desk(queue);
-            desk.queue.release_session(lane, self.id, desk.now, desk.store);
+    /// Lets go of its place in line, its session and its transactions. Gives the role that it had.
+    pub(super) fn retire(&mut self, peer: &mut Peer, entities: &mut Entities) -> Role {
+        if let Some((entity, lane)) = self.source() {
+            entities.dismiss(entity, lane, self.id);
+            entities.queue(entity).release_session(lane, self.id);
+        }
+        match &self.role {
+            Role::Consumer { name: Some(name), .. } => drop(peer.sessions.remove(name)),
+            Role::Producer { is_coordinator: true, .. } => peer.coordinator.end_link(self.id),
+            _ => {}
         }
         self.node = None;
         std::mem::replace(&mut self.role, Role::Detached)

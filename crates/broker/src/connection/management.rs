@@ -1,34 +1,30 @@
-//! The operations of a queue's `$management` node, after Microsoft's page "AMQP 1.0 in Microsoft
+//! The operations of an entity's `$management` node, after Microsoft's page "AMQP 1.0 in Microsoft
 //! Azure Service Bus: request-response-based operations".
 
-use std::rc::Rc;
-
-use super::Peer;
-use super::consume::{properties, settle, write_delivery};
+use super::consume::properties;
 use super::link::Node;
-use super::produce::{enqueue, read_batch};
+use super::produce::read_batch;
 use super::requests::Reply;
+use super::{Peer, rules};
 use crate::access::Right;
 use crate::amqp::{Item, Message, Value};
-use crate::entities::{Desk, Entities};
+use crate::entities::{Entities, QueueHandle, Transaction};
 use crate::ids::ConnectionId;
 use crate::queue::{DESCRIPTION, Lane, LockToken, Mode, REASON, Settlement};
 use crate::refusal::Refusal;
+use crate::store::EntityKey;
 use crate::time::{Millis, NEVER};
 
 /// A peek stops once it has this much.
 const MAX_PEEK_BYTES: usize = 1 << 20;
-/// A reply is copied this many times on its way out.
-const REPLY_COPIES: usize = 3;
-/// A reply this small is given even when memory is short, so that a queue can be worked off.
-const SMALL_REPLY_BYTES: usize = 64 << 10;
 /// The sequence number of a scheduled message that was dropped as a duplicate. No message has it.
 const DUPLICATE: u64 = 0;
 
 pub(super) fn handle(
     request: &Message,
     node: &Node,
-    peer: &Peer,
+    transaction: Option<&[u8]>,
+    peer: &mut Peer,
     entities: &mut Entities,
 ) -> Result<Reply, Refusal> {
     let name = request.application_properties.get("operation").text().unwrap_or_default();
@@ -44,31 +40,42 @@ pub(super) fn handle(
         Some("get-session-state") => (Right::Listen, get_session_state),
         Some("set-session-state") => (Right::Listen, set_session_state),
         Some("get-message-sessions") => (Right::Listen, list_sessions),
-        Some("add-rule" | "remove-rule" | "enumerate-rules") => {
-            return Err(Refusal::Unsupported("topics and their rules".into()));
-        }
+        Some("enumerate-rules") => (Right::Listen, list_rules),
         _ => return Err(Refusal::Unsupported(format!("the operation '{name:.100}'"))),
     };
-    Node { right, ..node.clone() }.check(&peer.grants, entities)?;
-    let desk = entities.desk(node.queue);
-    desk.queue.touch(desk.now);
-    let dead_letters = node.address.dead_letters;
-    let (body, connection) = (request.value(), peer.id);
-    let mut request = Request { body, dead_letters, connection, desk, overdraft: None };
-    let mut reply = operation(&mut request)?;
-    reply.overdraft = request.overdraft;
-    Ok(reply)
+    node.check(right, &peer.grants, entities)?;
+    entities.queue(node.entity).touch();
+    let body = request.value();
+    let link = request.application_properties.get("associated-link-name").text();
+    let of_link = || peer.sessions.get(link?).map(String::as_str);
+    operation(&mut Request {
+        body,
+        entity: node.entity,
+        lane: node.address.lane,
+        session: body.get("session-id").text().or_else(of_link),
+        connection: peer.id,
+        transaction: peer.coordinator.find(transaction, entities.now)?,
+        entities,
+    })
 }
 
 struct Request<'a> {
     body: Value<'a>,
-    dead_letters: bool,
+    entity: EntityKey,
+    /// The main lane, or one of dead letters.
+    lane: Lane,
+    /// The session that it names, or else that its receiver holds.
+    session: Option<&'a str>,
     connection: ConnectionId,
-    desk: Desk<'a>,
-    overdraft: Option<Rc<()>>,
+    transaction: Option<&'a mut Transaction>,
+    entities: &'a mut Entities,
 }
 
-impl Request<'_> {
+impl<'a> Request<'a> {
+    fn queue(&mut self) -> QueueHandle<'_> {
+        self.entities.queue(self.entity)
+    }
+
     fn sequence_numbers(&self) -> Result<Vec<u64>, Refusal> {
         let numbers = self.body.get("sequence-numbers").items().map(Value::integer);
         numbers.collect::<Option<_>>().ok_or(Refusal::Argument("a sequence number is not valid"))
@@ -80,46 +87,38 @@ impl Request<'_> {
         tokens.collect::<Option<_>>().ok_or(Refusal::Argument("a lock token is not valid"))
     }
 
-    /// The session that the request names, which its connection must hold.
-    fn session(&self) -> Result<Lane, Refusal> {
-        let id = self
-            .body
-            .get("session-id")
-            .text()
-            .ok_or(Refusal::Argument("a session id is needed"))?;
-        self.desk.queue.held_session(id, self.connection, self.desk.now)
+    fn session_id(&self) -> Result<&'a str, Refusal> {
+        self.session.ok_or(Refusal::Argument("a session id is needed"))
     }
 
-    /// Finds the memory for a reply that the client cannot make smaller.
-    fn claim_whole_reply(&mut self, bytes: usize) -> Result<(), Refusal> {
-        self.overdraft = self.desk.claim_or_overdraw(reply_memory(bytes))?;
-        Ok(())
+    /// The lane of the request's session, which its connection must hold.
+    fn held_session(&mut self) -> Result<Lane, Refusal> {
+        let (id, connection) = (self.session_id()?, self.connection);
+        self.queue().held_session(id, connection)
     }
 }
 
 fn schedule(request: &mut Request) -> Result<Reply, Refusal> {
-    if request.dead_letters {
-        return Err(Refusal::NotAllowed("a dead-letter queue takes no sends"));
-    }
     let messages = request.body.get("messages").items().map(|entry| entry.get("message").binary());
-    let sequences = enqueue(&read_batch(messages)?, &mut request.desk)?;
+    let (messages, transaction) = (read_batch(messages)?, request.transaction.take());
+    let sequences = request.entities.schedule(request.entity, &messages, transaction)?;
     let numbers = sequences.iter().map(|it| Item::Long(it.unwrap_or(DUPLICATE).cast_signed()));
     Ok(Reply::with("sequence-numbers", Item::Array(&numbers.collect::<Vec<_>>())))
 }
 
 fn cancel(request: &mut Request) -> Result<Reply, Refusal> {
-    let mut sequences = request.sequence_numbers()?;
+    let (mut sequences, transaction) = (request.sequence_numbers()?, request.transaction.take());
     sequences.retain(|&sequence| sequence != DUPLICATE);
-    request.desk.queue.cancel(&sequences, request.desk.store)?;
+    request.queue().cancel(&sequences, transaction)?;
     Ok(Reply::empty(200))
 }
 
 fn peek(request: &mut Request) -> Result<Reply, Refusal> {
-    let Request { body, dead_letters, desk, .. } = request;
-    let lane = match body.get("session-id").text() {
-        _ if *dead_letters => Some(Lane::DEAD_LETTERS),
-        Some(session) => desk.queue.find_session(session),
-        None => Some(Lane::MAIN),
+    let Request { body, lane, session, .. } = *request;
+    let mut queue = request.queue();
+    let lane = match session {
+        Some(session) if lane == Lane::MAIN => queue.find_session(session),
+        _ => Some(lane),
     };
     let mut from = body.get("from-sequence-number").integer().unwrap_or(0);
     let count = body.get("message-count").integer().unwrap_or(1);
@@ -127,7 +126,7 @@ fn peek(request: &mut Request) -> Result<Reply, Refusal> {
     while let Some(lane) = lane
         && found.len() < count
         && bytes < MAX_PEEK_BYTES
-        && let Some(mut delivery) = desk.queue.peek(lane, from, desk.now, desk.store)?
+        && let Some(mut delivery) = queue.peek(lane, from)?
     {
         if body.get("omit-message-body").is_true() {
             delivery.message = delivery.message.without_body();
@@ -138,15 +137,16 @@ fn peek(request: &mut Request) -> Result<Reply, Refusal> {
         bytes += message.len();
         found.push(Item::Map(&[(Item::Str("message"), Item::Binary(&message))]).to_vec());
     }
-    request.claim_whole_reply(bytes)?;
-    Ok(if found.is_empty() { Reply::empty(204) } else { messages(&found) })
+    let mut reply = if found.is_empty() { Reply::empty(204) } else { messages(&found) };
+    reply.overdraft = queue.claim_reply(bytes, true)?;
+    Ok(reply)
 }
 
 fn receive_deferred(request: &mut Request) -> Result<Reply, Refusal> {
-    let lane = match request.desk.queue.config().requires_session {
-        _ if request.dead_letters => Lane::DEAD_LETTERS,
-        true => request.session()?,
-        false => Lane::MAIN,
+    let has_sessions = request.entities.config(request.entity).requires_session;
+    let lane = match request.lane {
+        Lane::MAIN if has_sessions => request.held_session()?,
+        lane => lane,
     };
     let mode = match request.body.get("receiver-settle-mode").integer() {
         Some(0_u8) => Mode::ReceiveAndDelete,
@@ -157,30 +157,23 @@ fn receive_deferred(request: &mut Request) -> Result<Reply, Refusal> {
     sequences.retain(|sequence| named.insert(*sequence));
 
     // All are looked for first, so that a refusal takes none.
-    let desk = &mut request.desk;
-    let sizes =
-        sequences.iter().map(|&it| desk.queue.find_deferred(lane, it, desk.now, desk.store));
-    let bytes = sizes.sum::<Result<u64, _>>()? as usize;
-    match sequences.len() {
-        1 => request.claim_whole_reply(bytes)?,
-        _ => desk.claim(reply_memory(bytes))?,
-    }
-    let desk = &mut request.desk;
-    let mut found = Vec::new();
+    let mut queue = request.queue();
+    let bytes = queue.find_deferred(lane, &sequences)?;
+    let overdraft = queue.claim_reply(bytes, sequences.len() == 1)?;
+    let (mut found, mut all_unsent) = (Vec::new(), Vec::new());
     for sequence in sequences {
-        let delivery = desk.queue.hand_out(sequence, mode, desk.now, desk.store)?;
+        let (delivery, unsent) = queue.take_deferred(sequence, mode)?;
+        all_unsent.extend(unsent);
         let mut message = Vec::new();
-        write_delivery(&delivery, &mut message, desk.tally);
+        delivery.write(&mut message);
         let token = delivery.token().map_or(Item::Null, |token| Item::Uuid(token.to_uuid()));
         let entry =
             [(Item::Str("message"), Item::Binary(&message)), (Item::Str("lock-token"), token)];
         found.push(Item::Map(&entry).to_vec());
     }
-    Ok(messages(&found))
-}
-
-fn reply_memory(bytes: usize) -> usize {
-    bytes.saturating_sub(SMALL_REPLY_BYTES) * REPLY_COPIES
+    let mut reply = messages(&found);
+    (reply.unsent, reply.overdraft) = (all_unsent, overdraft);
+    Ok(reply)
 }
 
 fn messages(entries: &[Vec<u8>]) -> Reply {
@@ -190,7 +183,7 @@ fn messages(entries: &[Vec<u8>]) -> Reply {
 
 fn renew_locks(request: &mut Request) -> Result<Reply, Refusal> {
     let expirations = (request.lock_tokens()?.into_iter())
-        .map(|token| request.desk.queue.renew(token, request.desk.now).map(Item::Timestamp))
+        .map(|token| request.queue().renew(token).map(Item::Timestamp))
         .collect::<Result<Vec<_>, _>>()?;
     Ok(Reply::with("expirations", Item::Array(&expirations)))
 }
@@ -215,50 +208,57 @@ fn update_disposition(request: &mut Request) -> Result<Reply, Refusal> {
         }
     }
     for token in request.lock_tokens()? {
-        settle(token, settlement, &changes, &mut request.desk)?;
+        let transaction = request.transaction.as_deref_mut();
+        request.entities.queue(request.entity).settle(token, settlement, &changes, transaction)?;
     }
     Ok(Reply::empty(200))
 }
 
 fn renew_session(request: &mut Request) -> Result<Reply, Refusal> {
-    let lane = request.session()?;
-    let until = request.desk.queue.renew_session(lane, request.desk.now);
-    Ok(Reply::with("expiration", Item::Timestamp(until)))
+    let lane = request.held_session()?;
+    Ok(Reply::with("expiration", Item::Timestamp(request.queue().renew_session(lane))))
 }
 
 fn get_session_state(request: &mut Request) -> Result<Reply, Refusal> {
-    let lane = request.session()?;
-    let state = request.desk.queue.session_state(lane, request.desk.store)?;
-    let (reply, bytes) = (
-        Reply::with("session-state", state.map_or(Item::Null, Item::Binary)),
-        state.map_or(0, <[u8]>::len),
-    );
-    request.claim_whole_reply(bytes)?;
+    let lane = request.held_session()?;
+    let mut queue = request.queue();
+    let state = queue.session_state(lane)?;
+    let mut reply = Reply::with("session-state", state.map_or(Item::Null, Item::Binary));
+    let bytes = state.map_or(0, <[u8]>::len);
+    reply.overdraft = queue.claim_reply(bytes, true)?;
     Ok(reply)
 }
 
 fn set_session_state(request: &mut Request) -> Result<Reply, Refusal> {
-    let lane = request.session()?;
-    let state = request.body.get("session-state");
+    let (id, holder) = (request.session_id()?, request.connection);
+    let (state, transaction) = (request.body.get("session-state"), request.transaction.take());
     let state = (!state.is_null()).then(|| state.body());
-    let desk = &mut request.desk;
-    desk.claim(state.map_or(0, <[u8]>::len))?;
-    desk.queue.set_session_state(lane, state, desk.now, desk.store)?;
+    request.queue().set_session_state(id, holder, state, transaction)?;
     Ok(Reply::empty(200))
 }
 
 fn list_sessions(request: &mut Request) -> Result<Reply, Refusal> {
+    const LONG_STRING: u8 = 0xb1;
     let body = request.body;
     // The end of time asks for every session in use.
     let set_after = body.get("last-updated-time").integer::<Millis>().filter(|&time| time < NEVER);
-    let page: Vec<_> = (request.desk.queue.sessions(set_after).into_iter())
+    // The .NET SDK needs an array, whose elements must all have the same constructor.
+    let page: Vec<_> = (request.queue().sessions(set_after).into_iter())
         .skip(body.get("skip").integer().unwrap_or(0))
         .take(body.get("top").integer().unwrap_or(100).min(10_000))
-        .map(Item::Str)
+        .map(|id| [&[LONG_STRING][..], &(id.len() as u32).to_be_bytes(), id.as_bytes()].concat())
         .collect();
-    Ok(if page.is_empty() {
-        Reply::empty(204)
-    } else {
-        Reply::with("sessions-ids", Item::List(&page))
-    })
+    if page.is_empty() {
+        return Ok(Reply::empty(204));
+    }
+    let page: Vec<_> = page.iter().map(|id| Item::Raw(id)).collect();
+    Ok(Reply::with("sessions-ids", Item::Array(&page)))
+}
+
+fn list_rules(request: &mut Request) -> Result<Reply, Refusal> {
+    let all = (request.entities.rules(request.entity))
+        .ok_or(Refusal::NotAllowed("only a subscription has rules"))?;
+    let rest = all.get(request.body.get("skip").integer().unwrap_or(0)..).unwrap_or_default();
+    let count = request.body.get("top").integer().unwrap_or(100);
+    Ok(rules::listing(&rest[..rest.len().min(count)]))
 }

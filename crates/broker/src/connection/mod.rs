@@ -5,15 +5,17 @@
 mod attach;
 mod channel;
 mod consume;
+mod coordinator;
 mod link;
 mod management;
 mod outgoing;
 mod produce;
 mod requests;
+mod rules;
 mod window;
 mod wire;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use crate::access::Grants;
 use crate::amqp::frame::{self, AMQP_HEADER, Frame, SASL_HEADER};
@@ -24,6 +26,7 @@ use crate::queue::{Mode, Settlement};
 use crate::refusal::Refusal;
 use crate::time::{Millis, NEVER};
 use channel::Channel;
+use coordinator::Coordinator;
 use link::Role;
 use wire::Wire;
 
@@ -37,6 +40,8 @@ const IDLE_GRACE: Millis = 60_000;
 /// A client that reads nothing for this long, with output waiting, is dropped. The Python SDK does
 /// not read while it handles a message, and this is the longest that a lock lasts.
 const STALL_TIMEOUT: Millis = 300_000;
+/// A connection that has written this lately is likely to need its buffer again.
+const KEEP_BUFFER: Millis = 50;
 const MAX_CHANNEL: u16 = 4999;
 const MAX_LINKS: usize = 10_000;
 /// While memory is short, a connection is dropped if it sits on this much for this long.
@@ -79,6 +84,9 @@ struct Peer {
     wire: Wire,
     grants: Grants,
     links: usize,
+    coordinator: Coordinator,
+    /// The session that each receiver holds, by the link's name. The Go SDK's requests give that.
+    sessions: HashMap<String, String>,
     /// Whether a link is waiting for output to drain.
     blocked: bool,
     /// When a token expires or a wait for a session ends, whichever is first.
@@ -87,12 +95,20 @@ struct Peer {
 
 impl Connection {
     pub(crate) fn new(id: ConnectionId, now: Millis) -> Self {
-        let (wire, grants) = (Wire::default(), Grants::default());
         Self {
             phase: Phase::FirstHeader,
             partial: Vec::new(),
             channels: BTreeMap::new(),
-            peer: Peer { id, wire, grants, links: 0, blocked: false, review_at: NEVER },
+            peer: Peer {
+                id,
+                wire: Wire::default(),
+                grants: Grants::default(),
+                links: 0,
+                coordinator: Coordinator::default(),
+                sessions: HashMap::new(),
+                blocked: false,
+                review_at: NEVER,
+            },
             stranger_bytes: Some(STRANGER_BYTES),
             opened_at: now,
             last_input: now,
@@ -121,23 +137,9 @@ impl Connection {
 
     pub(crate) fn handle_input(&mut self, bytes: &[u8], entities: &mut Entities) {
         self.last_input = entities.now;
-        let mut joined = std::mem::take(&mut self.partial);
-        let mut input = if joined.is_empty() {
-            bytes
-        } else {
-            joined.extend_from_slice(bytes);
-            &joined
-        };
-        let outcome = self.consume(&mut input, entities).and_then(|()| self.ration(bytes.len()));
+        let outcome = self.consume_joined(bytes, entities).and_then(|()| self.ration(bytes.len()));
         if let Err(refusal) = outcome {
             return self.close(Some(refusal), entities);
-        }
-        let consumed = joined.len().saturating_sub(input.len());
-        if joined.is_empty() {
-            self.partial = input.to_vec();
-        } else {
-            joined.drain(..consumed);
-            self.partial = joined;
         }
         self.peer.wire.flush();
         self.resume(entities);
@@ -159,14 +161,17 @@ impl Connection {
     }
 
     /// Acts on deadlines. Returns whether there is output, or the connection has closed.
-    pub(crate) fn handle_tick(&mut self, memory_is_short: bool, entities: &mut Entities) -> bool {
+    pub(crate) fn handle_tick(&mut self, entities: &mut Entities) -> bool {
         let now = entities.now;
         if self.output().is_empty() {
             self.last_progress = now;
-            self.peer.wire.shrink();
+            if now - self.last_output >= KEEP_BUFFER || entities.allowance.memory_is_short() {
+                self.peer.wire.shrink();
+            }
         }
         self.partial.shrink_to_fit();
-        if !memory_is_short || self.held_bytes() < HOARD_BYTES {
+        self.peer.coordinator.expire(now);
+        if !entities.allowance.memory_is_short() || self.held_bytes() < HOARD_BYTES {
             self.last_light = now;
         }
         let refusal = if self.is_stranger() && now - self.opened_at >= AUTHENTICATION_TIMEOUT {
@@ -229,6 +234,7 @@ impl Connection {
         for channel in std::mem::take(&mut self.channels).into_values() {
             channel.end(&mut self.peer, entities);
         }
+        self.peer.wire.withdraw_unsent();
         entities.end_locks(self.peer.id, Settlement::Release);
     }
 
@@ -250,7 +256,7 @@ impl Connection {
         let is_behind = |it: &&Channel| !self.output().is_empty() || it.window.held_bytes() > 0;
         let links = self.channels.values().filter(is_behind).flat_map(|it| it.links.values());
         let timeouts = links.filter_map(|link| match link.role {
-            // The output may be all that is left of some messages.
+            // What it has been sent and has not read would be lost with its connection.
             Role::Consumer { mode: Mode::ReceiveAndDelete, .. } => Some(NEVER),
             Role::Consumer { .. } => Some(RECEIVER_HOARD_TIMEOUT),
             _ => None,
@@ -260,7 +266,9 @@ impl Connection {
 
     /// Lets blocked links go on, if there is room for their output now.
     fn resume(&mut self, entities: &mut Entities) {
-        if !self.peer.wire.is_congested(entities.room) && std::mem::take(&mut self.peer.blocked) {
+        if !self.peer.wire.is_congested(entities.allowance.room())
+            && std::mem::take(&mut self.peer.blocked)
+        {
             for channel in self.channels.values_mut() {
                 channel.resume(&mut self.peer, entities);
             }
@@ -275,6 +283,23 @@ impl Connection {
                 false => None,
             };
         }
+        Ok(())
+    }
+
+    /// Finishes the frame that was begun before, handles what follows, and keeps what is left.
+    fn consume_joined(&mut self, mut input: &[u8], entities: &mut Entities) -> Result<(), Refusal> {
+        let mut partial = std::mem::take(&mut self.partial);
+        while !partial.is_empty() && !input.is_empty() && !self.is_closed() {
+            let (more, rest) = input.split_at(Frame::missing_bytes(&partial).min(input.len()));
+            partial.extend_from_slice(more);
+            input = rest;
+            let mut unhandled = &partial[..];
+            self.consume(&mut unhandled, entities)?;
+            partial.drain(..partial.len() - unhandled.len());
+        }
+        self.consume(&mut input, entities)?;
+        partial.extend_from_slice(input);
+        self.partial = partial;
         Ok(())
     }
 

@@ -1,16 +1,17 @@
-//! Transfers from the client: putting them together, and storing the messages in them.
+//! Transfers from the client: putting them together, and passing on what they carry.
 
 use super::Peer;
 use super::channel::{Channel, NO_LINK};
+use super::coordinator::split_state;
 use super::link::{Link, Role};
 use super::window::Window;
 use super::wire::{Settled, Wire};
-use crate::Metric;
 use crate::access::Right;
 use crate::amqp::frame::Frame;
 use crate::amqp::{BATCH_FORMAT, Descriptor, Item, Message};
-use crate::entities::{Desk, Entities};
+use crate::entities::{Entities, Transaction};
 use crate::refusal::Refusal;
+use crate::store::EntityKey;
 
 /// A sender's credit is restored to this once half is used.
 const CREDIT: u32 = 8192;
@@ -27,6 +28,7 @@ pub(super) struct Arrival {
     id: u32,
     format: u32,
     settled: bool,
+    transaction: Option<Vec<u8>>,
     length: usize,
     /// Its frames so far, or why they are being thrown away.
     bytes: Result<Vec<u8>, Refusal>,
@@ -41,13 +43,12 @@ impl Arrival {
         self.length += payload.len();
         let carried = self.length.saturating_sub(WRAPPING_BYTES);
         match &mut self.bytes {
-            Err(Refusal::Unsupported(_)) => {}
             _ if carried as u64 > limit => self.bytes = Err(Refusal::TooLarge(limit)),
-            Ok(bytes) if carried == 0 || self.length <= entities.room / 2 => {
+            Ok(bytes) if carried == 0 || self.length <= entities.allowance.room() / 2 => {
                 bytes.extend_from_slice(payload);
             }
             // Trying again would not help.
-            _ if self.length * MESSAGE_COPIES > entities.capacity => {
+            _ if self.length * MESSAGE_COPIES > entities.allowance.capacity() => {
                 self.bytes = Err(Refusal::TooFewUnits);
             }
             _ => self.bytes = Err(Refusal::Busy),
@@ -57,7 +58,7 @@ impl Arrival {
 
 impl Link {
     pub(super) fn top_up(&mut self, window: &Window, wire: &mut Wire) {
-        if matches!(self.role, Role::Producer(_)) && self.credit <= CREDIT / 2 {
+        if matches!(self.role, Role::Producer { .. }) && self.credit <= CREDIT / 2 {
             self.credit = CREDIT;
             window.write_flow(Some(self), wire);
         }
@@ -77,7 +78,7 @@ impl Channel {
         let link =
             handle.integer().and_then(|handle| self.links.get_mut(&handle)).ok_or(NO_LINK)?;
         let under_way = match &mut link.role {
-            Role::Producer(under_way) => under_way,
+            Role::Producer { arrival, .. } => arrival,
             Role::Detached => return Ok(()),
             _ => return Err(Refusal::Protocol("a receiver may not send")),
         };
@@ -88,21 +89,18 @@ impl Channel {
                 id: id.integer().ok_or(Refusal::Protocol("a delivery needs an id"))?,
                 format: format.integer().unwrap_or(0),
                 settled: false,
+                transaction: None,
                 length: 0,
                 bytes: Ok(Vec::new()),
             },
         };
         arrival.settled |= settled.is_true();
-        if state.descriptor() == Some(Descriptor::TransactionalState) {
-            arrival.bytes = Err(Refusal::Unsupported("transactions".into()));
+        if let (Some(transaction), _) = split_state(state) {
+            arrival.transaction = Some(transaction.to_vec());
         }
-        let queue =
-            link.node.as_ref().filter(|node| node.right == Right::Send).map(|node| node.queue);
         if !is_whole {
-            let limit = link
-                .node
-                .as_ref()
-                .map_or(0, |node| entities.desk(node.queue).queue.config().max_message_bytes);
+            let node = link.node.as_ref();
+            let limit = node.map_or(0, |node| entities.config(node.entity).max_message_bytes);
             arrival.extend(frame.payload, limit, entities);
         }
         if more.is_true() && !aborted.is_true() {
@@ -116,45 +114,74 @@ impl Channel {
             return Ok(());
         }
 
-        let Arrival { id, format, settled, bytes, .. } = arrival;
+        let (handle, whole) = (link.id.handle, is_whole.then_some(frame.payload));
+        self.handle_arrival(handle, arrival, whole, peer, entities)
+    }
+
+    /// Acts on a delivery that has ended. If it came in one frame, that is `whole`.
+    fn handle_arrival(
+        &mut self,
+        handle: u32,
+        Arrival { id, format, settled, transaction, bytes, .. }: Arrival,
+        whole: Option<&[u8]>,
+        peer: &mut Peer,
+        entities: &mut Entities,
+    ) -> Result<(), Refusal> {
         let joined;
         let bytes = match bytes {
-            Ok(_) if is_whole => Ok(frame.payload),
             Ok(bytes) => {
                 joined = bytes;
-                Ok(&joined[..])
+                Ok(whole.unwrap_or(&joined))
             }
             Err(refusal) => Err(refusal),
         };
+        let (link, transaction) = (&self.links[&handle], transaction.as_deref());
         let range =
             Settled { channel: self.window.channel, as_receiver: true, first: id, last: id };
-        let acknowledge = |outcome: Result<(), &Refusal>, wire: &mut Wire| match outcome {
+        let acknowledge = |refusal: Option<&Refusal>, wire: &mut Wire| match (refusal, transaction)
+        {
             _ if settled => {}
-            Ok(()) => wire.accept(range),
-            Err(refusal) => {
-                wire.settle(range, Descriptor::Rejected, &[Item::Raw(&refusal.encode())])
-            }
+            (Some(refusal), _) => wire.reject(range, refusal),
+            (None, Some(id)) => wire.settle_in(id, range, Descriptor::Accepted),
+            (None, None) => wire.accept(range),
         };
-        if let Some(queue) = queue {
-            let mut desk = entities.desk(queue);
-            let outcome = bytes.and_then(|bytes| send(bytes, format, &mut desk));
-            acknowledge(desk.count(outcome).as_ref().copied(), &mut peer.wire);
+        if let Some(node) = link.node.as_ref().filter(|node| node.right == Right::Send) {
+            let outcome = bytes.and_then(|bytes| {
+                let within = peer.coordinator.find(transaction, entities.now)?;
+                send(node.entity, bytes, format, within, entities)
+            });
+            entities.count_request(node.entity, &outcome);
+            acknowledge(outcome.as_ref().err(), &mut peer.wire);
             return Ok(());
         }
-        let node = link.node.clone();
+
         let request = bytes.and_then(|bytes| Ok(Message::read(bytes)?));
-        acknowledge(request.as_ref().map(drop), &mut peer.wire);
-        request.map_or(Ok(()), |request| self.handle_request(node, &request, peer, entities))
+        if matches!(link.role, Role::Producer { is_coordinator: true, .. }) {
+            match request.and_then(|it| peer.coordinator.handle(link.id, &it, entities)) {
+                Ok(Some(id)) => peer.wire.settle(range, Descriptor::Declared, &[Item::Binary(&id)]),
+                outcome => acknowledge(outcome.as_ref().err(), &mut peer.wire),
+            }
+            return Ok(());
+        }
+        acknowledge(request.as_ref().err(), &mut peer.wire);
+        let Ok(request) = request else { return Ok(()) };
+        self.handle_request(link.node.clone(), &request, transaction, peer, entities)
     }
 }
 
-fn send(bytes: &[u8], format: u32, desk: &mut Desk) -> Result<(), Refusal> {
+fn send(
+    entity: EntityKey,
+    bytes: &[u8],
+    format: u32,
+    transaction: Option<&mut Transaction>,
+    entities: &mut Entities,
+) -> Result<(), Refusal> {
     let message = Message::read(bytes)?;
     match format {
-        0 => enqueue(&[message], desk).map(drop),
+        0 => entities.send(entity, &[message], transaction),
         BATCH_FORMAT => {
             let sections = message.body_sections().map(|section| section.binary());
-            enqueue(&read_batch(sections)?, desk).map(drop)
+            entities.send(entity, &read_batch(sections)?, transaction)
         }
         _ => Err(Refusal::Unsupported(format!("the message format {format:#x}"))),
     }
@@ -169,16 +196,4 @@ pub(super) fn read_batch<'a>(
             _ => Ok(Message::read(bytes.ok_or(Refusal::Malformed)?)?),
         })
         .collect()
-}
-
-/// Stores messages and counts them. Gives their sequence numbers, with `None` for a duplicate.
-pub(super) fn enqueue(messages: &[Message], desk: &mut Desk) -> Result<Vec<Option<u64>>, Refusal> {
-    let bytes: usize = messages.iter().map(|message| message.encoded.len()).sum();
-    desk.claim(bytes.max(1))?;
-    let sequences = desk.queue.send(messages, desk.now, desk.store)?;
-    desk.latency.note_send();
-    desk.tally[Metric::IncomingMessages] += messages.len() as f64;
-    desk.tally[Metric::IncomingBytes] += bytes as f64;
-    desk.tally[Metric::ThrottledRequests] += f64::from(desk.throttled);
-    Ok(sequences)
 }

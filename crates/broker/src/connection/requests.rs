@@ -1,14 +1,12 @@
 //! Requests to the `$cbs` and `$management` nodes, and the way back for their replies.
 
-use std::rc::Rc;
-
 use super::channel::Channel;
 use super::link::{Link, Node, Role};
 use super::outgoing::Outgoing;
 use super::{Peer, management};
 use crate::address::Address;
 use crate::amqp::{Descriptor, Item, Message};
-use crate::entities::Entities;
+use crate::entities::{Entities, Overdraft, Unsent};
 use crate::refusal::Refusal;
 
 const MAX_PENDING_REPLIES: usize = 10_000;
@@ -17,26 +15,28 @@ const MAX_PENDING_REPLIES: usize = 10_000;
 pub(super) struct Reply {
     status: i32,
     body: Vec<u8>,
-    /// To be held until the reply has been written.
-    pub(super) overdraft: Option<Rc<()>>,
+    /// These two are held until the reply has been written.
+    pub(super) unsent: Vec<Unsent>,
+    pub(super) overdraft: Option<Overdraft>,
 }
 
 impl Reply {
     pub(super) fn empty(status: i32) -> Self {
-        Self { status, body: Item::Null.to_vec(), overdraft: None }
+        Self { status, body: Item::Null.to_vec(), unsent: Vec::new(), overdraft: None }
     }
 
     pub(super) fn with(name: &str, value: Item) -> Self {
-        Self { status: 200, body: Item::Map(&[(Item::Str(name), value)]).to_vec(), overdraft: None }
+        Self { body: Item::Map(&[(Item::Str(name), value)]).to_vec(), ..Self::empty(200) }
     }
 }
 
 impl Channel {
-    /// Carries out a request to a queue's management node, or to `$cbs` if there is no `node`.
+    /// Carries out a request to an entity's management node, or to `$cbs` if there is no `node`.
     pub(super) fn handle_request(
         &mut self,
         node: Option<Node>,
         request: &Message,
+        transaction: Option<&[u8]>,
         peer: &mut Peer,
         entities: &mut Entities,
     ) -> Result<(), Refusal> {
@@ -46,11 +46,9 @@ impl Channel {
                 ["status-code", "status-description", "error-condition"],
             ),
             Some(node) => {
-                let outcome = management::handle(request, node, peer, entities);
-                (
-                    entities.desk(node.queue).count(outcome),
-                    ["statusCode", "statusDescription", "errorCondition"],
-                )
+                let outcome = management::handle(request, node, transaction, peer, entities);
+                entities.count_request(node.entity, &outcome);
+                (outcome, ["statusCode", "statusDescription", "errorCondition"])
             }
         };
 
@@ -76,7 +74,8 @@ impl Channel {
             return Err(Refusal::Limit("too many replies have been left unread"));
         }
         let written = encode(request, &outcome, names);
-        pending.push_back(Outgoing::reply(written, outcome.ok().and_then(|reply| reply.overdraft)));
+        let (unsent, overdraft) = outcome.map(|it| (it.unsent, it.overdraft)).unwrap_or_default();
+        pending.push_back(Outgoing::reply(written, unsent, overdraft));
         let handle = id.handle;
         self.pump(handle, peer, entities);
         Ok(())

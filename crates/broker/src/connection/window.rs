@@ -7,10 +7,6 @@ use super::wire::Wire;
 use crate::amqp::frame::{self, Transfer};
 use crate::amqp::{Descriptor, Item, Value};
 use crate::entities::Entities;
-use crate::store::Excerpt;
-
-/// A buffer up to this size is kept for the next delivery.
-const KEPT_SCRATCH_BYTES: usize = 4 << 10;
 
 pub(super) struct Window {
     pub(super) channel: u16,
@@ -21,8 +17,6 @@ pub(super) struct Window {
     next_delivery: u32,
     /// A delivery that has begun, and the length of it that has been written.
     sending: Option<(Transfer, Outgoing, usize)>,
-    /// Where the next delivery is put together.
-    pub(super) scratch: Vec<u8>,
 }
 
 impl Window {
@@ -35,7 +29,6 @@ impl Window {
             open: incoming_window.integer().unwrap_or(0),
             next_delivery: 0,
             sending: None,
-            scratch: Vec::new(),
         }
     }
 
@@ -57,16 +50,17 @@ impl Window {
     pub(super) fn resume(&mut self, peer: &mut Peer, entities: &mut Entities) {
         let Some((transfer, payload, mut written)) = self.sending.take() else { return };
         let mut piece = Vec::new();
-        while written < payload.len() && self.has_space(peer, entities.room) {
+        while written < payload.len() && self.has_space(peer, entities.allowance.room()) {
             // This is more than a frame carries, so only the last frame uses it up.
             piece.resize(peer.wire.max_frame_bytes.min(payload.len() - written), 0);
             // A failed read needs no answer here: it fails the commit, and the process with it.
-            let Ok(()) = payload.read(written, &mut piece, &mut entities.store) else { return };
-            written += self.write_frame(&transfer, &piece, peer);
+            let Ok(()) = payload.read(written, &mut piece, entities) else { return };
+            written += self.write_frame(&transfer, [&piece, &[]], peer);
         }
         if written < payload.len() {
-            self.sending = Some((transfer, payload, written));
-            peer.blocked = true;
+            self.postpone(transfer, payload, written, peer);
+        } else {
+            peer.wire.hold(payload.unsent);
         }
     }
 
@@ -81,29 +75,33 @@ impl Window {
         self.open > 0 && !peer.wire.is_congested(room)
     }
 
-    /// Begins to deliver the message in `scratch`, unsettled if it has a lock's tag. Gives its id.
-    /// If it cannot all be written now, its `body` is read again later.
-    pub(super) fn send_message(
+    /// Writes as much of a message as there is space for, and says how much that was.
+    pub(super) fn write_message(
         &mut self,
-        handle: u32,
-        lock: Option<[u8; 16]>,
-        body: impl FnOnce() -> Excerpt,
+        transfer: &Transfer,
+        [head, body]: [&[u8]; 2],
         peer: &mut Peer,
         room: usize,
-    ) -> u32 {
-        let transfer = self.begin(handle, lock);
-        let (mut message, mut written) = (std::mem::take(&mut self.scratch), 0);
-        while written < message.len() && self.has_space(peer, room) {
-            written += self.write_frame(&transfer, &message[written..], peer);
+    ) -> usize {
+        let mut written = 0;
+        while written < head.len() + body.len() && self.has_space(peer, room) {
+            let rest =
+                [&head[written.min(head.len())..], &body[written.saturating_sub(head.len())..]];
+            written += self.write_frame(transfer, rest, peer);
         }
-        if written < message.len() {
-            self.sending = Some((transfer, Outgoing::message(&message, body()), written));
-            peer.blocked = true;
-        } else if message.capacity() <= KEPT_SCRATCH_BYTES {
-            message.clear();
-            self.scratch = message;
-        }
-        transfer.delivery_id
+        written
+    }
+
+    /// Leaves the rest of a delivery for when there is space.
+    pub(super) fn postpone(
+        &mut self,
+        transfer: Transfer,
+        payload: Outgoing,
+        written: usize,
+        peer: &mut Peer,
+    ) {
+        self.sending = Some((transfer, payload, written));
+        peer.blocked = true;
     }
 
     pub(super) fn send_reply(
@@ -117,7 +115,8 @@ impl Window {
         self.resume(peer, entities);
     }
 
-    fn begin(&mut self, handle: u32, lock: Option<[u8; 16]>) -> Transfer {
+    /// Numbers a delivery, which is unsettled if it has a lock's tag.
+    pub(super) fn begin(&mut self, handle: u32, lock: Option<[u8; 16]>) -> Transfer {
         let delivery_id = self.next_delivery;
         self.next_delivery = delivery_id.wrapping_add(1);
         let tag = lock.unwrap_or_else(|| u128::from(delivery_id).to_be_bytes());
@@ -125,12 +124,10 @@ impl Window {
     }
 
     /// Returns how much of `payload` the frame carries.
-    fn write_frame(&mut self, transfer: &Transfer, payload: &[u8], peer: &mut Peer) -> usize {
-        let mut rest = payload;
-        peer.wire.transfer(transfer, &mut rest);
+    fn write_frame(&mut self, transfer: &Transfer, payload: [&[u8]; 2], peer: &mut Peer) -> usize {
         self.next_outgoing = self.next_outgoing.wrapping_add(1);
         self.open -= 1;
-        payload.len() - rest.len()
+        peer.wire.transfer(transfer, payload)
     }
 
     pub(super) fn write_flow(&self, link: Option<&Link>, wire: &mut Wire) {

@@ -1,7 +1,11 @@
 //! A connection's output, until the socket takes it.
 
+use std::collections::VecDeque;
+
 use crate::amqp::frame::{self, Transfer};
 use crate::amqp::{Descriptor, Item};
+use crate::entities::Unsent;
+use crate::refusal::Refusal;
 
 /// No more messages are added to this much output. It is what one turn can take in, so that a
 /// single receiver keeps up with any sender.
@@ -12,6 +16,10 @@ const OVERFLOW_BYTES: usize = CONGESTED_BYTES + (1 << 20);
 pub(super) struct Wire {
     buffer: Vec<u8>,
     written: usize,
+    /// All that the socket has ever taken.
+    position: u64,
+    /// Deleted messages that are in the buffer, each with the position at which it has left.
+    unsent: VecDeque<(u64, Unsent)>,
     pub(super) max_frame_bytes: usize,
     /// Consecutive deliveries that one disposition will accept, ahead of any other frame.
     accepted: Option<Settled>,
@@ -28,7 +36,14 @@ pub(super) struct Settled {
 
 impl Default for Wire {
     fn default() -> Self {
-        Self { buffer: Vec::new(), written: 0, max_frame_bytes: frame::MAX_BYTES, accepted: None }
+        Self {
+            buffer: Vec::new(),
+            written: 0,
+            position: 0,
+            unsent: VecDeque::new(),
+            max_frame_bytes: frame::MAX_BYTES,
+            accepted: None,
+        }
     }
 }
 
@@ -53,12 +68,32 @@ impl Wire {
 
     pub(super) fn advance(&mut self, bytes: usize) {
         self.written += bytes;
+        self.position += bytes as u64;
+        while let Some((_, message)) = self.unsent.pop_front_if(|(end, _)| *end <= self.position) {
+            message.sent();
+        }
         if self.written >= self.buffer.len() / 2 {
             self.buffer.drain(..std::mem::take(&mut self.written));
         }
     }
 
+    /// Takes charge of deleted messages whose last frame has just been added.
+    pub(super) fn hold(&mut self, messages: impl IntoIterator<Item = Unsent>) {
+        let end = self.position + self.pending().len() as u64;
+        self.unsent.extend(messages.into_iter().map(|message| (end, message)));
+    }
+
+    /// As the connection ends, keeps deleted messages from going to a client that will not read
+    /// them. What is around them cannot be sent without them.
+    pub(super) fn withdraw_unsent(&mut self) {
+        if !self.unsent.is_empty() {
+            self.unsent.clear();
+            self.buffer.truncate(self.written);
+        }
+    }
+
     pub(super) fn shrink(&mut self) {
+        self.unsent.shrink_to_fit();
         self.buffer.shrink_to_fit();
     }
 
@@ -71,10 +106,10 @@ impl Wire {
         frame::write(&mut self.buffer, channel, performative, fields, &[]);
     }
 
-    /// Writes one frame of a delivery, and takes what it carries off the front of `payload`.
-    pub(super) fn transfer(&mut self, transfer: &Transfer, payload: &mut &[u8]) {
+    /// Writes one frame of a delivery, and says how much of the two parts joined it carries.
+    pub(super) fn transfer(&mut self, transfer: &Transfer, payload: [&[u8]; 2]) -> usize {
         self.flush();
-        transfer.write(&mut self.buffer, self.max_frame_bytes, payload);
+        transfer.write_joined(&mut self.buffer, self.max_frame_bytes, payload)
     }
 
     pub(super) fn accept(&mut self, next: Settled) {
@@ -90,6 +125,16 @@ impl Wire {
                 self.accepted = Some(next);
             }
         }
+    }
+
+    /// Confirms that an outcome is part of a transaction.
+    pub(super) fn settle_in(&mut self, transaction: &[u8], range: Settled, outcome: Descriptor) {
+        let state = [Item::Binary(transaction), Item::Composite(outcome, &[])];
+        self.settle(range, Descriptor::TransactionalState, &state);
+    }
+
+    pub(super) fn reject(&mut self, range: Settled, refusal: &Refusal) {
+        self.settle(range, Descriptor::Rejected, &[Item::Raw(&refusal.encode())]);
     }
 
     pub(super) fn settle(&mut self, range: Settled, outcome: Descriptor, fields: &[Item]) {

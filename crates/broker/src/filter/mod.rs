@@ -22,7 +22,6 @@ mod value;
 
 pub use error::FilterError;
 pub(crate) use router::Router;
-#[cfg_attr(not(test), expect(unused_imports, reason = "topics are not served yet"))]
 pub(crate) use router::Selection;
 
 use crate::RuleConfig;

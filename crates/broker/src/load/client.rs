@@ -100,9 +100,14 @@ impl Client {
         self.frame(Descriptor::Flow, &fields);
     }
 
+    pub(crate) fn take_delivery_id(&mut self) -> u32 {
+        let id = self.next_delivery;
+        self.next_delivery = id.wrapping_add(1);
+        id
+    }
+
     pub(crate) fn send(&mut self, handle: u32, mut message: &[u8], settled: bool) {
-        let delivery_id = self.next_delivery;
-        self.next_delivery = delivery_id.wrapping_add(1);
+        let delivery_id = self.take_delivery_id();
         let tag = u128::from(delivery_id).to_be_bytes();
         while !message.is_empty() {
             Transfer { channel: 0, handle, delivery_id, tag, settled }.write(

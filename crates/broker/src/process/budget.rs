@@ -1,10 +1,12 @@
 //! Holding the process to its messaging units.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use cpu_time::ProcessTime;
 
 use crate::Budget;
+use crate::store::Limits;
 
 /// Unused CPU is saved up for this long, so that a brief burst does not wait.
 const SAVINGS: Duration = Duration::from_millis(100);
@@ -17,6 +19,9 @@ const CACHE_SHARE: f64 = 0.8;
 const WORK_SHARE: f64 = 0.88;
 /// Several times what an idle connection takes. One unit still has room for Azure's 5,000.
 const CONNECTION_BYTES: u64 = 24 << 10;
+/// Sends leave this much of the disk free, or a twentieth of a small one, so that the controller's
+/// database and the namespace's own receivers can go on.
+const DISK_RESERVE_BYTES: u64 = 256 << 20;
 
 /// A token bucket of CPU time. The process reads its own, so it needs no privileges.
 pub(super) struct Meter {
@@ -91,6 +96,15 @@ impl Meter {
     pub(super) fn memory_limits(&self) -> [usize; 2] {
         [CACHE_SHARE, WORK_SHARE].map(|share| (self.budget.memory_bytes as f64 * share) as usize)
     }
+}
+
+/// What may be added to the disk that holds a folder. If that cannot be told, writing will tell.
+pub(super) fn disk_room(folder: &Path) -> u64 {
+    fs4::statvfs(folder).map_or(u64::MAX, |disk| {
+        let reserve = DISK_RESERVE_BYTES.min(disk.total_space() / 20);
+        // The smallest send may need the files of a whole new segment.
+        disk.available_space().saturating_sub(reserve + Limits::default().file_bytes())
+    })
 }
 
 /// The process's resident memory, which leaves out the system's cache of its files.

@@ -45,7 +45,7 @@ fn serve(events: SyncSender<Event>) -> io::Result<()> {
     };
     match Server::start(&config, poll) {
         Ok(server) => server.run(config, &commands, &events),
-        Err(reason) => events.send(Event::Answer(Err(reason))).map_err(io::Error::other),
+        Err(failure) => events.send(Event::Answer(Err(failure))).map_err(io::Error::other),
     }
 }
 

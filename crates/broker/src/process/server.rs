@@ -1,7 +1,7 @@
 //! The loop that takes turns: wait, read, deliver, commit, write, and pay for it.
 
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
@@ -9,24 +9,26 @@ use std::time::{Duration, Instant, SystemTime};
 use mio::{Events, Poll};
 
 use super::WAKER;
-use super::budget::{Meter, Reading, release_free_memory, resident_bytes};
+use super::budget::{Meter, Reading, disk_room, release_free_memory, resident_bytes};
 use super::sockets::{LISTENER, Sockets, load_identity};
-use crate::Config;
 use crate::ids::ConnectionId;
-use crate::namespace::Namespace;
-use crate::pipe::{Command, Event};
-use crate::store::MAX_OPEN_FILES;
+use crate::namespace::{Namespace, Usage};
+use crate::pipe::{Answer, Command, Event, Failure};
+use crate::store::{Limits, MAX_OPEN_FILES, Store};
 use crate::time::{Millis, millis};
+use crate::{Config, migration};
 
 /// Deadlines are looked at this often. It divides a second, so reports come on time.
 const TICK: Millis = 250;
+/// A commit that no client is waiting for is put off for this long, in the hope of company.
+const COMMIT_PATIENCE: Duration = Duration::from_millis(2);
 /// How long to wait for a predecessor to let go of the directory.
 const HANDOVER_PATIENCE: Duration = Duration::from_secs(5);
 /// Twice Azure's limit.
 const MAX_CONNECTIONS: u64 = 10_000;
 const RESERVED_FILES: u64 = MAX_OPEN_FILES as u64 + 128;
 const ACCEPTS_PER_TURN: usize = 64;
-const READ_BYTES: usize = 64 << 10;
+const READ_BYTES: usize = 256 << 10;
 /// A turn reads no more than this, and delivers no more, which bounds the memory that it takes.
 const TURN_BYTES: usize = 4 << 20;
 /// Memory is measured again once this much has been read or delivered.
@@ -38,6 +40,7 @@ pub(super) struct Server {
     /// Dropped before the namespace, so that a successor which has the directory can have the port.
     sockets: Sockets,
     namespace: Namespace,
+    directory: PathBuf,
     poll: Poll,
     events: Events,
     meter: Meter,
@@ -47,6 +50,8 @@ pub(super) struct Server {
     /// The last tick that was handled, counted from the epoch.
     tick: Millis,
     unmeasured_bytes: usize,
+    /// Since when there has been something to commit.
+    uncommitted_since: Option<Instant>,
 }
 
 /// Where the process stands with its CPU budget as a turn begins.
@@ -60,9 +65,13 @@ enum Pace {
 }
 
 impl Server {
-    /// Recovers the store and listens. The error is for the user.
-    pub(super) fn start(config: &Config, poll: Poll) -> Result<Self, String> {
+    /// Recovers the store and listens.
+    pub(super) fn start(config: &Config, poll: Poll) -> Result<Self, Failure> {
         config.check()?;
+        let is_there = Store::exists(&config.directory) || migration::is_due(&config.directory);
+        if config.has_stored && !is_there {
+            return Err(Failure::StoreMissing);
+        }
         let namespace = open_patiently(&config.directory)
             .map_err(|error| format!("cannot use {}: {error}", config.directory.display()))?;
         let sockets = Sockets::listen(config.listen, poll.registry())
@@ -72,6 +81,7 @@ impl Server {
         Ok(Self {
             sockets,
             namespace,
+            directory: config.directory.clone(),
             poll,
             events: Events::with_capacity(1024),
             meter: Meter::new(
@@ -84,13 +94,14 @@ impl Server {
             may_accept: true,
             tick: now / TICK,
             unmeasured_bytes: 0,
+            uncommitted_since: None,
         })
     }
 
     /// Serves until `commands` closes, or the disk fails.
     pub(super) fn run(
         mut self,
-        config: Config,
+        config: Box<Config>,
         commands: &Receiver<Command>,
         events: &SyncSender<Event>,
     ) -> io::Result<()> {
@@ -99,27 +110,32 @@ impl Server {
         loop {
             let (now, began) = (wall_clock(), Instant::now());
             self.namespace.begin_turn(now, pace == Pace::Rested);
-            let answer = command.take().map(|command| self.obey(command));
-            self.keep_time(now, events);
+            let answer = command.take().map(|command| self.obey(command)).transpose()?;
+            let ticked = self.keep_time(now);
             if pace != Pace::Resting {
                 self.work();
             }
-            self.namespace.end_turn(&mut self.sockets)?;
-            self.namespace.note_turn(began.elapsed());
-            if self.unmeasured_bytes >= MEASURE_BYTES {
-                self.measure_memory();
-            }
+            self.end_turn(began, answer.is_some() || ticked.is_some())?;
             if let Some(answer) = answer {
-                let port = self.sockets.port()?;
-                events.send(Event::Answer(answer.map(|()| port))).map_err(io::Error::other)?;
+                events.send(Event::Answer(answer)).map_err(io::Error::other)?;
+            }
+            if let Some((true, usage)) = ticked {
+                let cpu = self.meter.take_cpu_percent(Reading::now());
+                let report = self.namespace.report(now / 1000 - 1, Usage { cpu, ..usage });
+                // A host that is this far behind has no use for it.
+                let _ = events.try_send(Event::Report(report));
             }
 
-            self.wait(until_tick())?;
+            let is_uncommitted = self.uncommitted_since.is_some();
+            self.wait(if is_uncommitted { COMMIT_PATIENCE } else { until_tick() })?;
             let (debt, until_tick) = (self.meter.charge(Reading::now()), until_tick());
             match commands.recv_timeout(debt.min(until_tick)) {
                 Ok(next) => command = Some(next),
                 Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                Err(RecvTimeoutError::Disconnected) => {
+                    drop(self.sockets);
+                    return self.namespace.close();
+                }
             }
             pace = if debt.is_zero() {
                 Pace::Free
@@ -131,47 +147,78 @@ impl Server {
         }
     }
 
-    fn obey(&mut self, command: Command) -> Result<(), String> {
-        match command {
-            Command::Configure(config) => {
-                config.check()?;
-                self.sockets.tls = config.tls.as_ref().map(load_identity).transpose()?;
-                self.meter.resize(config.budget, Reading::now());
-                self.namespace.handle_configuration(&config.queues, &config.keys);
-            }
-            Command::DeleteQueue { id } => self.namespace.handle_queue_deletion(&id),
+    fn end_turn(&mut self, began: Instant, must_commit: bool) -> io::Result<()> {
+        let is_overdue = self.uncommitted_since.is_some_and(|it| began - it >= COMMIT_PATIENCE);
+        self.namespace.end_turn(!must_commit && !is_overdue, &mut self.sockets)?;
+        self.namespace.entities.note_turn(began.elapsed());
+        let has_changes = self.namespace.entities.has_changes();
+        self.uncommitted_since = has_changes.then(|| self.uncommitted_since.unwrap_or(began));
+        if self.unmeasured_bytes >= MEASURE_BYTES {
+            self.measure();
         }
-        self.measure_memory();
         Ok(())
     }
 
-    fn keep_time(&mut self, now: Millis, events: &SyncSender<Event>) {
+    fn obey(&mut self, command: Command) -> io::Result<Result<Answer, Failure>> {
+        let (done, entities) =
+            (Answer::Done { port: self.sockets.port()? }, &mut self.namespace.entities);
+        Ok(match command {
+            Command::Configure(config) => {
+                self.configure(&config).map(|()| done).map_err(Into::into)
+            }
+            Command::Delete { ids } => {
+                self.namespace.handle_deletion(&ids);
+                // A send in the same commit would need room in the log for every freed record.
+                self.namespace.entities.commit()?;
+                Ok(done)
+            }
+            Command::Acknowledge { damage } => {
+                entities.acknowledge(damage);
+                Ok(done)
+            }
+            Command::Count { paths } => {
+                Ok(Answer::Counts(paths.iter().map(|path| entities.counts(path)).collect()))
+            }
+            Command::Peek { address, from, count } => (entities.inspect(&address, from, count))
+                .map(Answer::Messages)
+                .map_err(|refusal| refusal.to_string().into()),
+        })
+    }
+
+    fn configure(&mut self, config: &Config) -> Result<(), String> {
+        config.check()?;
+        let identity = config.tls.as_ref().map(load_identity).transpose()?;
+        self.namespace.handle_configuration(&config.queues, &config.topics, &config.keys)?;
+        self.sockets.tls = identity;
+        self.meter.resize(config.budget, Reading::now());
+        self.measure();
+        Ok(())
+    }
+
+    /// At a new tick, acts on deadlines. Says whether it begins a second, and what memory is in use.
+    fn keep_time(&mut self, now: Millis) -> Option<(bool, Usage)> {
         let last = std::mem::replace(&mut self.tick, now / TICK);
         if self.tick == last {
-            return;
+            return None;
         }
         self.may_accept = true;
-        let second = now / 1000;
-        let is_new_second = second != last * TICK / 1000;
+        let is_new_second = now / 1000 != last * TICK / 1000;
         if is_new_second {
             release_free_memory();
         }
-        let memory_percent = self.measure_memory();
+        let usage = self.measure();
         self.namespace.handle_tick();
-        if is_new_second {
-            let cpu_percent = self.meter.take_cpu_percent(Reading::now());
-            let report = self.namespace.report(second - 1, cpu_percent, memory_percent);
-            // A host that is this far behind has no use for it.
-            let _ = events.try_send(Event::Report(report));
-        }
+        Some((is_new_second, usage))
     }
 
-    /// Gives the percentage of the allowance that was in use.
-    fn measure_memory(&mut self) -> f64 {
+    /// Tells the namespace how much memory and disk it has left.
+    fn measure(&mut self) -> Usage {
         let (resident, [comfortable, limit]) = (resident_bytes(), self.meter.memory_limits());
-        self.namespace.handle_memory(resident, comfortable, limit);
+        let held = self.namespace.entities.handle_memory(resident, comfortable, limit);
+        self.namespace.entities.allowance.disk_room = disk_room(&self.directory);
         self.unmeasured_bytes = 0;
-        self.meter.memory_percent(resident)
+        let [memory, held_memory] = [resident, held].map(|bytes| self.meter.memory_percent(bytes));
+        Usage { cpu: 0.0, memory, held_memory }
     }
 
     /// Notes which sockets are ready, and waits for one only if there is nothing else to do.
@@ -249,7 +296,7 @@ impl Server {
 fn open_patiently(directory: &Path) -> io::Result<Namespace> {
     let deadline = Instant::now() + HANDOVER_PATIENCE;
     loop {
-        match Namespace::open(directory, wall_clock()) {
+        match Namespace::open(directory, Limits::default(), wall_clock()) {
             Err(error) if error.kind() == ErrorKind::WouldBlock && Instant::now() < deadline => {
                 thread::sleep(Duration::from_millis(20));
             }

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ring::digest;
 
-use super::record::{Details, PLAIN};
-use crate::store::{Key, Location, Store};
-use crate::time::Millis;
+use super::record::Details;
+use crate::store::{EntityKey, Holder, Location, Store};
+use crate::time::{Millis, NEVER};
 
 /// Half of a message id's SHA-256.
-pub(super) type Fingerprint = u128;
+pub(crate) type Fingerprint = u128;
 
-pub(super) fn fingerprint(id: &[u8]) -> Fingerprint {
+pub(crate) fn fingerprint(id: &[u8]) -> Fingerprint {
     let hash = digest::digest(&digest::SHA256, id);
     Fingerprint::from_le_bytes(*hash.as_ref().first_chunk().expect("SHA-256 is 32 bytes"))
 }
@@ -35,20 +35,14 @@ impl History {
         self.unrecorded.insert(id, until);
     }
 
-    /// Takes back an id whose message could not be stored.
-    pub(super) fn retract(&mut self, id: Fingerprint) {
-        self.seen.remove(&id);
-        self.unrecorded.remove(&id);
-    }
-
-    /// Stores the new ids. Their messages must be durable first: an id that survived a crash
-    /// without its message would make the sender's retry look like a duplicate.
-    pub(super) fn record(&mut self, key: Key, store: &mut Store) {
+    /// Stores the new ids. It must be in the commit that stores their messages: an id that survived
+    /// a crash without its message would make the sender's retry look like a duplicate.
+    pub(super) fn record(&mut self, key: EntityKey, store: &mut Store) {
         let Some(&until) = self.unrecorded.values().max() else { return };
         let ids: Vec<u8> = self.unrecorded.keys().flat_map(|id| id.to_le_bytes()).collect();
         // On a full disk they wait for a later call.
         if let Ok(location) =
-            store.append(key, PLAIN, [&Details::Fingerprints(until).encode(), &ids])
+            store.append(&[Holder::plain(key)], [&Details::Fingerprints(until).encode(), &ids])
         {
             self.records.insert((until, location));
             self.unrecorded.clear();
@@ -58,7 +52,6 @@ impl History {
     pub(super) fn recover(&mut self, until: Millis, ids: &[u8], location: Location, now: Millis) {
         self.records.insert((until, location));
         for id in fingerprints(ids).filter(|_| now < until) {
-            self.unrecorded.remove(&id);
             let known = self.seen.entry(id).or_insert(until);
             *known = until.max(*known);
         }
@@ -67,6 +60,10 @@ impl History {
     pub(super) fn relocate(&mut self, until: Millis, old: Location, new: Location) {
         self.records.remove(&(until, old));
         self.records.insert((until, new));
+    }
+
+    pub(super) fn next_deadline(&self) -> Millis {
+        self.records.first().map_or(NEVER, |&(until, _)| until)
     }
 
     pub(super) fn forget_until(&mut self, now: Millis, store: &mut Store) {

@@ -19,8 +19,14 @@ pub(crate) struct Lane(u32);
 impl Lane {
     pub(crate) const MAIN: Self = Self(0);
     pub(crate) const DEAD_LETTERS: Self = Self(1);
+    /// Dead letters that could not be forwarded.
+    pub(crate) const TRANSFER_DEAD_LETTERS: Self = Self(2);
     /// Where receivers wait for a session rather than for a message.
-    pub(crate) const FREE_SESSIONS: Self = Self(2);
+    pub(crate) const FREE_SESSIONS: Self = Self(3);
+
+    pub(crate) fn holds_dead_letters(self) -> bool {
+        matches!(self, Self::DEAD_LETTERS | Self::TRANSFER_DEAD_LETTERS)
+    }
 
     pub(crate) fn is_session(self) -> bool {
         self > Self::FREE_SESSIONS

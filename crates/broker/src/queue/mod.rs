@@ -1,4 +1,4 @@
-//! One queue with its dead letters and sessions, on a clock that is passed in.
+//! The messages of one queue, subscription or topic, on a clock that is passed in.
 //!
 //! Memory holds a small entry for each message, and the [`Store`] holds the message. Locks are not
 //! stored, because they go with their connections. What a method returns may be told to a client
@@ -6,38 +6,39 @@
 
 mod duplicates;
 mod lanes;
-#[cfg(test)]
-mod model;
 mod receive;
 mod record;
 mod send;
 mod sequence_map;
 mod sessions;
+mod settle;
 
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
+pub(crate) use duplicates::{Fingerprint, fingerprint};
 pub(crate) use lanes::Lane;
-pub(crate) use receive::{Delivery, LockToken, Mode, Settlement};
-pub(crate) use record::{DESCRIPTION, REASON};
+pub(crate) use receive::{Delivery, Mode, Removed};
+pub(crate) use record::{Cause, DESCRIPTION, Details, Envelope, Phase, REASON, State};
+pub(crate) use send::check_limits;
+pub(crate) use settle::{LockToken, Settlement, Settling};
 
+use crate::QueueConfig;
 use crate::ids::LinkId;
-use crate::store::{Key, Location, QueueKey, Record, Store};
-use crate::time::{Millis, NEVER, millis};
-use crate::{Metric, QueueConfig};
+use crate::store::{EntityKey, Holder, Location, Mark, Record, Store};
+use crate::time::{Millis, NEVER};
 use duplicates::History;
 use lanes::Lanes;
-use receive::Lock;
-use record::{Cause, Details, Envelope, Phase, State};
 use sequence_map::SequenceMap;
+use settle::Lock;
 
 /// A sweep for expired messages visits them all, so sweeps are spaced by the depth of the queue.
 const SWEPT_MESSAGES_PER_MILLISECOND: usize = 100;
 const MAX_EXPIRED_PER_SWEEP: usize = 50_000;
 
 pub(crate) struct Queue {
-    key: QueueKey,
+    key: EntityKey,
     config: QueueConfig,
     messages: SequenceMap<Entry>,
     lanes: Lanes,
@@ -49,6 +50,8 @@ pub(crate) struct Queue {
     /// Nothing expires before the first of these, and no sweep is due before the second.
     next_expiry: Millis,
     next_sweep: Millis,
+    /// No lock on a message or a session ends before this.
+    next_lock_end: Millis,
     last_used: Millis,
     random: fastrand::Rng,
 }
@@ -65,12 +68,27 @@ impl Entry {
     fn has_expired(&self, now: Millis) -> bool {
         self.state.dead.is_none() && self.expires_at <= now
     }
+
+    fn mark(&self) -> Mark {
+        self.state.to_mark(self.lane.is_session())
+    }
+}
+
+/// How much a queue holds.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Depth {
+    pub(crate) bytes: u64,
+    /// Locked and deferred messages are among these.
+    pub(crate) active: u64,
+    pub(crate) scheduled: u64,
+    pub(crate) dead_letters: u64,
+    pub(crate) transfer_dead_letters: u64,
 }
 
 impl Queue {
     /// An empty queue, which is to [recover](Self::recover) its records and then be
     /// [configured](Self::configure).
-    pub(crate) fn new(key: QueueKey) -> Self {
+    pub(crate) fn new(key: EntityKey) -> Self {
         Self {
             key,
             config: QueueConfig::new(""),
@@ -83,6 +101,7 @@ impl Queue {
             bytes: 0,
             next_expiry: NEVER,
             next_sweep: 0,
+            next_lock_end: NEVER,
             last_used: 0,
             random: fastrand::Rng::new(),
         }
@@ -97,24 +116,18 @@ impl Queue {
             self.config = config.clone();
             self.last_used = now;
         }
-        self.last_sequence = store.last_sequence(self.key);
+        self.last_sequence = self.last_sequence.max(store.last_sequence(self.key));
     }
 
     /// Takes back a record from before a restart. Of two copies, the later one stands.
     pub(crate) fn recover(&mut self, record: Record, now: Millis, store: &mut Store) {
-        let Record { key, location, mark, .. } = record;
-        match Details::decode(record.payload()) {
+        let Record { holder, location, payload } = record;
+        match Details::decode(payload) {
             Ok((Details::Message(envelope), _)) => {
-                for earlier in std::iter::once(key.sequence).chain(envelope.scheduled_as) {
+                for earlier in std::iter::once(holder.sequence).chain(envelope.scheduled_as) {
                     self.discard(earlier, store);
                 }
-                if let Some((id, until)) = envelope.remember
-                    && now < until
-                    && !self.history.contains(id, until - 1)
-                {
-                    self.history.remember(id, until);
-                }
-                self.admit(key.sequence, &envelope, State::from_mark(mark), location);
+                self.admit(holder, &envelope, location);
             }
             Ok((Details::SessionState(session, time), _)) => {
                 let lane = self.lanes.open(session);
@@ -132,8 +145,8 @@ impl Queue {
 
     /// Follows a record that the store has moved.
     pub(crate) fn relocate(&mut self, record: Record, new: Location) {
-        match Details::decode(record.payload()) {
-            Ok((Details::Message(_), _)) => self.entry(record.key.sequence).location = new,
+        match Details::decode(record.payload) {
+            Ok((Details::Message(_), _)) => self.entry(record.holder.sequence).location = new,
             Ok((Details::SessionState(session, _), _)) => {
                 let lane = self.lanes.open(session);
                 self.swap_state(lane, Some(new));
@@ -155,17 +168,22 @@ impl Queue {
 
     /// Does what the passing of time calls for. Returns the links that have lost their sessions.
     pub(crate) fn advance(&mut self, now: Millis, store: &mut Store) -> Vec<LinkId> {
-        let lost = self.expire_sessions(now, store);
-        self.expire_locks(now, store);
+        let mut lost = Vec::new();
+        if self.next_lock_end <= now {
+            lost = self.expire_sessions(now, store);
+            self.expire_locks(now, store);
+        }
         self.activate_scheduled(now, store);
         self.sweep(now, store);
         self.history.forget_until(now, store);
         lost
     }
 
-    /// Stores what had to wait for the commit that has just been made.
-    pub(crate) fn handle_commit(&mut self, store: &mut Store) {
-        self.history.record(self.key(0), store);
+    /// There is no need to [advance](Self::advance) before this.
+    pub(crate) fn next_deadline(&self) -> Millis {
+        let activation = self.scheduled.first().map_or(NEVER, |&(due, _)| due);
+        let sweep = self.next_expiry.max(self.next_sweep);
+        activation.min(sweep).min(self.next_lock_end).min(self.history.next_deadline())
     }
 
     /// The lanes that have had something to take since the last call, and had nothing before.
@@ -188,29 +206,31 @@ impl Queue {
         self.last_used = now;
     }
 
-    pub(crate) fn is_idle(&self, now: Millis) -> bool {
-        self.scheduled.is_empty()
-            && self
-                .config
-                .auto_delete_on_idle
-                .is_some_and(|limit| now - self.last_used >= millis(limit))
+    pub(crate) fn last_used(&self) -> Millis {
+        self.last_used
     }
 
-    pub(crate) fn levels(&self) -> [(Metric, u64); 5] {
-        let all = self.messages.len() as u64;
-        let dead = u64::from(self.lanes[Lane::DEAD_LETTERS].messages);
+    pub(crate) fn depth(&self) -> Depth {
+        let [dead_letters, transfer_dead_letters] =
+            [Lane::DEAD_LETTERS, Lane::TRANSFER_DEAD_LETTERS]
+                .map(|lane| u64::from(self.lanes[lane].messages));
         let scheduled = self.scheduled.len() as u64;
-        [
-            (Metric::Size, self.bytes),
-            (Metric::Messages, all),
-            (Metric::ActiveMessages, all - dead - scheduled),
-            (Metric::DeadletteredMessages, dead),
-            (Metric::ScheduledMessages, scheduled),
-        ]
+        let active = self.messages.len() as u64 - scheduled - dead_letters - transfer_dead_letters;
+        Depth { bytes: self.bytes, active, scheduled, dead_letters, transfer_dead_letters }
     }
 
-    fn key(&self, sequence: u64) -> Key {
-        Key { queue: self.key, sequence }
+    pub(crate) fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    fn holder(&self, sequence: u64, entry: &Entry) -> Holder {
+        Holder { entity: self.key, sequence, expires_at: entry.expires_at, mark: entry.mark() }
+    }
+
+    /// Stores a message's state as it now is.
+    fn save_state(&mut self, sequence: u64, store: &mut Store) {
+        let entry = *self.entry(sequence);
+        store.set_mark(entry.location, self.key, entry.mark());
     }
 
     fn entry(&mut self, sequence: u64) -> &mut Entry {
@@ -218,13 +238,15 @@ impl Queue {
     }
 
     /// Takes in a message that is in the store.
-    fn admit(&mut self, sequence: u64, envelope: &Envelope, state: State, location: Location) {
+    pub(crate) fn admit(&mut self, holder: Holder, envelope: &Envelope, location: Location) {
+        let Holder { sequence, expires_at, mark, .. } = holder;
+        let state = State::from_mark(mark);
         let lane = match (state.dead, envelope.session) {
-            (Some(_), _) => Lane::DEAD_LETTERS,
-            (None, Some(session)) => self.lanes.open(session),
-            (None, None) => Lane::MAIN,
+            (Some(cause), _) => cause.lane(),
+            (None, Some(session)) if State::is_in_session(mark) => self.lanes.open(session),
+            (None, _) => Lane::MAIN,
         };
-        let entry = Entry { location, expires_at: envelope.expires_at, lane, state };
+        let entry = Entry { location, expires_at, lane, state };
         self.messages.insert(sequence, entry);
         self.lanes[lane].messages += 1;
         self.bytes += location.bytes();
@@ -251,7 +273,7 @@ impl Queue {
     }
 
     /// Forgets a message that is not locked, and frees its record.
-    fn discard(&mut self, sequence: u64, store: &mut Store) {
+    pub(crate) fn discard(&mut self, sequence: u64, store: &mut Store) {
         let Some(entry) = self.remove(sequence) else { return };
         store.free(entry.location);
         if entry.state.phase == Phase::Scheduled
@@ -267,14 +289,15 @@ impl Queue {
         self.lanes.review(lane);
     }
 
-    fn dead_letter(&mut self, sequence: u64, cause: Cause, store: &mut Store) {
+    /// Moves a message that is not locked to where dead letters of this cause are kept.
+    pub(crate) fn dead_letter(&mut self, sequence: u64, cause: Cause, store: &mut Store) {
         let entry = self.entry(sequence);
         entry.state = State { phase: Phase::Active, dead: Some(cause), ..entry.state };
-        store.set_mark(entry.location, entry.state.to_mark());
-        let lane = std::mem::replace(&mut entry.lane, Lane::DEAD_LETTERS);
+        let lane = std::mem::replace(&mut entry.lane, cause.lane());
+        self.save_state(sequence, store);
         self.leave(lane, sequence);
-        self.lanes[Lane::DEAD_LETTERS].messages += 1;
-        self.lanes.push(Lane::DEAD_LETTERS, sequence);
+        self.lanes[cause.lane()].messages += 1;
+        self.lanes.push(cause.lane(), sequence);
     }
 
     fn expire(&mut self, sequence: u64, store: &mut Store) {

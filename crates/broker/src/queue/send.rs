@@ -1,12 +1,11 @@
 //! How messages enter a queue, now or at a scheduled time.
 
-use super::Queue;
-use super::duplicates::fingerprint;
 use super::record::{Details, Envelope, Phase, State};
+use super::{Fingerprint, Queue};
 use crate::amqp::Message;
 use crate::refusal::Refusal;
-use crate::store::{Location, Store};
-use crate::time::{Millis, NEVER, millis};
+use crate::store::{Holder, Location, Store};
+use crate::time::Millis;
 
 /// Limits from Microsoft's page "Service Bus quotas".
 pub(super) const MAX_ID_CHARACTERS: usize = 128;
@@ -15,110 +14,48 @@ const MAX_PROPERTY_BYTES: usize = 32 << 10;
 /// Activating a scheduled message copies it, and the copies are in memory until the next commit.
 const MAX_ACTIVATED_BYTES: u64 = 8 << 20;
 
+/// Holds a message to the limits that are the same for every entity.
+pub(crate) fn check_limits(message: &Message) -> Result<(), Refusal> {
+    if [message.id().text(), message.session_id()].into_iter().flatten().any(is_too_long) {
+        return Err(Refusal::Argument("a message id or session id is 128 characters at most"));
+    }
+    if message.head_bytes() > MAX_HEAD_BYTES {
+        return Err(Refusal::Limit("a message's properties are 64 KB at most"));
+    }
+    if message.head_bytes() > MAX_PROPERTY_BYTES
+        && message.application_properties.items().any(|it| it.body().len() > MAX_PROPERTY_BYTES)
+    {
+        return Err(Refusal::Limit("each of a message's properties is 32 KB at most"));
+    }
+    Ok(())
+}
+
 impl Queue {
-    /// Stores all of the messages or none. Gives each one's sequence number, or `None` for a
-    /// duplicate, which is dropped.
-    pub(crate) fn send(
-        &mut self,
-        messages: &[Message],
-        now: Millis,
-        store: &mut Store,
-    ) -> Result<Vec<Option<u64>>, Refusal> {
-        self.touch(now);
-        let bytes: u64 = messages.iter().map(|message| message.encoded.len() as u64).sum();
-        if bytes > self.config.max_message_bytes {
-            return Err(Refusal::TooLarge(self.config.max_message_bytes));
-        }
-        if self.bytes + bytes > self.config.max_size_bytes {
-            return Err(Refusal::QueueFull(self.config.max_size_bytes));
-        }
-
-        let mut sequences = Vec::with_capacity(messages.len());
-        let mut stored = Vec::with_capacity(messages.len());
-        for message in messages {
-            let sequence = self.last_sequence + 1 + stored.len() as u64;
-            match self.store(message, sequence, now, store) {
-                Ok(outcome) => {
-                    sequences.push(outcome.is_some().then_some(sequence));
-                    stored.extend(outcome);
-                }
-                Err(refusal) => {
-                    for (envelope, _, location) in stored {
-                        store.free(location);
-                        envelope.remember.inspect(|&(id, _)| self.history.retract(id));
-                    }
-                    return Err(refusal);
-                }
-            }
-        }
-        for (envelope, state, location) in stored {
-            self.last_sequence += 1;
-            self.admit(self.last_sequence, &envelope, state, location);
-        }
-        Ok(sequences)
+    /// Gives out the number for a message that is to be [admitted](Self::admit).
+    pub(crate) fn take_sequence(&mut self) -> u64 {
+        self.last_sequence += 1;
+        self.last_sequence
     }
 
-    /// Appends a message unless it is a duplicate.
-    fn store<'m>(
-        &mut self,
-        message: &Message<'m>,
-        sequence: u64,
-        now: Millis,
-        store: &mut Store,
-    ) -> Result<Option<(Envelope<'m>, State, Location)>, Refusal> {
-        let envelope = self.envelope(message, now)?;
-        if envelope.remember.is_some_and(|(id, _)| self.history.contains(id, now)) {
-            return Ok(None);
-        }
-        let phase = if envelope.enqueued_at > now { Phase::Scheduled } else { Phase::Active };
-        let state = State::new(phase);
-        let payload = [&Details::Message(envelope).encode(), message.encoded];
-        let location = store.append(self.key(sequence), state.to_mark(), payload)?;
-        if let Some((id, until)) = envelope.remember {
-            self.history.remember(id, until);
-        }
-        Ok(Some((envelope, state, location)))
+    pub(crate) fn has_seen(&self, id: Fingerprint, now: Millis) -> bool {
+        self.history.contains(id, now)
     }
 
-    fn envelope<'m>(&self, message: &Message<'m>, now: Millis) -> Result<Envelope<'m>, Refusal> {
-        let (id, session) = (message.id(), message.session_id());
-        if [id.text(), session].into_iter().flatten().any(is_too_long) {
-            return Err(Refusal::Argument("a message id or session id is 128 characters at most"));
-        }
-        if message.head_bytes() > MAX_HEAD_BYTES {
-            return Err(Refusal::Limit("a message's properties are 64 KB at most"));
-        }
-        if message.head_bytes() > MAX_PROPERTY_BYTES
-            && message.application_properties.items().any(|it| it.body().len() > MAX_PROPERTY_BYTES)
-        {
-            return Err(Refusal::Limit("each of a message's properties is 32 KB at most"));
-        }
-        if self.config.requires_session && session.is_none() {
-            return Err(Refusal::NotAllowed("the queue requires a session id on every message"));
-        }
-        let enqueued_at = message.scheduled_for().map_or(now, |time| time.clamp(now, NEVER));
-        let limits = [message.time_to_live(), self.config.time_to_live.map(millis)];
-        let time_to_live = limits.into_iter().flatten().min().unwrap_or(NEVER);
-        Ok(Envelope {
-            enqueued_at,
-            expires_at: enqueued_at.saturating_add(time_to_live).min(NEVER),
-            session: session.filter(|_| self.config.requires_session),
-            scheduled_as: None,
-            remember: (self.config.duplicate_window.filter(|_| !id.is_null()))
-                .map(|window| (fingerprint(id.body()), now + millis(window))),
-        })
+    pub(crate) fn remember(&mut self, id: Fingerprint, until: Millis) {
+        self.history.remember(id, until);
     }
 
-    /// Cancels all of these scheduled messages or none.
-    pub(crate) fn cancel(&mut self, sequences: &[u64], store: &mut Store) -> Result<(), Refusal> {
-        for &sequence in sequences {
-            (self.messages.get(sequence).filter(|entry| entry.state.phase == Phase::Scheduled))
-                .ok_or(Refusal::MessageNotFound(sequence))?;
+    /// Stores the ids that have been [remembered](Self::remember). Call it before each commit.
+    pub(crate) fn store_remembered(&mut self, store: &mut Store) {
+        self.history.record(self.key, store);
+    }
+
+    /// Whether a message waits for its time, and so can be cancelled by [discarding](Self::discard) it.
+    pub(crate) fn check_scheduled(&self, sequence: u64) -> Result<(), Refusal> {
+        match self.messages.get(sequence) {
+            Some(entry) if entry.state.phase == Phase::Scheduled => Ok(()),
+            _ => Err(Refusal::MessageNotFound(sequence)),
         }
-        for &sequence in sequences {
-            self.discard(sequence, store);
-        }
-        Ok(())
     }
 
     pub(super) fn activate_scheduled(&mut self, now: Millis, store: &mut Store) {
@@ -137,15 +74,16 @@ impl Queue {
 
     /// Moves a scheduled message to the back of the queue, under a new sequence number.
     fn activate(&mut self, scheduled_as: u64, store: &mut Store) -> Result<Location, Refusal> {
-        let old = self.entry(scheduled_as).location;
-        let payload = store.read(old)?.to_vec();
+        let old = *self.entry(scheduled_as);
+        let payload = store.read(old.location)?.to_vec();
         let (envelope, message) = Envelope::decode(&payload)?;
         let envelope = Envelope { scheduled_as: Some(scheduled_as), ..envelope };
-        let (key, state) = (self.key(self.last_sequence + 1), State::new(Phase::Active));
-        let payload = [&Details::Message(envelope).encode(), message];
-        let location = store.replace(old, key, state.to_mark(), payload)?;
-        self.last_sequence = key.sequence;
-        self.admit(key.sequence, &envelope, state, location);
+        let mark = State::new(Phase::Active).to_mark(old.lane.is_session());
+        let holder = Holder { mark, ..self.holder(self.last_sequence + 1, &old) };
+        let location = store.append(&[holder], [&Details::Message(envelope).encode(), message])?;
+        store.free(old.location);
+        self.last_sequence = holder.sequence;
+        self.admit(holder, &envelope, location);
         self.remove(scheduled_as);
         Ok(location)
     }

@@ -1,12 +1,12 @@
 //! Sessions: who holds each one, and the state that it carries.
 
 use super::lanes::SessionLock;
-use super::record::{Details, PLAIN};
+use super::record::Details;
 use super::send::is_too_long;
 use super::{Lane, Queue, Settlement};
 use crate::ids::{ConnectionId, LinkId};
 use crate::refusal::Refusal;
-use crate::store::{Location, Store};
+use crate::store::{Holder, Location, Space, Store};
 use crate::time::Millis;
 
 impl Queue {
@@ -81,6 +81,20 @@ impl Queue {
         Ok(Some(Details::decode(store.read(location)?)?.1))
     }
 
+    /// Whether a session's state may be set to this many bytes. Gives the space that it takes.
+    pub(crate) fn check_session_state(&self, lane: Lane, bytes: usize) -> Result<Space, Refusal> {
+        let line = &self.lanes[lane];
+        if bytes as u64 > self.config.max_message_bytes {
+            return Err(Refusal::TooLarge(self.config.max_message_bytes));
+        }
+        // State that only replaces state is let through, so that a full queue can be worked off.
+        let growth = (bytes as u64).saturating_sub(line.state.map_or(0, Location::bytes));
+        if growth > 0 && self.bytes + growth > self.config.max_size_bytes {
+            return Err(Refusal::QueueFull(self.config.max_size_bytes));
+        }
+        Ok(Space::record(1, self.state_details(lane, 0).len() + bytes))
+    }
+
     /// Sets or clears the state of a [held](Self::held_session) session.
     pub(crate) fn set_session_state(
         &mut self,
@@ -89,27 +103,18 @@ impl Queue {
         now: Millis,
         store: &mut Store,
     ) -> Result<(), Refusal> {
-        let line = &self.lanes[lane];
-        let Some(state) = state else {
-            self.swap_state(lane, None).inspect(|&old| store.free(old));
-            return Ok(());
-        };
-        if state.len() as u64 > self.config.max_message_bytes {
-            return Err(Refusal::TooLarge(self.config.max_message_bytes));
+        let details = self.state_details(lane, now);
+        let append = |state| store.append(&[Holder::plain(self.key)], [&details, state]);
+        let location = state.map(append).transpose()?;
+        if let Some(old) = self.swap_state(lane, location) {
+            store.free(old);
         }
-        // State that only replaces state is let through, so that a full queue can be worked off.
-        let growth = (state.len() as u64).saturating_sub(line.state.map_or(0, Location::bytes));
-        if growth > 0 && self.bytes + growth > self.config.max_size_bytes {
-            return Err(Refusal::QueueFull(self.config.max_size_bytes));
-        }
-        let details = Details::SessionState(line.name.as_deref().unwrap_or_default(), now).encode();
-        let location = match line.state {
-            Some(old) => store.replace(old, self.key(0), PLAIN, [&details, state])?,
-            None => store.append(self.key(0), PLAIN, [&details, state])?,
-        };
-        self.swap_state(lane, Some(location));
         self.lanes[lane].state_set_at = now;
         Ok(())
+    }
+
+    fn state_details(&self, lane: Lane, now: Millis) -> Vec<u8> {
+        Details::SessionState(self.lanes[lane].name.as_deref().unwrap_or_default(), now).encode()
     }
 
     /// The ids of the sessions that have messages or state, or else state set after a time.

@@ -1,182 +1,241 @@
 //! The files of a store, and the lock that keeps a second process out of them.
 
 use std::collections::hash_map::Entry;
-use std::fs::{self, File, TryLockError};
+use std::collections::{BTreeSet, VecDeque};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
 
 use foldhash::HashMap;
 
-use super::QueueKey;
-use super::segment::{MAGIC, read_at, write_at};
+use super::file::StoreFile;
+use super::manifest::Manifest;
 
-/// Segment files that are kept open.
-pub(crate) const MAX_OPEN_FILES: usize = 64;
-/// Room for more queues than 16 units may have, reserved so that a full disk cannot refuse it.
-const SEQUENCES_BYTES: usize = 256 << 10;
+/// The descriptors that are kept open on segments. A file may have two.
+pub(crate) const MAX_OPEN_FILES: usize = 128;
+/// The file that carries the lock. Format 1 locked this one, and so the two exclude each other.
+pub(crate) const LOCK_FILE: &str = "sequences";
+/// They are written in turn, so that one is whole whatever happens to the other.
+pub(super) const MANIFESTS: [&str; 2] = ["manifest", "manifest.copy"];
+const DAMAGED: &str = "damaged";
+/// Room is reserved for a manifest to grow by this much, so that a full disk cannot refuse it.
+const MANIFEST_SLACK_BYTES: usize = 128 << 10;
+/// Files that are kept to be written over. A sync of blocks that have been written before has no
+/// need to change the file system's own records, and so takes half as long.
+const MAX_SPARES: usize = 24;
 
-/// Deleting costs a sync, so under load this many segments are deleted together.
-const DELETION_BATCH: usize = 16;
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Part {
+    Records,
+    Index,
+}
+
+impl Part {
+    pub(super) const BOTH: [Self; 2] = [Self::Records, Self::Index];
+
+    pub(super) fn name(self, segment: u32) -> String {
+        match self {
+            Self::Records => format!("{segment:010}.records"),
+            Self::Index => format!("{segment:010}.index"),
+        }
+    }
+}
 
 pub(super) struct Directory {
     path: PathBuf,
-    open: HashMap<u32, File>,
+    open: HashMap<(u32, Part), StoreFile>,
     has_unsynced_names: bool,
-    /// Segments that hold nothing live, and whether to delete them without waiting for more.
-    discarded: Vec<u32>,
-    wants_space: bool,
+    /// Files that already have the numbers of the next segments, and the number after those.
+    spares: VecDeque<u32>,
+    next_number: u32,
     /// Deleting waits for the disk, so it is not done on the thread that serves clients.
     deleter: Option<JoinHandle<io::Result<()>>>,
-    /// Each queue's last sequence number, which must outlive the segment that used it. Entries
-    /// never move and only grow, so a torn write does no harm. This file also carries the lock.
-    sequences_file: File,
-    sequences: Vec<(QueueKey, u64)>,
-    positions: HashMap<QueueKey, usize>,
+    _lock: StoreFile,
 }
 
 impl Directory {
     /// Fails with [`ErrorKind::WouldBlock`] while another process has the directory.
     pub(super) fn open(path: &Path) -> io::Result<Self> {
-        let mut builder = fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(path)?;
-
-        let file = options().create(true).open(path.join("sequences"))?;
-        file.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => {
-                io::Error::new(ErrorKind::WouldBlock, "another process is using it")
-            }
-            TryLockError::Error(error) => error,
-        })?;
-        let mut contents = vec![0; file.metadata()?.len() as usize];
-        read_at(&file, 0, &mut contents)?;
-        if contents.len() < SEQUENCES_BYTES {
-            write_at(&file, 0, MAGIC)?;
-            fs4::FileExt::allocate(&file, SEQUENCES_BYTES as u64)?;
-            sync_entries(&std::path::absolute(path)?.join(".."))?;
+        if !path.is_dir() {
+            let mut builder = fs::DirBuilder::new();
+            #[cfg(unix)]
+            std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+            builder.recursive(true).create(path)?;
+            sync_entries(&path.join(".."))?;
         }
-        check_version(&contents)?;
-
-        let (words, _) = contents.get(MAGIC.len()..).unwrap_or_default().as_chunks();
-        let sequences: Vec<_> = (words.as_chunks().0.iter())
-            .map(|&[queue, last]| (QueueKey(u64::from_le_bytes(queue)), u64::from_le_bytes(last)))
-            .take_while(|&(queue, _)| queue != QueueKey(0))
-            .collect();
-        let positions = sequences.iter().enumerate().map(|(at, &(queue, _))| (queue, at)).collect();
-
+        let lock = StoreFile::allocate(path.join(LOCK_FILE), 0)?;
+        lock.lock()?;
         Ok(Self {
             path: path.to_owned(),
             open: HashMap::default(),
             has_unsynced_names: true,
-            discarded: Vec::new(),
-            wants_space: true,
+            spares: VecDeque::new(),
+            next_number: 0,
             deleter: None,
-            sequences_file: file,
-            sequences,
-            positions,
+            _lock: lock,
         })
     }
 
-    /// The numbers of the segments on disk, oldest first.
-    pub(super) fn segments(&self) -> io::Result<Vec<u32>> {
-        let mut numbers = Vec::new();
-        for entry in fs::read_dir(&self.path)? {
-            let name = entry?.file_name();
-            numbers.extend(
-                name.to_str().and_then(|name| name.strip_suffix(".log")?.parse::<u32>().ok()),
-            );
-        }
-        numbers.sort_unstable();
-        Ok(numbers)
+    pub(super) fn path(&self) -> &Path {
+        &self.path
     }
 
-    /// Makes a segment's file with all its space reserved, so that no later write can run out.
-    pub(super) fn create(&mut self, segment: u32, bytes: usize) -> io::Result<()> {
-        let path = segment_path(&self.path, segment);
-        let attempt = || {
-            let file = options().create(true).truncate(true).open(&path)?;
-            fs4::FileExt::allocate(&file, bytes as u64)
-                .and_then(|()| write_at(&file, 0, MAGIC))
-                // If the stub cannot be removed either, the next attempt overwrites it.
-                .inspect_err(|_| _ = fs::remove_file(&path))
-        };
-        attempt().or_else(|_| {
-            self.want_space();
-            self.delete_discarded()?;
-            self.finish_deleting()?;
-            attempt()
-        })?;
-        self.has_unsynced_names = true;
-        Ok(())
+    /// The number that the next segment will have.
+    pub(super) fn next_segment(&self) -> u32 {
+        self.spares.front().copied().unwrap_or(self.next_number)
+    }
+
+    pub(super) fn number_from(&mut self, number: u32) {
+        self.next_number = number;
+    }
+
+    /// Gets the files of the next segment, with all their space reserved. Says whether they have
+    /// been used before.
+    pub(super) fn create(&mut self, bytes: [usize; 2]) -> io::Result<bool> {
+        let (segment, is_reused) = (self.next_segment(), !self.spares.is_empty());
+        let outcome = (Part::BOTH.into_iter().zip(bytes))
+            .try_for_each(|(part, bytes)| self.allocate(segment, part, bytes));
+        if is_reused {
+            outcome?;
+            self.spares.pop_front();
+            return Ok(true);
+        }
+        if outcome.is_err() {
+            // If the stubs cannot be removed either, the next attempt uses them.
+            let _ = self.take_paths(segment).iter().try_for_each(|path| remove(path));
+        }
+        outcome?;
+        self.next_number += 1;
+        Ok(false)
+    }
+
+    pub(super) fn allocate(&mut self, segment: u32, part: Part, bytes: usize) -> io::Result<()> {
+        self.has_unsynced_names |= !self.spares.contains(&segment);
+        StoreFile::allocate(self.path.join(part.name(segment)), bytes).map(drop)
     }
 
     pub(super) fn sync_names(&mut self) -> io::Result<()> {
         if std::mem::take(&mut self.has_unsynced_names) { sync_entries(&self.path) } else { Ok(()) }
     }
 
-    pub(super) fn file(&mut self, segment: u32) -> io::Result<&File> {
-        if self.open.len() >= MAX_OPEN_FILES {
+    pub(super) fn file(&mut self, segment: u32, part: Part) -> io::Result<&StoreFile> {
+        if self.open.len() >= MAX_OPEN_FILES / 2 {
             self.open.clear();
         }
-        Ok(match self.open.entry(segment) {
+        Ok(match self.open.entry((segment, part)) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                entry.insert(options().open(segment_path(&self.path, segment))?)
+                entry.insert(StoreFile::open(self.path.join(part.name(segment)))?)
             }
         })
     }
 
-    pub(super) fn read(&mut self, segment: u32, contents: &mut Vec<u8>) -> io::Result<()> {
-        let file = self.file(segment)?;
-        contents.resize(file.metadata()?.len() as usize, 0);
-        read_at(file, 0, contents)?;
-        check_version(contents)
+    /// Reads a whole file, and says whether there is one. One that is missing reads as empty.
+    pub(super) fn read(&mut self, segment: u32, part: Part, out: &mut Vec<u8>) -> io::Result<bool> {
+        read(self.path.join(part.name(segment)), out)
     }
 
-    pub(super) fn discard(&mut self, segment: u32) {
-        self.open.remove(&segment);
-        self.discarded.push(segment);
-    }
-
-    pub(super) fn want_space(&mut self) {
-        self.wants_space = true;
-    }
-
-    pub(super) fn delete_discarded(&mut self) -> io::Result<()> {
-        let least = if std::mem::take(&mut self.wants_space) { 1 } else { DELETION_BATCH };
-        if self.discarded.len() < least {
-            return Ok(());
+    /// The first copy of the manifest that is intact.
+    pub(super) fn read_manifest(&self) -> io::Result<Option<Manifest>> {
+        let mut contents = Vec::new();
+        for name in MANIFESTS {
+            read(self.path.join(name), &mut contents)?;
+            if let Some(manifest) = Manifest::decode(&contents)? {
+                return Ok(Some(manifest));
+            }
         }
-        let entries = self.sequences.iter().flat_map(|&(queue, last)| [queue.0, last]);
-        let contents: Vec<u8> = entries.flat_map(u64::to_le_bytes).collect();
-        write_at(&self.sequences_file, MAGIC.len(), &contents)?;
-        self.sequences_file.sync_data()?;
+        Ok(None)
+    }
+
+    /// Writes the manifest, once the files that it names and those that it forgets are durably so.
+    pub(super) fn write_manifest(&mut self, manifest: &Manifest) -> io::Result<()> {
         self.finish_deleting()?;
-        let paths: Vec<_> =
-            self.discarded.drain(..).map(|it| segment_path(&self.path, it)).collect();
-        self.deleter =
-            Some(thread::Builder::new().spawn(|| paths.into_iter().try_for_each(fs::remove_file))?);
+        self.sync_names()?;
+        let bytes = manifest.encode()?;
+        for name in MANIFESTS {
+            let path = self.path.join(name);
+            self.has_unsynced_names |= !path.exists();
+            let roomy = (bytes.len() + MANIFEST_SLACK_BYTES).next_power_of_two();
+            // On a full disk it makes do with what was reserved before.
+            let file =
+                StoreFile::allocate(path.clone(), roomy).or_else(|_| StoreFile::open(path))?;
+            file.write_at(0, &bytes)?;
+            file.sync()?;
+        }
+        self.sync_names()
+    }
+
+    /// Gives a file a second name under `damaged/`, and returns it. `None` if there is no file.
+    pub(super) fn keep_aside(&mut self, name: &str) -> io::Result<Option<PathBuf>> {
+        let original = self.path.join(name);
+        if !original.exists() {
+            return Ok(None);
+        }
+        fs::create_dir_all(self.path.join(DAMAGED))?;
+        let mut kept = Path::new(DAMAGED).join(name);
+        for attempt in 2.. {
+            if !self.path.join(&kept).exists() {
+                break;
+            }
+            kept.set_file_name(format!("{name}.{attempt}"));
+        }
+        let path = self.path.join(&kept);
+        // A link takes no space, but an index is about to be mended where it lies.
+        if name.ends_with(".index") || fs::hard_link(&original, &path).is_err() {
+            fs::copy(&original, &path)?;
+        }
+        sync_entries(&self.path.join(DAMAGED))?;
+        self.has_unsynced_names = true;
+        Ok(Some(kept))
+    }
+
+    /// Gets rid of segments that the manifest no longer needs, or keeps their files as spares.
+    pub(super) fn dispose(&mut self, segments: Vec<(u32, bool)>) -> io::Result<()> {
+        let mut unwanted = Vec::new();
+        for (segment, is_reusable) in segments {
+            let paths = self.take_paths(segment);
+            if !is_reusable || self.spares.len() == MAX_SPARES {
+                unwanted.extend(paths);
+                continue;
+            }
+            for (path, part) in paths.into_iter().zip(Part::BOTH) {
+                fs::rename(path, self.path.join(part.name(self.next_number)))?;
+            }
+            self.has_unsynced_names = true;
+            self.spares.push_back(self.next_number);
+            self.next_number += 1;
+        }
+        self.delete(unwanted)
+    }
+
+    pub(super) fn delete_spares(&mut self) -> io::Result<()> {
+        let spares = std::mem::take(&mut self.spares);
+        let paths = spares.into_iter().flat_map(|segment| self.take_paths(segment)).collect();
+        self.delete(paths)
+    }
+
+    fn delete(&mut self, paths: Vec<PathBuf>) -> io::Result<()> {
+        if !paths.is_empty() {
+            self.finish_deleting()?;
+            let work = move || paths.iter().try_for_each(|path| remove(path));
+            self.deleter = Some(thread::Builder::new().spawn(work)?);
+        }
         Ok(())
     }
 
-    fn finish_deleting(&mut self) -> io::Result<()> {
-        self.deleter
-            .take()
-            .map_or(Ok(()), |deleter| deleter.join().expect("deleting does not panic"))
+    pub(super) fn finish_deleting(&mut self) -> io::Result<()> {
+        let Some(deleter) = self.deleter.take() else { return Ok(()) };
+        self.has_unsynced_names = true;
+        deleter.join().expect("deleting does not panic")
     }
 
-    pub(super) fn last_sequence(&self, queue: QueueKey) -> u64 {
-        self.positions.get(&queue).map_or(0, |&at| self.sequences[at].1)
-    }
-
-    pub(super) fn note_sequence(&mut self, queue: QueueKey, sequence: u64) {
-        let at = *self.positions.entry(queue).or_insert_with(|| {
-            self.sequences.push((queue, 0));
-            self.sequences.len() - 1
-        });
-        self.sequences[at].1 = self.sequences[at].1.max(sequence);
+    /// Closes a segment's files, and gives their paths.
+    fn take_paths(&mut self, segment: u32) -> [PathBuf; 2] {
+        Part::BOTH.map(|part| {
+            self.open.remove(&(segment, part));
+            self.path.join(part.name(segment))
+        })
     }
 }
 
@@ -187,24 +246,31 @@ impl Drop for Directory {
     }
 }
 
-fn options() -> fs::OpenOptions {
-    let mut options = File::options();
-    options.read(true).write(true);
-    options
+/// The numbers of the segments that have a file.
+pub(super) fn segments(path: &Path) -> io::Result<BTreeSet<u32>> {
+    let mut numbers = BTreeSet::new();
+    for entry in fs::read_dir(path)? {
+        let name = entry?.file_name();
+        let number = name.to_str().and_then(|name| name.split_once('.')?.0.parse().ok());
+        numbers.extend(number.filter(|&it| Part::BOTH.iter().any(|p| *p.name(it) == name)));
+    }
+    Ok(numbers)
 }
 
-fn segment_path(directory: &Path, segment: u32) -> PathBuf {
-    directory.join(format!("{segment:010}.log"))
+fn read(path: PathBuf, out: &mut Vec<u8>) -> io::Result<bool> {
+    match StoreFile::open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            out.clear();
+            Ok(false)
+        }
+        file => file?.read_all(out).map(|()| true),
+    }
 }
 
-/// A file that was made just before a crash may still be blank.
-fn check_version(contents: &[u8]) -> io::Result<()> {
-    match contents.first_chunk() {
-        Some(magic) if magic != MAGIC && *magic != [0; MAGIC.len()] => Err(io::Error::new(
-            ErrorKind::InvalidData,
-            "it holds a file that this version of autobus did not write",
-        )),
-        _ => Ok(()),
+fn remove(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        outcome => outcome,
     }
 }
 

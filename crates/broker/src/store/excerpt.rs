@@ -1,17 +1,20 @@
-//! Parts of records that are read piece by piece, so that a slow reader holds no memory.
+//! Records that stay readable after they are freed, so that a slow reader holds no memory.
 
 use std::io;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::segment::{HEADER_BYTES, read_at};
+use super::directory::Part;
 use super::{Location, Store};
 
-/// Stored bytes that can be read for as long as this is held, even if their record is freed.
+/// Keeps a record's bytes in the store for as long as it is held.
+pub(crate) struct Pin(#[expect(dead_code, reason = "it is counted, not read")] Rc<()>);
+
+/// A part of a record's payload, to be read piece by piece.
 pub(crate) struct Excerpt {
     segment: u32,
     range: Range<usize>,
-    _pin: Rc<()>,
+    _pin: Pin,
 }
 
 impl Excerpt {
@@ -21,14 +24,18 @@ impl Excerpt {
 }
 
 impl Store {
+    pub(crate) fn pin(&self, location: Location) -> Pin {
+        Pin(self.segments[&location.segment].pins.clone())
+    }
+
     /// Keeps a part of the payload of a record that has just been [read](Self::read), and so
     /// is known to be intact.
     pub(crate) fn excerpt(&self, location: Location, part: Range<usize>) -> Excerpt {
-        let payload_at = location.range().start + HEADER_BYTES;
+        let payload_at = location.payload_range().start;
         Excerpt {
             segment: location.segment,
             range: payload_at + part.start..payload_at + part.end,
-            _pin: self.segments[&location.segment].pins.clone(),
+            _pin: self.pin(location),
         }
     }
 
@@ -44,7 +51,8 @@ impl Store {
             out.copy_from_slice(&cache[offset..][..out.len()]);
             return Ok(());
         }
-        (self.directory.file(excerpt.segment).and_then(|file| read_at(file, offset, out)))
+        let file = self.directory.file(excerpt.segment, Part::Records);
+        (file.and_then(|file| file.read_at(offset, out)))
             .map_err(|error| self.failure.insert(error).kind().into())
     }
 }

@@ -1,124 +1,155 @@
-//! Durable records: an append-only log in which each record has one small mark that can change.
+//! Durable records: an append-only log, in which each record has a small mark that can change.
 //!
-//! A queue writes a message once, changes its state a few times, and drops it. Changing the mark
-//! in place serves that without tombstones, so a message is completed even on a full disk, and a
-//! segment's file is deleted as soon as its last record is freed. Nothing is rewritten in the
-//! background, where the unit budget could not pace it. An LSM tree gives none of the three.
+//! A queue writes a message once, changes its state a few times, and drops it. So the log is cut
+//! into segments, and a segment is deleted as soon as its last record is freed. Nothing is
+//! rewritten in the background, where the unit budget could not pace it, and a message can be
+//! completed on a full disk. An LSM tree gives none of the three.
 //!
-//! Nothing is durable until [`Store::commit`] returns, and one commit serves every queue.
+//! | File | Holds | Is synced |
+//! |---|---|---|
+//! | `N.records` | records, and after those of each commit the marks that it changed | by each commit |
+//! | `N.index` | who holds each record, and its mark now | by a checkpoint |
+//! | `manifest`, twice | the segments that there should be, and the last checkpoint | by a checkpoint |
+//!
+//! Nothing is durable until [`Store::commit`] returns. One commit serves every entity, costs one
+//! sync, and happens whole or not at all. Each file can stand in for part of another: the index
+//! tells whose record was damaged, and the records are enough to deliver again without the index.
 
+mod commit;
+mod damage;
 mod directory;
 mod excerpt;
-mod segment;
+mod file;
+mod index;
+mod manifest;
+mod record;
+mod recovery;
+mod space;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::ops::Range;
 use std::rc::Rc;
 
+use foldhash::HashMap;
 use memmap2::MmapMut;
 use ring::digest;
+use serde::{Deserialize, Serialize};
 
-use directory::Directory;
-pub(crate) use directory::MAX_OPEN_FILES;
-pub(crate) use excerpt::Excerpt;
-use segment::{FREE, HEADER_BYTES, MARK_BYTES, RECORDS_AT, SLOTS, read_at, slot_offset, write_at};
+pub(crate) use damage::Incident;
+use directory::{Directory, Part};
+pub(crate) use directory::{LOCK_FILE, MAX_OPEN_FILES};
+pub(crate) use excerpt::{Excerpt, Pin};
+use index::Change;
+use record::{HEADER_BYTES, HOLDER_BYTES, Header};
+pub(crate) use space::{Limits, Space};
 
-/// The size of a segment's file, unless one record needs more.
-const SEGMENT_BYTES: usize = 4 << 20;
-/// The disk is put to work on this much while the rest of a commit is still being appended.
-const WRITE_BEHIND_BYTES: usize = 256 << 10;
-/// Segments that are mostly free space may pile up to this number before one is compacted.
-const MAX_SPARSE_SEGMENTS: usize = 3;
-const MAX_SPARES: usize = 4;
-
-/// A record's state, in the terms of whoever wrote it. It is neither 0 nor `Mark::MAX`.
+/// A record's state, in the terms of whoever holds it.
 pub(crate) type Mark = u32;
 
-/// Which queue a record belongs to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct QueueKey(u64);
+/// The mark of a record that is not a message.
+pub(crate) const PLAIN: Mark = 1;
+/// The mark of a record that is no longer needed.
+const FREE: Mark = 0;
 
-impl QueueKey {
+/// Which queue, topic or subscription a record belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct EntityKey(pub(crate) u64);
+
+impl EntityKey {
     pub(crate) fn of(id: &str) -> Self {
         let hash = digest::digest(&digest::SHA256, id.as_bytes());
         Self(u64::from_le_bytes(*hash.as_ref().first_chunk().expect("SHA-256 is 32 bytes")))
     }
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Key {
-    pub(crate) queue: QueueKey,
+/// One entity's share in a record. A message for many subscriptions is one record with many.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Holder {
+    pub(crate) entity: EntityKey,
     /// Zero for a record that is not a message.
     pub(crate) sequence: u64,
+    pub(crate) expires_at: i64,
+    pub(crate) mark: Mark,
 }
 
-impl From<Key> for u128 {
-    fn from(key: Key) -> Self {
-        Self::from(key.queue.0) << 64 | Self::from(key.sequence)
+impl Holder {
+    /// The holder of a record that is not a message.
+    pub(crate) fn plain(entity: EntityKey) -> Self {
+        Self { entity, sequence: 0, expires_at: 0, mark: PLAIN }
     }
 }
 
-/// Where a record is.
+/// Where a record is, and which of its holders is meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Location {
     segment: u32,
     offset: u32,
-    length: u32,
-    slot: u16,
+    payload_bytes: u32,
+    /// The holder's place in the segment's index.
+    slot: u32,
 }
 
 impl Location {
-    /// The space that the record takes.
+    /// The space that the record would take if it had no other holder.
     pub(crate) fn bytes(self) -> u64 {
-        self.length.into()
+        u64::from(self.payload_bytes) + (HEADER_BYTES + HOLDER_BYTES) as u64
     }
 
-    fn range(self) -> std::ops::Range<usize> {
-        self.offset as usize..(self.offset + self.length) as usize
+    /// The same record, for the holder that comes `later` places after this one.
+    pub(crate) fn for_holder(self, later: usize) -> Self {
+        Self { slot: self.slot + later as u32, ..self }
+    }
+
+    fn payload_range(self) -> Range<usize> {
+        let start = self.offset as usize + HEADER_BYTES;
+        start..start + self.payload_bytes as usize
     }
 }
 
+/// A live record, as one of its holders sees it.
 #[derive(Clone, Copy)]
 pub(crate) struct Record<'a> {
-    pub(crate) key: Key,
-    pub(crate) mark: Mark,
+    pub(crate) holder: Holder,
     pub(crate) location: Location,
-    bytes: &'a [u8],
-}
-
-impl<'a> Record<'a> {
-    pub(crate) fn payload(&self) -> &'a [u8] {
-        &self.bytes[HEADER_BYTES..]
-    }
+    pub(crate) payload: &'a [u8],
 }
 
 struct Segment {
+    /// What each of its records begins with.
+    stamp: u64,
     file_bytes: usize,
+    /// The slots that have been committed, live or not.
+    slots: u32,
     live_bytes: u64,
-    live_slots: u16,
+    live_slots: u32,
     /// The file's image. Mapped rather than allocated, so that dropping it shrinks the process.
     cache: Option<MmapMut>,
-    /// Each [`Excerpt`] holds a clone, which keeps the file from being deleted.
+    /// Each [`Pin`] holds a clone, which keeps the files from being deleted.
     pins: Rc<()>,
+    /// Whether its files may be used again. One that was recovered may be shared with `damaged/`.
+    is_reusable: bool,
 }
 
 impl Segment {
-    fn new(file_bytes: usize, cache: Option<MmapMut>) -> Self {
-        Self { file_bytes, live_bytes: 0, live_slots: 0, cache, pins: Rc::default() }
+    fn new(stamp: u64, file_bytes: usize) -> Self {
+        Self {
+            stamp,
+            file_bytes,
+            slots: 0,
+            live_bytes: 0,
+            live_slots: 0,
+            cache: None,
+            pins: Rc::default(),
+            is_reusable: false,
+        }
     }
 
     fn add(&mut self, location: Location) {
         self.live_bytes += location.bytes();
         self.live_slots += 1;
-    }
-
-    /// Whether its live records would fill less than a quarter of another segment. Small records
-    /// run out of slots before bytes, and moving a segment full of those would gain nothing.
-    fn is_sparse(&self) -> bool {
-        self.live_bytes < self.file_bytes as u64 / 4 && self.live_slots < SLOTS / 4
     }
 }
 
@@ -126,328 +157,195 @@ impl Segment {
 struct Head {
     segment: u32,
     end: usize,
-    next_slot: u16,
-    appended_since_tidy: bool,
+    next_slot: u32,
+    file_bytes: usize,
+    slot_capacity: u32,
+    /// The file's blocks have all been written once up to here, and not only reserved.
+    written_once: usize,
+}
+
+/// What the next commit will make durable.
+#[derive(Default)]
+struct Pending {
+    records: u32,
+    /// The first marks of its records, and then the marks that were changed.
+    added: Vec<Change>,
+    changed: Vec<Change>,
+    /// Appended, but only to the cache.
+    unwritten: BTreeMap<u32, Range<usize>>,
 }
 
 pub(crate) struct Store {
     directory: Directory,
+    limits: Limits,
+    /// What stamps are made from. No client knows it, so no message can pass for a record.
+    secret: u64,
     segments: BTreeMap<u32, Segment>,
     head: Option<Head>,
-    next_segment: u32,
+    /// The number of the last commit, and the first segment that can hold any part of the next.
+    committed: u64,
+    next_commit_from: u32,
+    pending: Pending,
     /// Segments other than the head that are sparse, and those with nothing live.
     sparse: BTreeSet<u32>,
-    empty: Vec<u32>,
-    /// Appended, but only to the cache.
-    unwritten: BTreeMap<u32, std::ops::Range<usize>>,
-    unwritten_marks: Vec<(u32, u16, Mark)>,
-    unsynced: BTreeSet<u32>,
-    /// Whether an unwritten mark frees a record that an unsynced one replaces.
-    replacing: bool,
+    empty: BTreeSet<u32>,
+    /// Segments that the next checkpoint lets go of, and whether each one's files can be reused.
+    discarded: Vec<(u32, bool)>,
+    unsynced_indexes: BTreeSet<u32>,
+    started_since_checkpoint: usize,
+    wants_checkpoint: bool,
+    /// Each entity's last sequence number, which must outlive the segment that used it.
+    sequences: HashMap<EntityKey, u64>,
+    retired: BTreeSet<EntityKey>,
+    incidents: Vec<Incident>,
     /// Caches of deleted segments, whose pages need not be faulted in again.
-    spares: Vec<MmapMut>,
+    spare_caches: Vec<MmapMut>,
+    /// Calls of [`tidy`](Self::tidy) since a record was appended, and since a segment was started.
+    tidied_since_append: u32,
+    tidied_since_start: u32,
     buffer: Vec<u8>,
     /// A failed read or write, which fails the next commit.
     failure: Option<io::Error>,
 }
 
 impl Store {
-    /// Opens a store, and shows `recover` each live record in the order of writing. After a crash
-    /// that may include both a record and the one that was to replace it.
-    pub(crate) fn open(
-        path: &Path,
-        mut recover: impl FnMut(&mut Self, Record),
-    ) -> io::Result<Self> {
-        let mut store = Self {
-            directory: Directory::open(path)?,
-            segments: BTreeMap::new(),
-            head: None,
-            next_segment: 0,
-            sparse: BTreeSet::new(),
-            empty: Vec::new(),
-            unwritten: BTreeMap::new(),
-            unwritten_marks: Vec::new(),
-            unsynced: BTreeSet::new(),
-            replacing: false,
-            spares: Vec::new(),
-            buffer: Vec::new(),
-            failure: None,
-        };
-        let mut contents = Vec::new();
-        for number in store.directory.segments()? {
-            store.directory.read(number, &mut contents)?;
-            // A killed process may have written what it never synced, and this one will act on it.
-            store.directory.file(number)?.sync_data()?;
-            let (intact, damaged): (Vec<_>, Vec<_>) = segment::records(number, &contents)
-                .partition(|record| segment::is_intact(record.bytes));
-            for Record { location, .. } in damaged.iter().filter(|record| record.mark != FREE) {
-                eprintln!(
-                    "{}: skipped a torn or damaged record at byte {} of segment {number}",
-                    path.display(),
-                    location.offset,
-                );
-            }
-            for record in &intact {
-                store.directory.note_sequence(record.key.queue, record.key.sequence);
-            }
-            let live = intact.iter().filter(|record| record.mark != FREE);
-            let mut segment = Segment::new(contents.len(), None);
-            live.clone().for_each(|record| segment.add(record.location));
-            store.segments.insert(number, segment);
-            store.next_segment = number + 1;
-            store.review(number);
-            live.for_each(|record| recover(&mut store, *record));
-        }
-        Ok(store)
+    /// The highest sequence number that an entity has ever stored.
+    pub(crate) fn last_sequence(&self, entity: EntityKey) -> u64 {
+        self.sequences.get(&entity).copied().unwrap_or(0)
     }
 
-    /// The highest sequence number that a queue has ever stored.
-    pub(crate) fn last_sequence(&self, queue: QueueKey) -> u64 {
-        self.directory.last_sequence(queue)
+    pub(crate) fn note_sequence(&mut self, entity: EntityKey, sequence: u64) {
+        let last = self.sequences.entry(entity).or_default();
+        *last = sequence.max(*last);
     }
 
-    /// Adds a record, whose payload is the two parts joined. A full disk is reported here.
+    /// Remembers, from the next commit on, that an entity is closed for good.
+    pub(crate) fn retire(&mut self, entity: EntityKey) {
+        self.wants_checkpoint |= self.retired.insert(entity);
+    }
+
+    pub(crate) fn is_retired(&self, entity: EntityKey) -> bool {
+        self.retired.contains(&entity)
+    }
+
+    /// Drops what is remembered of an entity whose records have all been freed.
+    pub(crate) fn forget(&mut self, entity: EntityKey) {
+        self.sequences.remove(&entity);
+        self.wants_checkpoint |= self.retired.remove(&entity);
+    }
+
+    /// Adds a record, whose payload is the two parts joined, and gives its first holder's location.
+    /// A full disk is reported here, unless the space was [reserved](Self::reserve). Room is kept
+    /// to free one old record for each holder in the same commit.
     pub(crate) fn append(
         &mut self,
-        key: Key,
-        mark: Mark,
+        holders: &[Holder],
         payload: [&[u8]; 2],
     ) -> io::Result<Location> {
-        let length = HEADER_BYTES + payload[0].len() + payload[1].len();
-        let fits = |head: &Head| head.next_slot < SLOTS && head.end + length <= SEGMENT_BYTES;
-        if !self.head.as_ref().is_some_and(fits) {
-            self.start_segment(SEGMENT_BYTES.max(RECORDS_AT + length))?;
+        assert!(!holders.is_empty(), "a record without holders ends a commit");
+        let payload_bytes = payload[0].len() + payload[1].len();
+        self.reserve(Space::record(holders.len(), payload_bytes))?;
+        let location = self.write_to_head(holders, payload);
+        for (later, holder) in holders.iter().enumerate() {
+            let location = location.for_holder(later);
+            self.segment(location.segment).add(location);
+            self.pending.added.push(Change::new(location, holder.entity, holder.mark));
+            self.note_sequence(holder.entity, holder.sequence);
         }
-        let head = self.head.as_mut().expect("there is a head with room");
-        let location = Location {
-            segment: head.segment,
-            offset: head.end as u32,
-            length: length as u32,
-            slot: head.next_slot,
-        };
-        head.end += length;
-        head.next_slot += 1;
-        head.appended_since_tidy = true;
-        let unwritten = self.unwritten.entry(head.segment).or_insert(location.range());
-        unwritten.end = head.end;
-        let is_plenty = unwritten.len() >= WRITE_BEHIND_BYTES;
-        self.directory.note_sequence(key.queue, key.sequence);
-
-        let segment = self.segment(location.segment);
-        segment.add(location);
-        let cache = segment.cache.as_mut().expect("the head is cached");
-        segment::encode(&mut cache[location.range()], key, mark, payload);
-        if length > SEGMENT_BYTES {
-            // Nothing more fits in it, and only a sealed segment's cache can be dropped.
-            self.seal();
-        }
-        if is_plenty && let Err(error) = self.write_records() {
-            self.failure = Some(error);
-        }
+        self.pending.records += 1;
+        self.tidied_since_append = 0;
         Ok(location)
     }
 
-    /// Appends a record and frees `old`, such that no crash loses both.
-    pub(crate) fn replace(
-        &mut self,
-        old: Location,
-        key: Key,
-        mark: Mark,
-        payload: [&[u8]; 2],
-    ) -> io::Result<Location> {
-        let new = self.append(key, mark, payload)?;
-        self.replacing = true;
-        self.free(old);
-        Ok(new)
+    /// Puts a record in the head's cache, which has room. One with no holders ends a commit.
+    fn write_to_head(&mut self, holders: &[Holder], payload: [&[u8]; 2]) -> Location {
+        let head = self.head.as_mut().expect("space was reserved");
+        let header = Header {
+            payload_bytes: (payload[0].len() + payload[1].len()) as u32,
+            commit: self.committed + 1,
+            slot: if holders.is_empty() { self.pending.records } else { head.next_slot },
+            holders: holders.len() as u32,
+        };
+        let range = head.end..head.end + header.record_bytes();
+        head.end = range.end;
+        head.next_slot += header.holders;
+        self.pending.unwritten.entry(head.segment).or_insert(range.clone()).end = range.end;
+
+        let number = head.segment;
+        let Segment { cache, stamp, .. } = self.segment(number);
+        let cache = cache.as_mut().expect("the head is cached");
+        record::encode(&mut cache[range.clone()], *stamp, range.start, header, holders, payload);
+        header.location(number, range.start)
     }
 
-    pub(crate) fn set_mark(&mut self, location: Location, mark: Mark) {
-        self.unwritten_marks.push((location.segment, location.slot, mark));
+    pub(crate) fn set_mark(&mut self, location: Location, entity: EntityKey, mark: Mark) {
+        self.pending.changed.push(Change::new(location, entity, mark));
     }
 
-    /// Drops a record. It can still be read until the next commit.
+    /// Ends one holder's share in a record. It can still be read until the next commit.
     pub(crate) fn free(&mut self, location: Location) {
-        self.set_mark(location, FREE);
+        self.set_mark(location, EntityKey(0), FREE);
         let segment = self.segment(location.segment);
         segment.live_bytes -= location.bytes();
         segment.live_slots -= 1;
         self.review(location.segment);
     }
 
-    /// A record's payload. If the disk fails to give it back, the next commit fails too.
+    /// Undoes [`free`](Self::free) for a record that has been [pinned](Self::pin) ever since.
+    pub(crate) fn revive(&mut self, location: Location, entity: EntityKey, mark: Mark) {
+        self.set_mark(location, entity, mark);
+        self.segment(location.segment).add(location);
+        self.empty.remove(&location.segment);
+        self.review(location.segment);
+    }
+
+    /// A record's payload. If the disk fails to give it back, the next commit fails too, and
+    /// opening the store again sets the damage aside.
     pub(crate) fn read(&mut self, location: Location) -> io::Result<&[u8]> {
-        if let Some(cache) = &self.segments[&location.segment].cache {
-            return Ok(&cache[location.range()][HEADER_BYTES..]);
+        if self.segments[&location.segment].cache.is_none() {
+            return match self.read_from_disk(location) {
+                Ok(()) => Ok(&self.buffer[HEADER_BYTES..][..location.payload_bytes as usize]),
+                Err(error) => Err(self.failure.insert(error).kind().into()),
+            };
         }
-        self.buffer.resize(location.length as usize, 0);
-        let read = (self.directory.file(location.segment))
-            .and_then(|file| read_at(file, location.offset as usize, &mut self.buffer));
-        let error = match read {
-            Ok(()) if segment::is_intact(&self.buffer) => return Ok(&self.buffer[HEADER_BYTES..]),
-            Ok(()) => io::Error::new(ErrorKind::InvalidData, "a stored record is damaged"),
-            Err(error) => error,
-        };
-        Err(self.failure.insert(error).kind().into())
+        let cache = self.segments[&location.segment].cache.as_ref().expect("it is cached");
+        Ok(&cache[location.payload_range()])
     }
 
-    /// Makes every change durable. After an error the store must be opened again.
-    pub(crate) fn commit(&mut self) -> io::Result<()> {
-        self.failure.take().map_or(Ok(()), Err)?;
-        self.write_records()?;
-        if std::mem::take(&mut self.replacing) {
-            self.sync()?;
+    fn read_from_disk(&mut self, location: Location) -> io::Result<()> {
+        let Segment { stamp, file_bytes, .. } = self.segments[&location.segment];
+        let (offset, with_one_holder) = (location.offset as usize, location.bytes() as usize);
+        let file = self.directory.file(location.segment, Part::Records)?;
+        self.buffer.resize(with_one_holder, 0);
+        file.read_at(offset, &mut self.buffer)?;
+        let length = Header::decode(&self.buffer).record_bytes();
+        if length > with_one_holder && offset + length <= file_bytes {
+            self.buffer.resize(length, 0);
+            file.read_at(offset + with_one_holder, &mut self.buffer[with_one_holder..])?;
         }
-        self.write_marks()?;
-        self.sync()?;
-        let is_unpinned = |number: &mut u32| Rc::strong_count(&self.segments[number].pins) == 1;
-        for number in self.empty.extract_if(.., is_unpinned).collect::<Vec<_>>() {
-            let cache = self.segments.remove(&number).and_then(|segment| segment.cache);
-            self.spares.extend(cache.filter(|cache| cache.len() == SEGMENT_BYTES));
-            self.spares.truncate(MAX_SPARES);
-            self.directory.discard(number);
-        }
-        self.directory.delete_discarded()
-    }
-
-    /// Hands appended records to the system, which keeps them if only this process dies.
-    pub(crate) fn write_records(&mut self) -> io::Result<()> {
-        while let Some((number, range)) = self.unwritten.pop_first() {
-            let cache = self.segments[&number].cache.as_ref().expect("it is not yet written");
-            let file = self.directory.file(number)?;
-            write_at(file, range.start, &cache[range.clone()])?;
-            if range.len() >= WRITE_BEHIND_BYTES {
-                segment::start_writing_out(file, range);
-            }
-            self.unsynced.insert(number);
-        }
-        Ok(())
-    }
-
-    fn write_marks(&mut self) -> io::Result<()> {
-        // The sort is stable, so the latest mark for a slot is applied last.
-        self.unwritten_marks.sort_by_key(|&(segment, slot, _)| (segment, slot));
-        for marks in self.unwritten_marks.chunk_by(|a, b| a.0 == b.0) {
-            let (number, first, last) = (marks[0].0, marks[0].1, marks[marks.len() - 1].1);
-            let file = self.directory.file(number)?;
-            self.buffer.resize(slot_offset(last + 1) - slot_offset(first), 0);
-            read_at(file, slot_offset(first), &mut self.buffer)?;
-            let (slots, _) = self.buffer.as_chunks_mut::<MARK_BYTES>();
-            for &(_, slot, mark) in marks {
-                slots[usize::from(slot - first)] = mark.to_le_bytes();
-            }
-            write_at(file, slot_offset(first), &self.buffer)?;
-            self.unsynced.insert(number);
-        }
-        self.unwritten_marks.clear();
-        Ok(())
-    }
-
-    fn sync(&mut self) -> io::Result<()> {
-        while let Some(number) = self.unsynced.pop_first() {
-            self.directory.file(number)?.sync_data()?;
-        }
-        self.directory.sync_names()
-    }
-
-    /// If a few long-lived records pin too many segments, moves those of one segment to the head,
-    /// and shows `moved` each record with its new location. Call it right after a commit.
-    pub(crate) fn compact(&mut self, mut moved: impl FnMut(Record, Location)) -> io::Result<()> {
-        if self.sparse.len() <= MAX_SPARSE_SEGMENTS {
-            return Ok(());
-        }
-        let sparsest = self.sparse.iter().min_by_key(|number| self.segments[number].live_bytes);
-        let number = *sparsest.expect("there are sparse segments");
-        let mut contents = Vec::new();
-        self.directory.read(number, &mut contents)?;
-        // What is damaged here was skipped when the store was opened, or fails when it is read.
-        let live = |record: &Record| record.mark != FREE && segment::is_intact(record.bytes);
-        for record in segment::records(number, &contents).filter(live) {
-            match self.replace(record.location, record.key, record.mark, [record.payload(), &[]]) {
-                Ok(location) => moved(record, location),
-                // The disk is full. The next record to be freed here makes it a candidate again.
-                Err(_) => break,
-            }
-        }
-        self.sparse.remove(&number);
-        self.commit()
-    }
-
-    /// Gives back disk space and memory that are only worth having under load.
-    pub(crate) fn tidy(&mut self) {
-        self.directory.want_space();
-        self.buffer = Vec::new();
-        self.unwritten_marks.shrink_to_fit();
-        let Some(head) = &mut self.head else { return };
-        if !std::mem::take(&mut head.appended_since_tidy) {
-            self.spares.clear();
-            // Starting a segment is too dear to do for each message of a trickle.
-            if head.end > SEGMENT_BYTES / 16 && self.segments[&head.segment].live_bytes == 0 {
-                self.seal();
-            }
-        }
-    }
-
-    /// Drops about this much of the cache, oldest first. Returns how much it had that could be dropped.
-    pub(crate) fn shed(&mut self, bytes: usize) -> usize {
-        let head = self.head.as_ref().map(|head| head.segment);
-        let caches = (self.segments.iter_mut())
-            .filter(|(number, _)| Some(**number) != head && !self.unwritten.contains_key(number))
-            .map(|(_, segment)| &mut segment.cache);
-        let mut found = self.spares.len() * SEGMENT_BYTES;
-        self.spares.truncate(found.saturating_sub(bytes) / SEGMENT_BYTES);
-        for cache in caches {
-            let length = cache.as_ref().map_or(0, |cache| cache.len());
-            if found < bytes {
-                *cache = None;
-            }
-            found += length;
-        }
-        found
-    }
-
-    /// Drops cache ahead of an allocation so large that it cannot wait for memory to be measured.
-    pub(crate) fn make_room(&mut self, bytes: usize) {
-        if bytes > SEGMENT_BYTES {
-            self.shed(bytes);
-        }
-    }
-
-    fn start_segment(&mut self, file_bytes: usize) -> io::Result<()> {
-        // Sealing first lets a head with nothing live be deleted, which may be what makes room.
-        self.seal();
-        let cache = match self.spares.pop_if(|spare| spare.len() == file_bytes) {
-            Some(spare) => spare,
-            None => MmapMut::map_anon(file_bytes)?,
-        };
-        let segment = self.next_segment;
-        self.directory.create(segment, file_bytes)?;
-        self.next_segment += 1;
-        self.segments.insert(segment, Segment::new(file_bytes, Some(cache)));
-        self.head =
-            Some(Head { segment, end: RECORDS_AT, next_slot: 0, appended_since_tidy: true });
-        Ok(())
-    }
-
-    fn seal(&mut self) {
-        if let Some(head) = self.head.take() {
-            self.review(head.segment);
-        }
-    }
-
-    fn review(&mut self, number: u32) {
-        if self.head.as_ref().is_some_and(|head| head.segment == number) {
-            return;
-        }
-        let segment = self.segment(number);
-        if segment.live_bytes == 0 {
-            self.sparse.remove(&number);
-            self.empty.push(number);
-        } else if segment.is_sparse() {
-            self.sparse.insert(number);
+        match record::check(&self.buffer, stamp, offset) {
+            Some(_) => Ok(()),
+            None => Err(damaged(location.segment)),
         }
     }
 
     fn segment(&mut self, number: u32) -> &mut Segment {
         self.segments.get_mut(&number).expect("a segment stays while it has live records")
+    }
+}
+
+fn damaged(segment: u32) -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, format!("segment {segment} of the log is damaged"))
+}
+
+/// The number at a place in bytes that are known to be long enough.
+fn field<const WIDTH: usize>(bytes: &[u8], at: usize) -> [u8; WIDTH] {
+    *bytes[at..].first_chunk().expect("the length was checked")
+}
+
+/// Copies `parts` to the front of `out`, and takes what they fill off it.
+fn fill(out: &mut &mut [u8], parts: &[&[u8]]) {
+    for part in parts {
+        out.split_off_mut(..part.len()).expect("it was sized").copy_from_slice(part);
     }
 }

@@ -87,24 +87,31 @@ fn one_disposition_settles_a_range_and_reports_what_was_not_locked() {
 }
 
 #[test]
-fn transactions_and_dead_letter_sends_are_refused_by_name() {
-    let mut world = World::with_queue();
-    let mut peer = world.customer();
-    let coordinator = Item::Composite(Descriptor::Coordinator, &[]);
-    let attach = [
-        Item::Str("t"),
-        Item::Uint(5),
-        Item::Bool(false),
-        Item::Null,
-        Item::Null,
-        Item::Null,
-        coordinator,
-    ];
-    peer.client.frame(Descriptor::Attach, &attach);
-    peer.client.attach(6, "q/$deadletterqueue", None);
-    let heard = world.exchange(&mut peer);
-    assert_eq!(heard.conditions(), ["amqp:not-implemented", "amqp:not-allowed"]);
-    assert!(String::from_utf8_lossy(&heard.0).contains("does not support transactions"));
+fn a_session_is_named_in_the_form_that_asked_for_it_and_found_by_its_link() {
+    // The descriptor that the Go SDK puts on its filter.
+    let described = [&[0][..], &Item::Ulong(0x13_7000_000c).to_vec()].concat();
+    let mut world = World::new(&[QueueConfig { requires_session: true, ..QueueConfig::new("q") }]);
+    for (session, prefix) in [("a", &[][..]), ("b", &described)] {
+        world.put("q", &[properties("id", session), data(session.as_bytes())].concat());
+        let mut peer = world.sign_in();
+        let asked = [prefix, &Item::Null.to_vec()].concat();
+        let receiving = Receiving { session: Some(Item::Raw(&asked)), and_delete: false };
+        peer.client.attach(RECEIVER, "q", Some(receiving));
+        let heard = world.exchange(&mut peer);
+        let [.., source] =
+            heard.frames(Descriptor::Attach).next().unwrap().performative.fields::<6>();
+        let answered = source.fields::<8>()[7].get(crate::amqp::SESSION_FILTER).encoded();
+        assert_eq!(answered, [prefix, &Item::Str(session).to_vec()].concat());
+
+        peer.client.attach(REQUESTS, "q/$management", None);
+        peer.client.attach(REPLIES, "q/$management", Some(Receiving::default()));
+        peer.client.grant(REPLIES, 0, 1, false);
+        let request =
+            [("operation", "com.microsoft:peek-message"), ("associated-link-name", "link-1")];
+        let request = request.map(|(name, value)| (Item::Str(name), Item::Str(value)));
+        peer.client.request(REQUESTS, &request, Item::Map(&[]));
+        assert!(world.exchange(&mut peer).delivered().ends_with(session.as_bytes()));
+    }
 }
 
 #[test]

@@ -9,10 +9,11 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::*;
+use crate::SubscriptionConfig;
 use crate::amqp::{BATCH_FORMAT, frame};
 
 /// What is attached to each handle.
-const LINKS: [(&str, bool); 9] = [
+const LINKS: [(&str, bool); 10] = [
     ("plain", false),
     ("sessions", false),
     ("plain/$management", false),
@@ -22,7 +23,10 @@ const LINKS: [(&str, bool); 9] = [
     ("plain/$management", true),
     ("sessions/$management", true),
     ("plain/$deadletterqueue", true),
+    ("topic", false),
 ];
+const TOPIC: u32 = 9;
+const COORDINATOR: u32 = 10;
 const OPERATIONS: [&str; 10] = [
     "schedule-message",
     "cancel-scheduled-message",
@@ -57,7 +61,14 @@ fn round(seed: u64) {
         brief("plain"),
         QueueConfig { requires_session: true, ..brief("sessions") },
     ];
-    let mut world = World::new(&queues);
+    let copies = |to: &str| SubscriptionConfig {
+        forward_to: Some(to.into()),
+        forward_dead_letters_to: Some("topic".into()),
+        ..SubscriptionConfig::new(to, format!("{to}-copies"))
+    };
+    let subscriptions = vec![copies("plain"), copies("sessions")];
+    let mut world =
+        World::with(&queues, &[TopicConfig { subscriptions, ..TopicConfig::new("topic") }]);
     let mut peers: Vec<_> = (0..3).map(|_| join(&mut world, random)).collect();
     for _ in 0..100 {
         let peer = &mut peers[random.usize(..3)];
@@ -65,7 +76,10 @@ fn round(seed: u64) {
             *peer = join(&mut world, random);
         }
         for _ in 0..random.u32(1..6) {
-            make_move(&mut peer.client, world.now, random);
+            match random.u32(..5) {
+                0 => transact(peer, world.now, random),
+                _ => make_move(&mut peer.client, world.now, random),
+            }
         }
         if random.u32(..5) == 0 {
             damage(&mut peer.client.output, random);
@@ -76,10 +90,11 @@ fn round(seed: u64) {
         world.exchange(peer);
         match random.u32(..40) {
             0..8 => world.wait(random.i64(..3000).max(0)),
-            8 => world.turn(|namespace| {
-                namespace.handle_queue_deletion(&queues[random.usize(1..3)].id);
-                namespace.handle_configuration(&queues, &[root_key()]);
-            }),
+            8 => {
+                let id = ["plain", "sessions", "topic", "plain-copies"][random.usize(..4)];
+                world.turn(|namespace| namespace.handle_deletion(&[id.into()]));
+                world.configure();
+            }
             roll => world.room = if roll == 9 { 0 } else { PLENTY },
         }
     }
@@ -92,6 +107,7 @@ fn join(world: &mut World, random: &mut Rng) -> Peer {
     for handle in 0..LINKS.len() as u32 {
         attach(&mut peer.client, handle, random);
     }
+    peer.client.attach_coordinator(COORDINATOR);
     peer
 }
 
@@ -106,6 +122,20 @@ fn attach(client: &mut Client, handle: u32, random: &mut Rng) {
     client.grant(handle, 0, 5, false);
 }
 
+fn transact(Peer { id, client }: &mut Peer, now: Millis, random: &mut Rng) {
+    // This is how the namespace numbers a connection's transactions.
+    let id = ((id.0 as u128) << 64 | random.u128(1..4)).to_be_bytes();
+    let outcome = random.choice([Descriptor::Accepted, Descriptor::Rejected]).unwrap();
+    let state = [Item::Binary(&id), Item::Composite(outcome, &[])];
+    match random.u32(..8) {
+        0 => client.declare(COORDINATOR),
+        1 => client.discharge(COORDINATOR, &id, false),
+        2..4 => client.settle((0, 30), Item::Composite(Descriptor::TransactionalState, &state)),
+        4..6 => client.send_in(&id, random.choice([0, 1, TOPIC]).unwrap(), &message(now, random)),
+        _ => client.send(TOPIC, &message(now, random), false),
+    }
+}
+
 fn make_move(client: &mut Client, now: Millis, random: &mut Rng) {
     let handle = random.u32(..LINKS.len() as u32);
     match random.u32(..12) {
@@ -114,7 +144,7 @@ fn make_move(client: &mut Client, now: Millis, random: &mut Rng) {
             let batch = [data(&message(now, random)), data(&message(now, random))].concat();
             let fields =
                 [Item::Uint(handle % 2), Item::Uint(0), Item::Null, Item::Uint(BATCH_FORMAT)];
-            frame::write(&mut client.output, 0, Descriptor::Transfer, &fields, &batch);
+            frame::write(&mut client.output, 0, Descriptor::Transfer, &fields, &[&batch]);
         }
         4..6 => client.grant(handle, random.u32(..8), random.u32(..30), random.bool()),
         6..9 => {

@@ -110,7 +110,8 @@ fn replacing_a_secret_detaches_only_those_who_used_it() {
     let mut world = World::with_queue();
     let mut peer = world.customer();
     let mut configure = |key| {
-        world.turn(|namespace| namespace.handle_configuration(&[QueueConfig::new("q")], &[key]));
+        world.keys = vec![key];
+        world.configure();
         world.exchange(&mut peer).conditions().len()
     };
     assert_eq!(configure(AccessKey { secondary: "new".into(), ..root_key() }), 0);
@@ -128,14 +129,15 @@ fn messages_belong_to_the_id_and_go_only_when_it_is_deleted() {
     world.exchange(&mut peer);
     let messages_as = |world: &mut World, id: &str| {
         let queue = QueueConfig { id: id.into(), ..QueueConfig::new("q") };
-        world.turn(|namespace| namespace.handle_configuration(&[queue], &[root_key()]));
+        world.queues = vec![queue];
+        world.configure();
         world.measure(Metric::Messages)
     };
     assert_eq!(messages_as(&mut world, "another"), 0.0);
     assert_eq!(world.exchange(&mut peer).conditions(), ["amqp:not-found"; 2]);
     assert_eq!(messages_as(&mut world, "q"), 1.0);
     let _attached = world.customer();
-    world.turn(|namespace| namespace.handle_queue_deletion("q"));
+    world.turn(|namespace| namespace.handle_deletion(&["q".into()]));
     assert_eq!(messages_as(&mut world, "q"), 0.0);
     world.assert_serving();
 }
@@ -147,7 +149,7 @@ fn a_queue_is_idle_only_while_nobody_sends_or_waits() {
         World::new(&[QueueConfig { auto_delete_on_idle: idle, ..QueueConfig::new("q") }]);
     let idle_after = |world: &mut World, span| {
         world.wait(span);
-        world.namespace.report(0, 0.0, 0.0).idle_queues
+        world.report().idle
     };
     assert!(idle_after(&mut world, 99_000).is_empty());
     let mut peer = world.customer();

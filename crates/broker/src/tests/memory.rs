@@ -88,12 +88,47 @@ fn a_busy_receiver_loses_no_deleted_message_and_holds_up_no_other() {
     world.exchange(&mut busy);
     keen.client.grant(RECEIVER, 0, 1, false);
     assert!(world.exchange(&mut keen).delivered().ends_with(&body));
-    world.turn(|namespace| namespace.handle_memory(usize::MAX, 0, 0));
+    world.turn(|namespace| _ = namespace.entities.handle_memory(usize::MAX, 0, 0));
     world.wait(200_000);
 
     world.network.deaf.clear();
     world.wait(250);
     assert!(world.exchange(&mut busy).delivered().ends_with(&body));
+}
+
+#[test]
+fn what_was_deleted_for_a_receiver_and_never_written_to_it_goes_back() {
+    let endings: [fn(World, &Peer) -> World; 3] = [
+        |mut world, peer| {
+            world.turn(|namespace| namespace.handle_disconnection(peer.id));
+            world
+        },
+        |mut world, _| {
+            world.wait(300_000);
+            world
+        },
+        |world, _| {
+            world.namespace.close().unwrap();
+            World::open(world.directory, world.now, &world.queues, &[])
+        },
+    ];
+    for end in endings {
+        let mut world = with_large_messages();
+        for body in [&b"read"[..], b"buffered", &noise(5 << 20), b"not taken"] {
+            world.put("q", &data(body));
+        }
+        let mut peer = world.sign_in();
+        peer.client.attach(RECEIVER, "q", Some(Receiving { and_delete: true, session: None }));
+        peer.client.grant(RECEIVER, 0, 1, false);
+        world.exchange(&mut peer);
+        world.network.deaf.insert(peer.id);
+        peer.client.grant(RECEIVER, 1, 9, false);
+        world.exchange(&mut peer);
+        assert_eq!(world.bodies("q"), ["not taken"]);
+
+        let left = end(world, &peer).restart().bodies("q");
+        assert_eq!((left.len(), &left[0][..], &left[2][..]), (3, "buffered", "not taken"));
+    }
 }
 
 #[test]

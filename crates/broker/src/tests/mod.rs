@@ -2,10 +2,17 @@
 
 mod clients;
 mod codec;
+#[path = "../../tests/namespace/coordinator.rs"]
+mod coordinator;
 mod fuzz;
 mod keys;
 mod memory;
+mod migration;
+mod queue_model;
 mod queues;
+mod routing_model;
+mod topics;
+mod transactions;
 
 use std::collections::{HashMap, HashSet};
 use std::io;
@@ -16,9 +23,10 @@ use crate::amqp::frame::Frame;
 use crate::amqp::{Descriptor, Item, Message, Value};
 use crate::ids::ConnectionId;
 use crate::load::client::{Client, Receiving};
-use crate::namespace::{Namespace, Outlet};
+use crate::namespace::{Namespace, Outlet, Usage};
+use crate::store::Limits;
 use crate::time::Millis;
-use crate::{AccessKey, Metric, QueueConfig, Rights};
+use crate::{AccessKey, Metric, QueueConfig, Report, Rights, TopicConfig};
 
 const START: Millis = 1_800_000_000_000;
 const PLENTY: usize = 1 << 30;
@@ -41,6 +49,19 @@ fn root_key() -> AccessKey {
 /// A message with one data section.
 fn data(body: &[u8]) -> Vec<u8> {
     Item::Described(Descriptor::Data, &Item::Binary(body)).to_vec()
+}
+
+/// The properties section of a message with this id and session id.
+fn properties(id: &str, session: &str) -> Vec<u8> {
+    let mut fields = [Item::Null; 11];
+    (fields[0], fields[10]) = (Item::Str(id), Item::Str(session));
+    Item::Composite(Descriptor::Properties, &fields).to_vec()
+}
+
+/// The annotations section of a message that is scheduled.
+fn due_at(time: Millis) -> Vec<u8> {
+    let due = [(Item::Symbol("x-opt-scheduled-enqueue-time"), Item::Timestamp(time))];
+    Item::Described(Descriptor::MessageAnnotations, &Item::Map(&due)).to_vec()
 }
 
 fn status(reply: &[u8]) -> i32 {
@@ -74,7 +95,11 @@ struct World {
     /// The memory that the namespace is told it has in all, and to spare.
     capacity: usize,
     room: usize,
-    _directory: TempDir,
+    disk_room: u64,
+    queues: Vec<QueueConfig>,
+    topics: Vec<TopicConfig>,
+    keys: Vec<AccessKey>,
+    directory: TempDir,
 }
 
 struct Peer {
@@ -87,17 +112,62 @@ struct Heard(Vec<u8>);
 
 impl World {
     fn new(queues: &[QueueConfig]) -> Self {
-        let directory = TempDir::new().unwrap();
-        let mut namespace = Namespace::open(directory.path(), START).unwrap();
-        namespace.handle_configuration(queues, &[root_key()]);
-        Self {
-            namespace,
+        Self::with(queues, &[])
+    }
+
+    fn with(queues: &[QueueConfig], topics: &[TopicConfig]) -> Self {
+        Self::open(TempDir::new().unwrap(), START, queues, topics)
+    }
+
+    fn open(
+        directory: TempDir,
+        now: Millis,
+        queues: &[QueueConfig],
+        topics: &[TopicConfig],
+    ) -> Self {
+        // Small segments give compaction work to do.
+        let limits = Limits { segment_bytes: 256 << 10, slots: 1024 };
+        let mut world = Self {
+            namespace: Namespace::open(directory.path(), limits, now).unwrap(),
             network: Network::default(),
-            now: START,
+            now,
             capacity: PLENTY,
             room: PLENTY,
-            _directory: directory,
-        }
+            disk_room: PLENTY as u64,
+            queues: queues.to_vec(),
+            topics: topics.to_vec(),
+            keys: vec![root_key()],
+            directory,
+        };
+        world.configure();
+        world
+    }
+
+    /// Starts again after a crash.
+    fn restart(self) -> Self {
+        drop(self.namespace);
+        Self::open(self.directory, self.now, &self.queues, &self.topics)
+    }
+
+    fn configure(&mut self) {
+        let (queues, topics, keys) = (self.queues.clone(), self.topics.clone(), self.keys.clone());
+        self.turn(|namespace| namespace.handle_configuration(&queues, &topics, &keys).unwrap());
+    }
+
+    /// Sends a message on a connection of its own. Gives the condition of any refusal.
+    fn put(&mut self, address: &str, message: &[u8]) -> String {
+        let mut peer = self.sign_in();
+        peer.client.attach(SENDER, address, None);
+        peer.client.send(SENDER, message, false);
+        let conditions = self.exchange(&mut peer).conditions().concat();
+        self.turn(|namespace| namespace.handle_disconnection(peer.id));
+        conditions
+    }
+
+    /// The bodies of the messages at an address.
+    fn bodies(&mut self, address: &str) -> Vec<String> {
+        let messages = self.namespace.entities.inspect(address, 0, 100).unwrap();
+        messages.into_iter().map(|message| message.body).collect()
     }
 
     fn with_queue() -> Self {
@@ -123,9 +193,15 @@ impl World {
 
     /// A [customer](Self::customer) that can also [ask](Self::ask).
     fn manager(&mut self) -> Peer {
-        let mut peer = self.customer();
-        peer.client.attach(REQUESTS, "q/$management", None);
-        peer.client.attach(REPLIES, "q/$management", Some(Receiving::default()));
+        self.manager_of("q", None)
+    }
+
+    fn manager_of(&mut self, queue: &str, session: Option<Item>) -> Peer {
+        let (mut peer, node) = (self.sign_in(), format!("{queue}/$management"));
+        peer.client.attach(SENDER, queue, None);
+        peer.client.attach(RECEIVER, queue, Some(Receiving { session, and_delete: false }));
+        peer.client.attach(REQUESTS, &node, None);
+        peer.client.attach(REPLIES, &node, Some(Receiving::default()));
         peer.client.grant(REPLIES, 0, 100, false);
         self.exchange(&mut peer);
         peer
@@ -143,11 +219,12 @@ impl World {
     /// Runs turns until there is nothing to do. The first one begins with `event`.
     fn turn(&mut self, event: impl FnOnce(&mut Namespace)) {
         self.namespace.begin_turn(self.now, false);
-        self.namespace.handle_memory(0, self.capacity, self.room);
+        self.namespace.entities.handle_memory(0, self.capacity, self.room);
+        self.namespace.entities.allowance.disk_room = self.disk_room;
         event(&mut self.namespace);
         loop {
             self.namespace.deliver(|_| true);
-            self.namespace.end_turn(&mut self.network).unwrap();
+            self.namespace.end_turn(false, &mut self.network).unwrap();
             if !self.namespace.has_work() {
                 break;
             }
@@ -175,9 +252,13 @@ impl World {
         self.network.closed.contains(&peer.id)
     }
 
+    fn report(&mut self) -> Report {
+        self.namespace.report(0, Usage::default())
+    }
+
     /// Takes a report, and gives the namespace's value of a metric.
     fn measure(&mut self, metric: Metric) -> f64 {
-        let report = self.namespace.report(0, 0.0, 0.0);
+        let report = self.report();
         report.samples.iter().find(|sample| sample.metric == metric).unwrap().value
     }
 

@@ -4,13 +4,6 @@ use std::time::Duration;
 
 use super::*;
 
-/// The properties section of a message with this id and session id.
-fn properties(id: &str, session: &str) -> Vec<u8> {
-    let mut fields = [Item::Null; 11];
-    (fields[0], fields[10]) = (Item::Str(id), Item::Str(session));
-    Item::Composite(Descriptor::Properties, &fields).to_vec()
-}
-
 #[test]
 fn a_message_that_crashes_its_receivers_is_dead_lettered() {
     for requires_session in [false, true] {
@@ -44,9 +37,7 @@ fn the_numbers_that_scheduling_gave_can_be_cancelled_despite_a_duplicate() {
     let duplicate_window = Some(Duration::from_secs(60));
     let mut world = World::new(&[QueueConfig { duplicate_window, ..QueueConfig::new("q") }]);
     let mut peer = world.manager();
-    let due = [(Item::Symbol("x-opt-scheduled-enqueue-time"), Item::Timestamp(START + 1000))];
-    let due = Item::Described(Descriptor::MessageAnnotations, &Item::Map(&due)).to_vec();
-    let message = [due, properties("same", "")].concat();
+    let message = [due_at(START + 1000), properties("same", "")].concat();
     let entry = Item::Map(&[(Item::Str("message"), Item::Binary(&message))]);
     let reply = world.ask(&mut peer, "schedule-message", &[("messages", Item::List(&[entry; 2]))]);
     assert_eq!(world.measure(Metric::ScheduledMessages), 1.0);
@@ -67,4 +58,44 @@ fn one_property_is_32_kb_at_most() {
     }
     assert_eq!(world.exchange(&mut peer).conditions(), ["amqp:resource-limit-exceeded"]);
     assert_eq!(world.measure(Metric::Messages), 1.0);
+}
+
+#[test]
+fn sends_stop_at_the_disks_reserve_and_receiving_goes_on() {
+    let mut world = World::with_queue();
+    world.disk_room = 1500;
+    let mut peer = world.customer();
+    for _ in 0..2 {
+        peer.client.send(SENDER, &data(&[0; 1000]), false);
+    }
+    assert_eq!(world.exchange(&mut peer).conditions(), ["amqp:resource-limit-exceeded"]);
+    world.disk_room = 0;
+    peer.client.grant(RECEIVER, 0, 1, false);
+    world.exchange(&mut peer);
+    peer.client.settle((0, 0), Item::Composite(Descriptor::Accepted, &[]));
+    assert_eq!(world.exchange(&mut peer).conditions(), [""; 0]);
+    assert_eq!(world.measure(Metric::Messages), 0.0);
+}
+
+#[test]
+fn without_its_indexes_a_queue_delivers_again_and_says_so() {
+    let mut world = World::with_queue();
+    let mut peer = world.customer();
+    for body in [b"1", b"2"] {
+        peer.client.send(SENDER, &data(body), true);
+    }
+    peer.client.grant(RECEIVER, 0, 2, false);
+    world.exchange(&mut peer);
+    let changes = [(Item::Str("rewritten"), Item::Bool(true))];
+    let abandon = [Item::Null, Item::Null, Item::Map(&changes)];
+    peer.client.settle((0, 0), Item::Composite(Descriptor::Accepted, &[]));
+    peer.client.settle((1, 1), Item::Composite(Descriptor::Modified, &abandon));
+    world.exchange(&mut peer);
+    world.wait(250);
+
+    std::fs::remove_file(world.directory.path().join("0000000000.index")).unwrap();
+    let mut world = world.restart();
+    assert_eq!(world.bodies("q"), ["1", "2"]);
+    let said = world.report().damage[0].to_string();
+    assert!(said.contains("No message was lost. 'q' has 3 messages back"), "{said}");
 }

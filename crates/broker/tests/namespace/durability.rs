@@ -84,7 +84,7 @@ impl Ledger {
                     }
                 }
                 Ok(Event::Settled(id)) => self.gone.extend(completing.remove(&id)),
-                Ok(Event::Drained) => unreachable!("no drain was asked for"),
+                Ok(event) => unreachable!("{event:?} was not asked for"),
                 Err(_) => return,
             }
         }
@@ -131,9 +131,10 @@ async fn every_send_is_synced_before_it_is_acknowledged() {
     let log = tempfile::NamedTempFile::new().unwrap();
     let options = [
         "-s",
-        "300",
+        "5000",
+        "-y",
         "-e",
-        "trace=write,fdatasync,sendto",
+        "trace=pwrite64,fdatasync,sendto",
         "-o",
         log.path().to_str().unwrap(),
         PROGRAM,
@@ -150,8 +151,8 @@ async fn every_send_is_synced_before_it_is_acknowledged() {
 
     let calls: String = (std::fs::read_to_string(log).unwrap().lines())
         .filter_map(|line| match line.split_once('(')? {
-            ("write", arguments) => arguments.contains("needle").then_some('W'),
-            ("fdatasync", outcome) => outcome.ends_with("= 0").then_some('S'),
+            ("pwrite64", arguments) => arguments.contains("needle").then_some('W'),
+            ("fdatasync", outcome) => outcome.ends_with(".records>) = 0").then_some('S'),
             (name, _) => (name == "sendto").then_some('A'),
         })
         .skip_while(|&call| call != 'W')
@@ -159,42 +160,41 @@ async fn every_send_is_synced_before_it_is_acknowledged() {
     assert_eq!(calls, "WSA".repeat(SENDS));
 }
 
-/// A limit on the size of files stands in for a full disk, which would take root to arrange. Both
-/// fail the one call that reserves space.
+/// The namespace has a small file system to itself, which a file of ballast then fills to the brim.
 #[cfg(target_os = "linux")]
 #[tokio::test]
-async fn a_full_disk_refuses_sends_and_recovers() {
-    use rlimit::{INFINITY, Resource, prlimit};
-
-    // Passing the limit would otherwise end the process with a signal.
-    let arguments = ["-c", r#"trap '' XFSZ; exec "$0""#, PROGRAM].map(Into::into).into();
-    let launcher = Launcher { program: "sh".into(), arguments };
-    let namespace =
-        Namespace::start_with(launcher, |config| config.queues = vec![QueueConfig::new("q")]).await;
-    let process = namespace.host.process_id().unwrap();
-    let limit_files =
-        |bytes| prlimit(process as i32, Resource::FSIZE, Some((bytes, INFINITY)), None).unwrap();
-    let mut peer = Peer::connect(namespace.host.port(), "q").await.unwrap();
-    let large = vec![1; 1_000_000];
-    for _ in 0..4 {
-        peer.send_now(&large).await.unwrap();
-    }
-
-    limit_files(1 << 20);
-    let refusal = peer.send_now(&large).await.unwrap_err();
-    assert!(refusal.contains("disk is full"), "{refusal}");
-    assert_eq!(peer.empty_queue().await.len(), 4);
-    let files = || std::fs::read_dir(&namespace.config.directory).unwrap().count();
-    tokio::time::timeout(crate::support::PATIENCE, async {
-        while files() > 1 {
-            sleep(Duration::from_millis(20)).await;
-        }
+#[ignore = "second tier: needs unshare, and the right to mount"]
+async fn a_disk_keeps_its_reserve_and_a_full_one_is_worked_off() {
+    let mount = tempfile::TempDir::new().unwrap();
+    let script = r#"mount -t tmpfs -o size=100m tmpfs "$1" && exec "$0""#;
+    let arguments = ["-rm", "sh", "-c", script, PROGRAM, mount.path().to_str().unwrap()];
+    let launcher =
+        Launcher { program: "unshare".into(), arguments: arguments.map(Into::into).into() };
+    let namespace = Namespace::start_with(launcher, |config| {
+        (config.directory, config.queues) =
+            (mount.path().join("store"), vec![QueueConfig::new("q")]);
     })
-    .await
-    .expect("the space of completed messages comes back");
+    .await;
+    let process = namespace.host.process_id().unwrap();
+    let disk = format!("/proc/{process}/root{}", mount.path().display());
+    let mut peer = Peer::connect(namespace.host.port(), "q").await.unwrap();
+    let (large, mut sent) = (vec![1; 1_000_000], 0);
+    let refusal = loop {
+        match peer.send_now(&large).await {
+            Ok(()) => sent += 1,
+            Err(refusal) => break refusal,
+        }
+    };
+    assert!(refusal.contains("but for a reserve") && sent > 50, "{refusal}");
+    assert!(fs4::available_space(&disk).unwrap() >= 5 << 20);
 
-    limit_files(INFINITY);
-    peer.send_now(b"again").await.unwrap();
-    assert_eq!(peer.empty_queue().await, [(b"again".to_vec(), 0)]);
+    std::fs::write(format!("{disk}/ballast"), vec![1; 20 << 20]).unwrap_err();
+    assert_eq!(peer.empty_queue().await.len(), sent);
+    let again = async {
+        while peer.send_now(&large).await.is_err() {
+            sleep(Duration::from_millis(50)).await;
+        }
+    };
+    tokio::time::timeout(crate::support::PATIENCE, again).await.expect("the space comes back");
     assert_eq!(namespace.host.process_id(), Some(process));
 }

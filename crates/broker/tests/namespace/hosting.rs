@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use autobus_broker::{Config, Host, Metric, QueueConfig, Tls, load};
+use autobus_broker::{Config, Host, HostError, Metric, QueueConfig, Tls, load};
 use tokio::net::TcpStream;
 
 use crate::peer::Peer;
@@ -150,17 +150,30 @@ async fn deleting_a_queue_that_has_nothing_stored_writes_nothing() {
     let namespace = Namespace::start(vec![QueueConfig::new("q")]).await;
     let mut peer = Peer::connect(namespace.host.port(), "q").await.unwrap();
     peer.send_now(b"kept").await.unwrap();
-    let files = || {
-        let entries = std::fs::read_dir(&namespace.config.directory).unwrap();
-        let changed = |entry: std::fs::DirEntry| entry.metadata().unwrap().modified().unwrap();
-        entries.map(|entry| changed(entry.unwrap())).collect::<Vec<_>>()
-    };
-    let before = files();
-    for number in 0..20 {
-        namespace.host.delete_queue(&format!("gone-{number}")).await.unwrap();
-    }
-    assert_eq!(files(), before);
+    let log = || std::fs::read(namespace.config.directory.join("0000000000.records")).unwrap();
+    let before = log();
+    namespace.host.delete((0..20).map(|number| format!("gone-{number}")).collect()).await.unwrap();
+    assert!(log() == before);
     assert_eq!(peer.empty_queue().await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_folder_that_is_gone_takes_no_sends_and_is_made_again_only_when_told() {
+    let namespace = Namespace::start(vec![QueueConfig::new("q")]).await;
+    let mut peer = Peer::connect(namespace.host.port(), "q").await.unwrap();
+    peer.send_now(b"first").await.unwrap();
+    let folder = &namespace.config.directory;
+    std::fs::rename(folder, folder.with_extension("elsewhere")).unwrap();
+    peer.send(b"second");
+    assert!(peer.next().await.is_err(), "it was acknowledged");
+
+    // An empty one is what a volume that is not mounted leaves.
+    std::fs::create_dir(folder).unwrap();
+    let used = Config { has_stored: true, ..namespace.config.clone() };
+    let outcome = namespace.host.configure(used).await;
+    assert!(matches!(outcome, Err(HostError::StoreMissing(_))), "{outcome:?}");
+    namespace.host.configure(namespace.config.clone()).await.unwrap();
+    Peer::connect(namespace.host.port(), "q").await.unwrap().send_now(b"anew").await.unwrap();
 }
 
 #[tokio::test]
@@ -200,7 +213,7 @@ async fn it_speaks_tls() {
     let stream = TcpStream::connect(("127.0.0.1", namespace.host.port())).await.unwrap();
     let secured = tokio_rustls::TlsConnector::from(Arc::new(client))
         .connect("localhost".try_into().unwrap(), stream);
-    let mut peer = Peer::over(secured.await.unwrap(), "q");
+    let mut peer = Peer::over(secured.await.unwrap(), "q", "q");
     let body = vec![3; 900_000];
     peer.send_now(&body).await.unwrap();
     assert!(peer.empty_queue().await == [(body, 0)]);

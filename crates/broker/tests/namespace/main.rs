@@ -13,8 +13,10 @@ mod client;
 #[path = "../../src/time.rs"]
 mod time;
 
+mod atomicity;
 #[cfg(target_os = "linux")]
 mod budget;
+mod coordinator;
 mod durability;
 mod hosting;
 #[cfg(target_os = "linux")]
@@ -22,3 +24,5 @@ mod outside;
 mod peer;
 mod sdks;
 mod support;
+
+use client::Client;

@@ -7,17 +7,20 @@ use tokio::time::sleep;
 
 use crate::support::Namespace;
 
+/// A namespace's user and system time so far, with that of threads that have ended.
+pub(crate) fn cpu_seconds(namespace: &Namespace) -> f64 {
+    let process = namespace.host.process_id().unwrap();
+    let stat = fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
+    let hundredths = stat.split(' ').skip(13).take(2).map(|field| field.parse::<f64>().unwrap());
+    hundredths.sum::<f64>() / 100.0
+}
+
 /// The share of its allowance that a namespace uses over the next seconds, as the kernel counts.
 pub(crate) async fn cpu_percent(namespace: &Namespace, seconds: u64) -> f64 {
-    let process = namespace.host.process_id().unwrap();
-    // User and system time in hundredths of a second, with those of threads that have ended.
-    let hundredths = || -> f64 {
-        let stat = fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
-        stat.split(' ').skip(13).take(2).map(|field| field.parse::<f64>().unwrap()).sum()
-    };
-    let (before, started) = (hundredths(), Instant::now());
+    let (before, started) = (cpu_seconds(namespace), Instant::now());
     sleep(Duration::from_secs(seconds)).await;
-    (hundredths() - before) / started.elapsed().as_secs_f64() / namespace.config.budget.cores
+    let cores = (cpu_seconds(namespace) - before) / started.elapsed().as_secs_f64();
+    100.0 * cores / namespace.config.budget.cores
 }
 
 /// A line of the process's status: `VmRSS` is its memory now, and `VmHWM` the most that it had.

@@ -12,6 +12,7 @@ use crate::support::{PATIENCE, SECRET};
 
 const SENDER: u32 = 0;
 const RECEIVER: u32 = 1;
+const COORDINATOR: u32 = 2;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Event {
@@ -25,6 +26,8 @@ pub(crate) enum Event {
     /// The settlement of this delivery has been confirmed.
     Settled(u32),
     Drained,
+    /// A transaction has begun, with this id.
+    Declared(Vec<u8>),
 }
 
 pub(crate) struct Peer<Stream = TcpStream> {
@@ -38,17 +41,21 @@ pub(crate) struct Peer<Stream = TcpStream> {
 
 impl Peer {
     pub(crate) async fn connect(port: u16, queue: &str) -> io::Result<Self> {
+        Self::connect_between(port, queue, queue).await
+    }
+
+    pub(crate) async fn connect_between(port: u16, to: &str, from: &str) -> io::Result<Self> {
         let stream = TcpStream::connect(("127.0.0.1", port)).await?;
         stream.set_nodelay(true)?;
-        Ok(Self::over(stream, queue))
+        Ok(Self::over(stream, to, from))
     }
 }
 
 impl<Stream: AsyncRead + AsyncWrite + Unpin> Peer<Stream> {
-    pub(crate) fn over(stream: Stream, queue: &str) -> Self {
+    pub(crate) fn over(stream: Stream, to: &str, from: &str) -> Self {
         let mut client = Client::open(Some(("root", SECRET)));
-        client.attach(SENDER, queue, None);
-        client.attach(RECEIVER, queue, Some(Receiving::default()));
+        client.attach(SENDER, to, None);
+        client.attach(RECEIVER, from, Some(Receiving::default()));
         Self {
             stream,
             client,
@@ -73,6 +80,29 @@ impl<Stream: AsyncRead + AsyncWrite + Unpin> Peer<Stream> {
 
     pub(crate) fn settle(&mut self, id: u32, outcome: Descriptor, fields: &[Item]) {
         self.client.settle((id, id), Item::Composite(outcome, fields));
+    }
+
+    pub(crate) fn attach_coordinator(&mut self) {
+        self.client.attach_coordinator(COORDINATOR);
+    }
+
+    /// Completes a delivery and sends a message, in one transaction.
+    pub(crate) async fn relay(&mut self, delivery: u32, body: &[u8]) -> io::Result<()> {
+        self.client.declare(COORDINATOR);
+        let Event::Declared(id) = self.next().await? else { panic!("it was not declared") };
+        self.client.send_in(
+            &id,
+            SENDER,
+            &Item::Described(Descriptor::Data, &Item::Binary(body)).to_vec(),
+        );
+        let state = [Item::Binary(&id), Item::Composite(Descriptor::Accepted, &[])];
+        self.settle(delivery, Descriptor::TransactionalState, &state);
+        self.client.discharge(COORDINATOR, &id, false);
+        for _ in 0..3 {
+            let event = self.next().await?;
+            assert!(matches!(event, Event::Sent(_, Ok(())) | Event::Settled(_)), "{event:?}");
+        }
+        Ok(())
     }
 
     /// Sends one message, and waits for its outcome.
@@ -138,6 +168,11 @@ impl<Stream: AsyncRead + AsyncWrite + Unpin> Peer<Stream> {
                             &std::mem::take(&mut self.partial),
                         ));
                     }
+                }
+                Some(Descriptor::Disposition)
+                    if fifth.descriptor() == Some(Descriptor::Declared) =>
+                {
+                    self.events.push_back(Event::Declared(fifth.fields::<1>()[0].body().to_vec()));
                 }
                 Some(Descriptor::Disposition) => {
                     let [error] = fifth.fields();

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use autobus_broker::{AccessKey, QueueConfig};
+use autobus_broker::{
+    AccessKey, CorrelationFilter, Filter, QueueConfig, RuleConfig, SubscriptionConfig, TopicConfig,
+};
 use tokio::process::Command;
 
 use crate::support::{Namespace, key, launcher};
@@ -13,6 +15,13 @@ use crate::support::{Namespace, key, launcher};
 async fn python() {
     let mut command = Command::new(tools().join("servicebus-python/bin/python"));
     run(command.arg("-B").arg("test_queues.py")).await;
+}
+
+#[tokio::test]
+#[ignore = "second tier: needs the Python SDK, from .ci/install/service-bus-sdks.sh"]
+async fn python_topics() {
+    let mut command = Command::new(tools().join("servicebus-python/bin/python"));
+    run(command.arg("-B").arg("test_topics.py")).await;
 }
 
 #[tokio::test]
@@ -49,6 +58,7 @@ fn queues() -> Vec<QueueConfig> {
         "crash",
         "signed",
         "drop-expired",
+        "archive",
     ];
     let special = [
         QueueConfig { lock_duration: seconds(3), ..queue("locks") },
@@ -69,9 +79,28 @@ fn queues() -> Vec<QueueConfig> {
     plain.map(queue).into_iter().chain(special).collect()
 }
 
+fn topic() -> TopicConfig {
+    let all = |name| SubscriptionConfig::new(name, format!("news/{name}"));
+    let red = CorrelationFilter { label: Some("red".into()), ..Default::default() };
+    let red = RuleConfig { filter: Filter::Correlation(red.into()), ..RuleConfig::default() };
+    let halve = RuleConfig {
+        name: "halve".into(),
+        filter: Filter::Sql("price > 100".into()),
+        action: Some("SET price = price / 2".into()),
+    };
+    let subscriptions = vec![
+        all("all"),
+        SubscriptionConfig { rules: vec![red], ..all("red") },
+        SubscriptionConfig { rules: vec![halve], ..all("dear") },
+        SubscriptionConfig { requires_session: true, ..all("sessions") },
+        SubscriptionConfig { forward_to: Some("archive".into()), ..all("forwarded") },
+    ];
+    TopicConfig { subscriptions, ..TopicConfig::new("news") }
+}
+
 async fn run(command: &mut Command) {
     let namespace = Namespace::start_with(launcher(), |config| {
-        config.queues = queues();
+        (config.queues, config.topics) = (queues(), vec![topic()]);
         config.keys.extend([
             key("sender", true, false),
             key("listener", false, true),

@@ -30,10 +30,12 @@ pub(crate) fn key(name: &str, send: bool, listen: bool) -> AccessKey {
 pub(crate) fn config(directory: &TempDir, queues: Vec<QueueConfig>) -> Config {
     Config {
         directory: directory.path().join("store"),
+        has_stored: false,
         listen: ([127, 0, 0, 1], 0).into(),
         tls: None,
         budget: units(16),
         queues,
+        topics: Vec::new(),
         keys: vec![key("root", true, true)],
     }
 }

@@ -209,6 +209,18 @@ describe("a local namespace", { concurrency: 4 }, () => {
     const client = connect(context);
     await assert.rejects(send(client, "absent", message), { code: "MessagingEntityNotFound" });
     await assert.rejects(send(client, "disabled", message), { code: "MessagingEntityDisabled" });
-    await assert.rejects(client.createReceiver("news", "all").receiveMessages(1), /topics/);
+  });
+
+  it("receives from a subscription, and lists its rules", async (context) => {
+    const client = connect(context);
+    await send(client, "news", { body: "cheap" }, { body: "dear", applicationProperties: { price: 500 } });
+    assert.deepEqual(bodies(await take(client.createReceiver("news", "all"), 2)), ["cheap", "dear"]);
+    const [halved] = await take(client.createReceiver("news", "dear"));
+    assert.deepEqual(halved.applicationProperties, { price: 250, RuleName: "halve" });
+    const rules = async (name) => (await client.createRuleManager("news", name).listRules().next()).value;
+    const [halve, red] = [await rules("dear"), await rules("red")];
+    assert.deepEqual([halve.name, halve.filter.sqlExpression], ["halve", "price > 100"]);
+    assert.equal(halve.action.sqlExpression, "SET price = price / 2");
+    assert.equal(red.filter.subject, "red");
   });
 });

@@ -353,19 +353,13 @@ class Refusals(Case):
                 exceptions.ServiceBusError, self.send, "signed", "x", client=client
             )
 
-    def test_what_is_missing_disabled_or_unsupported(self):
+    def test_what_is_missing_or_disabled(self):
         self.assertRaises(
             exceptions.MessagingEntityNotFoundError, self.send, "absent", "x"
         )
         self.assertRaises(
             exceptions.MessagingEntityDisabledError, self.send, "disabled", "x"
         )
-        with self.assertRaisesRegex(exceptions.ServiceBusError, "topics"):
-            self.client.get_subscription_receiver("news", "all").receive_messages(
-                max_wait_time=1
-            )
-        with self.assertRaisesRegex(exceptions.ServiceBusError, "forwarding"):
-            self.receiver("peek", sub_queue=ServiceBusSubQueue.TRANSFER_DEAD_LETTER)
 
 
 def main():

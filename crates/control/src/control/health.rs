@@ -26,7 +26,7 @@ type Gauges = Family<Labels, Gauge<f64, AtomicU64>>;
 /// Reads one figure of a namespace, if it is known.
 type Read = fn(&TargetSpec, &State) -> Option<f64>;
 
-const NAMESPACE_GAUGES: [(&str, &str, Read); 7] = [
+const NAMESPACE_GAUGES: [(&str, &str, Read); 8] = [
     ("units", "Messaging units in force", |_, state| Some(state.sizes.now()?.0.into())),
     ("maximum_units", "The most units that the running profile allows", |_, state| {
         Some(state.latest.as_ref()?.decision.capacity?.maximum.0.into())
@@ -40,6 +40,9 @@ const NAMESPACE_GAUGES: [(&str, &str, Read); 7] = [
     }),
     ("metrics_missing", "Whether a rule has no data", |_, state| {
         Some(state.metrics_missing.into())
+    }),
+    ("lost_messages", "Messages that a local namespace has ever lost to damage", |spec, state| {
+        spec.target.is_local().then_some(state.losses.messages as f64)
     }),
     ("last_decision_timestamp_seconds", "When its size was last decided", |_, state| {
         Some(state.latest.as_ref()?.decision.time.as_second() as f64)

@@ -2,6 +2,7 @@
 
 mod attachment;
 mod deployments;
+mod entities;
 mod handle;
 mod health;
 mod keys;

@@ -132,6 +132,9 @@ impl Control {
             return Err(Error::invalid("BadRequest", message));
         }
         let is_scale_in = state.sizes.now().is_some_and(|now| units < now);
+        if is_scale_in && spec.target.is_local() {
+            registry::check_scale_in(&mut self.edit().await?, id, units).await?;
+        }
         if is_scale_in && !spec.target.is_local() && spec.authority().may_write() {
             let entities = self.fleet.services().azure()?.entities(id).await?;
             if units < floor_for(entities) {

@@ -8,11 +8,13 @@ use autobus_engine::{Point, Reading, Setting, words};
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 
+use super::losses;
 use super::worker::{Ending, Worker};
 use crate::error::Result;
 use crate::metrics::{METRIC_THRESHOLD, OBSERVED_METRIC_VALUE};
 use crate::namespace::LocalNamespace;
-use crate::registry::{self, Kind};
+use crate::registry;
+use crate::store::Filter;
 
 /// A crash loses this much of the metrics. Each save rewrites two rows for every series.
 const FLUSH_EVERY: Duration = Duration::from_secs(15);
@@ -23,7 +25,7 @@ const SILENCE: Duration = Duration::from_secs(3);
 /// No grain is longer, as far as the time of the next evaluation goes.
 const MINUTE_SECS: i64 = 60;
 const RESTARTED: &str = "The namespace's process ended unexpectedly and was restarted. Clients \
-                         had to connect again; no stored message was lost.";
+                         had to connect again.";
 
 pub(super) async fn run(worker: &mut Worker) -> Ending {
     let (services, target) = (&worker.services, worker.spec().target.clone());
@@ -49,7 +51,11 @@ async fn evaluate_each_grain(
     let mut due: Option<Timestamp> = None;
     let mut may_evaluate = !worker.spec().setting.enabled;
     loop {
-        namespace.follow(&worker.spec().target).await;
+        let target = &worker.spec().target;
+        let losses = &worker.reconciler.state().losses;
+        namespace.follow(target, losses.may_start_empty(target.orders.loss_accepted)).await;
+        worker.show_inspector(namespace.inspector());
+        losses::record_folder(worker, namespace).await;
         let now = Timestamp::now();
         let clock_went_back =
             due.is_some_and(|due| due.as_second() - now.as_second() > MINUTE_SECS);
@@ -83,8 +89,9 @@ async fn evaluate_each_grain(
                     worker.note(RESTARTED);
                     worker.save().await;
                 }
-                if let Err(error) = delete_queues(worker, &report.idle_queues).await {
-                    tracing::warn!(%error, "cannot delete an idle queue");
+                losses::record_damage(worker, namespace, &report.damage).await;
+                if let Err(error) = delete_idle(worker, &report.idle).await {
+                    tracing::warn!(%error, "cannot delete an idle entity");
                 }
             }
             () = sleep(SILENCE) => may_evaluate = true,
@@ -118,15 +125,20 @@ async fn record_evidence(worker: &Worker) {
 }
 
 /// Carries out `autoDeleteOnIdle`. The edit comes back to this task as a new spec.
-async fn delete_queues(worker: &Worker, names: &[String]) -> Result<()> {
+async fn delete_idle(worker: &Worker, ids: &[String]) -> Result<()> {
+    if ids.is_empty() {
+        return Ok(());
+    }
     let (services, namespace) = (&worker.services, &worker.spec().target.id);
-    for name in names {
-        let mut edit = services.store.edit(None).await?;
-        if registry::delete(&services.subscription, &mut edit, &Kind::Queue.id(namespace, name))
-            .await?
-        {
-            edit.commit().await?;
-        }
+    let mut edit = services.store.edit(None).await?;
+    // They are known by their ids, since another entity may have taken the name by now.
+    let mut idle = edit.resources(Filter { within: Some(namespace), ..Filter::default() }).await?;
+    idle.retain(|stored| ids.iter().any(|id| stored.private["id"] == id.as_str()));
+    for stored in &idle {
+        registry::delete(&services.subscription, &mut edit, &stored.id).await?;
+    }
+    if !idle.is_empty() {
+        edit.commit().await?;
     }
     Ok(())
 }

@@ -7,6 +7,7 @@
 mod azure;
 mod ledger;
 mod local;
+mod losses;
 mod roster;
 mod services;
 mod task;

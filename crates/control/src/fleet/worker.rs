@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use autobus_broker::Inspector;
 use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
@@ -24,6 +25,8 @@ pub(crate) struct Snapshot {
     pub(crate) evaluated: Instant,
     /// When a local namespace's process last reported, or else when the task was started.
     pub(crate) heard: Instant,
+    /// Looks into a local namespace, once that has started.
+    pub(crate) inspector: Option<Inspector>,
 }
 
 /// Why a target's task ends.
@@ -54,7 +57,7 @@ impl Worker {
         // No revision counts as evaluated before this task has run: a local namespace must start.
         let shown = State { revision: 0, ..state.clone() };
         let (snapshots, received) =
-            watch::channel(Snapshot { state: shown, evaluated: now, heard: now });
+            watch::channel(Snapshot { state: shown, evaluated: now, heard: now, inspector: None });
         (
             Self { reconciler: Reconciler::new(spec, state), recorder, services, specs, snapshots },
             received,
@@ -106,6 +109,19 @@ impl Worker {
             .send_modify(|snapshot| (snapshot.state.load, snapshot.heard) = (load, Instant::now()));
     }
 
+    pub(super) fn show_inspector(&self, inspector: Option<Inspector>) {
+        self.snapshots.send_if_modified(|snapshot| {
+            snapshot.inspector = inspector;
+            false
+        });
+    }
+
+    /// Shows a change to the state's losses at once.
+    pub(super) fn show_losses(&self) {
+        let losses = &self.reconciler.state().losses;
+        self.snapshots.send_modify(|snapshot| snapshot.state.losses.clone_from(losses));
+    }
+
     pub(super) fn note(&mut self, text: impl Into<String>) {
         self.reconciler.journal_mut().note(Happening::Noted(text.into()), Timestamp::now());
     }
@@ -119,10 +135,11 @@ impl Worker {
         flushed.is_ok()
     }
 
-    pub(super) async fn save(&mut self) {
+    /// Saves the state and history, and answers whether that worked.
+    pub(super) async fn save(&mut self) -> bool {
         let spec = Arc::clone(self.spec());
         let mut ledger = StoreLedger { services: &self.services, target: &spec.target };
-        reconciler::save(&mut self.reconciler, &mut ledger).await;
+        reconciler::save(&mut self.reconciler, &mut ledger).await
     }
 
     /// Begins again from what is stored, as after a restart, and says why.

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::authority::Pin;
 use super::event::Happening;
+use super::loss::Losses;
 use super::meter::Meter;
 use super::resize::Resize;
 
@@ -45,6 +46,8 @@ pub(crate) struct State {
     pub(crate) attendance: Attendance,
     /// What ended the target's task, until an evaluation has run through again.
     pub(crate) crash: Option<String>,
+    #[serde(skip_serializing_if = "Losses::is_empty")]
+    pub(crate) losses: Losses,
 
     pub(crate) meter: Meter,
     /// The bill as it would stand had a forecast that only watches been followed.

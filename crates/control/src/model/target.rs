@@ -2,6 +2,7 @@
 
 use autobus_arm::ResourceId;
 use autobus_engine::Policy;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::authority::Authority;
@@ -72,9 +73,12 @@ pub(crate) struct Orders {
     pub(crate) policy: Option<Policy>,
     /// Absent for a local namespace, and for one on Azure whose setting was only deployed.
     pub(crate) attached: Option<Attached>,
-    /// The ids of the queues last deleted, oldest first, whose messages a crash may have left.
+    /// The ids of deleted entities whose messages may still be stored.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) deleted_queues: Vec<String>,
+    /// When the newest loss of messages that a person has accepted was found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) loss_accepted: Option<Timestamp>,
 }
 
 /// How a namespace on Azure was attached.
@@ -90,17 +94,17 @@ pub(crate) struct Attached {
 impl Orders {
     pub(crate) fn new(is_local: bool) -> Self {
         let authority = Authority::new(is_local);
-        Self { authority, policy: None, attached: None, deleted_queues: Vec::new() }
+        Self {
+            authority,
+            policy: None,
+            attached: None,
+            deleted_queues: Vec::new(),
+            loss_accepted: None,
+        }
     }
 
     /// The setting on Azure that ours stands in for.
     pub(crate) fn origin(&self) -> Option<&ResourceId> {
         self.attached.as_ref()?.origin.as_ref()
-    }
-
-    pub(crate) fn note_deleted_queue(&mut self, id: String) {
-        const KEPT: usize = 100;
-        self.deleted_queues.push(id);
-        self.deleted_queues.drain(..self.deleted_queues.len().saturating_sub(KEPT));
     }
 }

@@ -21,6 +21,8 @@ pub enum TroubleKind {
     Unreadable,
     /// A task of the controller ended or hung, and is being started again.
     Crashed,
+    /// A local namespace has lost messages, or the folder that holds them.
+    Damaged,
     /// A local namespace's process is frozen, or has not started.
     Down,
     /// The namespace has not been evaluated for too long.
@@ -52,6 +54,7 @@ impl TroubleKind {
             Self::NoLeader => "noLeader",
             Self::Unreadable => "unreadable",
             Self::Crashed => "crashed",
+            Self::Damaged => "damaged",
             Self::Down => "down",
             Self::Stale => "stale",
             Self::Failing => "failing",
@@ -69,6 +72,7 @@ impl TroubleKind {
             Self::NoLeader => "No Leader",
             Self::Unreadable => "Unreadable",
             Self::Crashed => "Crashed",
+            Self::Damaged => "Messages Damaged",
             Self::Down => "Down",
             Self::Stale => "Stale",
             Self::Failing => "Failing",

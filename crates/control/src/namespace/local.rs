@@ -1,11 +1,12 @@
 //! A local namespace as a target: a child process, its configuration and its reports.
 
-use std::path::PathBuf;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use autobus_azure::{Activity, Failure, FailureKind, Observation, Receipt, floor_for};
-use autobus_broker::{Budget, Config, Host, Report, Sample};
+use autobus_broker::{Budget, Config, Damage, Host, HostError, Inspector, Report, Sample};
 use autobus_engine::{Point, Sampling, Units};
 use jiff::SignedDuration;
 use tokio::sync::mpsc;
@@ -24,6 +25,8 @@ const LATE_SECS: i64 = 5;
 /// A running process that is silent for this long is frozen.
 const FROZEN_AFTER: Duration = Duration::from_secs(30);
 const FROZEN: &str = "its process is frozen";
+/// Forgetting deleted entities is an edit, so it waits until there are this many.
+const FORGET_DELETED_AT: usize = 100;
 
 pub(crate) struct LocalNamespace {
     store: Store,
@@ -38,6 +41,9 @@ pub(crate) struct LocalNamespace {
     hosting: Option<(Hosting, i64)>,
     /// Why what is stored is not in force.
     problem: Option<Failure>,
+    /// Whether it may start without the messages that it had, and the folder if it may not.
+    may_start_empty: bool,
+    missing_folder: Option<PathBuf>,
     /// The process that was last seen running it.
     process_id: Option<u32>,
     /// The second at which the newest report ended.
@@ -68,6 +74,8 @@ impl LocalNamespace {
             running: None,
             hosting: None,
             problem: None,
+            may_start_empty: false,
+            missing_folder: None,
             process_id: None,
             reported_until: None,
             fed_until: 0,
@@ -75,11 +83,34 @@ impl LocalNamespace {
     }
 
     /// Starts the process, or reconfigures it, unless this revision is in force already.
-    pub(crate) async fn follow(&mut self, target: &Target) {
+    pub(crate) async fn follow(&mut self, target: &Target, may_start_empty: bool) {
         let in_force = self.hosting.as_ref().map(|(_, revision)| *revision);
-        if in_force != Some(target.revision) || self.problem.is_some() {
-            self.target.revision = target.revision;
+        if in_force != Some(target.revision) || self.problem.is_some() || !self.is_running() {
+            (self.target.revision, self.may_start_empty) = (target.revision, may_start_empty);
+            self.target.orders.clone_from(&target.orders);
             self.problem = self.configure().await.err();
+            self.may_start_empty = false;
+        }
+    }
+
+    pub(crate) fn is_running(&self) -> bool {
+        self.running.as_ref().is_some_and(|(host, _)| host.process_id().is_some())
+    }
+
+    /// The folder of its messages, if it has refused to start because that is missing.
+    pub(crate) fn missing_folder(&self) -> Option<&Path> {
+        self.missing_folder.as_deref()
+    }
+
+    pub(crate) fn inspector(&self) -> Option<Inspector> {
+        self.running.as_ref().map(|(host, _)| host.inspector())
+    }
+
+    /// Tells the process that damage is on record. If that fails, it is reported again.
+    pub(crate) async fn acknowledge(&self, recorded: &[Damage]) {
+        let Some((host, _)) = &self.running else { return };
+        for damage in recorded {
+            let _ = timeout(FROZEN_AFTER, host.acknowledge(damage.id)).await;
         }
     }
 
@@ -131,8 +162,13 @@ impl LocalNamespace {
 
     /// Puts what is stored in force.
     async fn configure(&mut self) -> Result<(), Failure> {
-        let failed =
-            |error| Failure::caused_by(FailureKind::Transient, "the namespace's process", &error);
+        self.missing_folder = None;
+        let mut failed = |error| {
+            if let HostError::StoreMissing(folder) = &error {
+                self.missing_folder = Some(folder.clone());
+            }
+            Failure::caused_by(FailureKind::Transient, "the namespace's process", &error)
+        };
         let store = &self.store;
         let hosting = registry::hosting(store, &self.target.id).await.map_err(unavailable)?;
         let hosting = hosting.ok_or_else(|| unavailable("the namespace has been deleted"))?;
@@ -140,6 +176,7 @@ impl LocalNamespace {
         let units = hosting.namespace.units();
         let config = Config {
             directory: messages_folder(&self.options, &self.target),
+            has_stored: self.target.port != 0 && !self.may_start_empty,
             listen: (broker.host, self.target.port).into(),
             tls: broker.tls.clone(),
             budget: Budget {
@@ -147,33 +184,43 @@ impl LocalNamespace {
                 memory_bytes: broker.unit_memory_bytes * u64::from(units.0),
             },
             queues: hosting.queues.clone(),
+            topics: Vec::new(),
             keys: hosting.keys.clone(),
         };
 
         let (host, _) = match &mut self.running {
             Some(running) => {
                 let answer = timeout(FROZEN_AFTER, running.0.configure(config)).await;
-                answer.map_err(|_| unavailable(FROZEN))?.map_err(failed)?;
+                answer.map_err(|_| unavailable(FROZEN))?.map_err(&mut failed)?;
                 running
             }
-            idle => {
-                idle.insert(Host::start(broker.launcher.clone(), config).await.map_err(failed)?)
-            }
+            idle => idle
+                .insert(Host::start(broker.launcher.clone(), config).await.map_err(&mut failed)?),
         };
         if self.target.port != host.port() {
             store.set_port(self.target.uid, host.port()).await?;
             self.target.port = host.port();
         }
-        let known: Vec<_> = match &self.hosting {
-            Some((before, _)) => before.queues.iter().map(|queue| &queue.id).collect(),
-            None => self.target.orders.deleted_queues.iter().collect(),
-        };
-        for id in known.into_iter().filter(|&id| hosting.queues.iter().all(|it| it.id != *id)) {
-            host.delete_queue(id).await.map_err(failed)?;
+        let deleted = &self.target.orders.deleted_queues;
+        if !deleted.is_empty() {
+            host.delete(deleted.clone()).await.map_err(&mut failed)?;
+        }
+        if deleted.len() >= FORGET_DELETED_AT {
+            self.forget_deleted().await?;
         }
         self.heard = Instant::now();
         self.hosting = Some((hosting, self.target.revision));
         Ok(())
+    }
+
+    /// Takes the entities whose messages have just been dropped off the list of those to drop.
+    async fn forget_deleted(&mut self) -> Result<(), StoreError> {
+        let done: HashSet<_> = self.target.orders.deleted_queues.drain(..).collect();
+        let mut edit = self.store.edit(None).await?;
+        let Some(mut target) = edit.target(&self.target.id).await? else { return Ok(()) };
+        target.orders.deleted_queues.retain(|id| !done.contains(id));
+        edit.put_target(&target).await?;
+        edit.commit().await
     }
 
     /// The points for one rule's metric, by the second where its grain needs that.

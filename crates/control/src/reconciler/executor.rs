@@ -77,10 +77,11 @@ pub(crate) async fn evaluate(
 }
 
 /// Stores the state and any unsaved events, between evaluations.
-pub(crate) async fn save(reconciler: &mut Reconciler, ledger: &mut impl Ledger) {
+pub(crate) async fn save(reconciler: &mut Reconciler, ledger: &mut impl Ledger) -> bool {
     let journal = reconciler.journal_mut();
     let is_saved = ledger.save(journal.saving(None)).await;
     journal.handle_saved(is_saved);
+    is_saved
 }
 
 async fn perform(

@@ -122,7 +122,7 @@ impl Journal {
     }
 
     /// Adds trouble, or its end, to history, and tells people in any case.
-    pub(super) fn tell(&mut self, what: Happening, now: Timestamp) {
+    pub(crate) fn tell(&mut self, what: Happening, now: Timestamp) {
         let entry = self.alerting_entry(what, now);
         self.unsaved.push(entry);
     }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::draft::Draft;
 use super::kind::Kind;
 use super::members::Members;
+use super::quota;
 use crate::error::{Error, Result};
 use crate::store::{Edit, Filter, Stored};
 
@@ -42,11 +43,11 @@ pub(super) async fn draft(edit: &mut Edit, draft: &mut Draft) -> Result<()> {
     // Never Azure's host of that name, which may be someone's production namespace.
     properties.set("serviceBusEndpoint", format!("https://{name}.servicebus.localhost:443/"));
 
-    let sku = sku(
-        draft.given.object("sku")?,
-        stored.map_or(partitions, |stored| stored.units().0),
-        partitions,
-    )?;
+    let current = stored.map_or(partitions, |stored| stored.units().0);
+    let sku = sku(draft.given.object("sku")?, current, partitions)?;
+    if let Some(units) = sku["capacity"].as_u64().filter(|&units| units < current.into()) {
+        quota::check_scale_in(edit, &draft.id, Units(units as u32)).await?;
+    }
     draft.body.insert("sku".to_owned(), sku);
     draft.keep(&["identity"]);
     if name.len() < 6 {

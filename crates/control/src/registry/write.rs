@@ -8,7 +8,7 @@ use super::draft::Draft;
 use super::kind::{Kind, namespace_of};
 use super::resource::{Resource, Written};
 use super::subscription::Subscription;
-use super::{history, namespace, orders, queue, setting};
+use super::{history, namespace, orders, queue, quota, setting};
 use crate::error::{Error, Result};
 use crate::model::Target;
 use crate::store::{Edit, Filter, Stored};
@@ -33,6 +33,9 @@ pub(crate) async fn put(
         (None, None) => ResourceId::group(&subscription.id, id.name()),
     };
     kind.check_name(id.name())?;
+    if let (Kind::Queue, None, Some(namespace)) = (kind, &stored, &parent) {
+        quota::check_room(edit, namespace).await?;
+    }
 
     let body = if kind == Kind::Setting { setting::respell(&body) } else { body };
     let mut draft = Draft::new(kind, id, stored, body)?;
@@ -99,7 +102,7 @@ pub(crate) async fn delete(
             Kind::Queue if stored.id == *id => {
                 let Some(namespace) = id.parent() else { continue };
                 let Some(mut target) = edit.target(&namespace).await? else { continue };
-                target.orders.note_deleted_queue(queue::config(stored)?.id);
+                target.orders.deleted_queues.push(queue::config(stored)?.id);
                 edit.put_target(&target).await?;
             }
             _ if stored.id == *id => touch(subscription, edit, id).await?,

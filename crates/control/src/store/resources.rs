@@ -63,6 +63,21 @@ impl Edit {
         list(&mut *self.transaction, filter).await
     }
 
+    /// How many resources of a type there are within another.
+    pub(crate) async fn count(
+        &mut self,
+        resource_type: &str,
+        within: &ResourceId,
+    ) -> Result<usize> {
+        let query = sqlx::query_scalar(
+            "SELECT COUNT(*) FROM resources WHERE type = $1 AND key >= $2 AND key < $3",
+        );
+        let (first, end) = keys_within(Some(within));
+        let query = query.bind(resource_type.to_lowercase()).bind(first).bind(end);
+        let count: i64 = query.fetch_one(&mut *self.transaction).await?;
+        Ok(count as usize)
+    }
+
     /// Writes a resource. One that exists keeps the spelling of its id.
     pub(crate) async fn put(
         &mut self,
@@ -111,9 +126,7 @@ async fn list(database: impl AnyExecutor<'_>, filter: Filter<'_>) -> Result<Vec<
             ))
         };
     }
-    let mut first = filter.within.map(key).unwrap_or_default();
-    // No byte of UTF-8 is as high as this one.
-    let end = [&first[..], &[0xff]].concat();
+    let (mut first, end) = keys_within(filter.within);
     if let Some(after) = filter.after {
         first = first.max(format!("{after}/\0").into_bytes());
     }
@@ -124,6 +137,14 @@ async fn list(database: impl AnyExecutor<'_>, filter: Filter<'_>) -> Result<Vec<
     let query = query.bind(first).bind(end).bind(i64::from(filter.limit.unwrap_or(u32::MAX)));
     let query = filter.resource_type.into_iter().fold(query, |q, kind| q.bind(kind.to_lowercase()));
     query.fetch_all(database).await?.iter().map(Stored::from_row).collect()
+}
+
+/// The first key that a resource or anything in it can have, and one that comes after them all.
+fn keys_within(id: Option<&ResourceId>) -> (Vec<u8>, Vec<u8>) {
+    let first = id.map(key).unwrap_or_default();
+    // No byte of UTF-8 is as high as this one.
+    let end = [&first[..], &[0xff]].concat();
+    (first, end)
 }
 
 /// A resource's key ends in a slash, so that it is a prefix of just the keys of what is in it.

@@ -92,6 +92,7 @@ fn upgrade_orders(old: OldOrders, is_local: bool, is_enabled: bool, yielded: &Va
         policy: old.policy,
         attached: old.attached.then_some(Attached { origin: old.origin, copied: old.copied }),
         deleted_queues: old.deleted_queues,
+        loss_accepted: None,
     }
 }
 

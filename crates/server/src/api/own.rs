@@ -29,6 +29,7 @@ pub(super) fn router() -> Router<Arc<Shared>> {
         .route("/namespaces/{name}/scale", put(scale))
         .route("/namespaces/{name}/pause", put(pause))
         .route("/namespaces/{name}/pin", put(pin))
+        .route("/namespaces/{name}/acceptLoss", put(accept_loss))
         .route("/namespaces/{name}/notify", post(notify))
         .route("/namespaces/{name}/attachment", delete(detach))
         .route("/identities/{name}/listSecret", post(list_secret))
@@ -107,6 +108,11 @@ async fn pin(
     Payload(pin): Payload<Option<Pin>>,
 ) -> Result<Json<Namespace>> {
     shared.control.pin(&namespace.id, pin).await?;
+    afterwards(&shared, &namespace.id).await
+}
+
+async fn accept_loss(State(shared): App, Named(namespace): Named) -> Result<Json<Namespace>> {
+    shared.control.accept_loss(&namespace.id).await?;
     afterwards(&shared, &namespace.id).await
 }
 

@@ -1,45 +1,30 @@
 //! What a queue holds. That is measured and not stored, so it is added as the queue is shown.
 
-use std::collections::HashMap;
-
 use autobus_arm::ResourceId;
-use autobus_control::{Control, MetricQuery, Resource};
-use jiff::{SignedDuration, Timestamp};
+use autobus_control::{Control, Resource};
 use serde_json::json;
 
 use crate::api::error::Result;
 
-/// A namespace reports each second. Older figures than this are from before it last stopped.
-const FRESH: SignedDuration = SignedDuration::from_secs(10);
-
+/// The counts of a namespace that is down are left out: zero would say that its messages are gone.
 pub(super) async fn add(
     control: &Control,
     namespace: &ResourceId,
     queues: &mut [Resource],
 ) -> Result<()> {
-    let to = Timestamp::now();
-    let mut latest = HashMap::new();
-    for name in ["Messages", "Size", "ActiveMessages", "DeadletteredMessages", "ScheduledMessages"]
-    {
-        let interval = SignedDuration::from_secs(1);
-        let query = MetricQuery { name, from: to - FRESH, to, interval, split: true };
-        for series in control.metrics(namespace, query).await? {
-            if let (Some(queue), Some(point)) = (series.entity, series.points.last()) {
-                latest.insert((name, queue.replace('/', "~").to_lowercase()), point.max as u64);
-            }
-        }
-    }
-    for Resource { id, body, .. } in queues {
-        let count = |metric| latest.get(&(metric, id.name().to_lowercase())).copied().unwrap_or(0);
-        let properties = &mut body["properties"];
-        properties["messageCount"] = count("Messages").into();
-        properties["sizeInBytes"] = count("Size").into();
+    let paths = queues.iter().map(|queue| queue.id.name().replace('~', "/")).collect();
+    for (queue, counts) in queues.iter_mut().zip(control.counts(namespace, paths).await?) {
+        let Some(counts) = counts else { continue };
+        let dead_letters = counts.dead_letters + counts.transfer_dead_letters;
+        let properties = &mut queue.body["properties"];
+        properties["messageCount"] = (counts.active + counts.scheduled + dead_letters).into();
+        properties["sizeInBytes"] = counts.size_bytes.into();
         properties["countDetails"] = json!({
-            "activeMessageCount": count("ActiveMessages"),
-            "deadLetterMessageCount": count("DeadletteredMessages"),
-            "scheduledMessageCount": count("ScheduledMessages"),
+            "activeMessageCount": counts.active,
+            "deadLetterMessageCount": counts.dead_letters,
+            "scheduledMessageCount": counts.scheduled,
             "transferMessageCount": 0,
-            "transferDeadLetterMessageCount": 0,
+            "transferDeadLetterMessageCount": counts.transfer_dead_letters,
         });
     }
     Ok(())

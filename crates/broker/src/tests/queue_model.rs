@@ -7,14 +7,15 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use fastrand::Rng;
-use tempfile::TempDir;
 
-use super::{Lane, LockToken, Mode, Queue, Settlement};
-use crate::QueueConfig;
+use super::World;
 use crate::amqp::{Descriptor, Item, Message};
+use crate::entities::QueueHandle;
 use crate::ids::{ConnectionId, LinkId};
-use crate::store::{QueueKey, Store};
+use crate::queue::{Lane, LockToken, Mode, Settlement};
+use crate::store::EntityKey;
 use crate::time::{Millis, NEVER};
+use crate::{Metric, QueueConfig};
 
 const LOCK: Millis = 30;
 const WINDOW: Millis = 60;
@@ -109,12 +110,9 @@ impl Letter {
 }
 
 struct Run {
-    directory: TempDir,
+    world: World,
     config: QueueConfig,
-    queue: Queue,
-    store: Store,
     model: Model,
-    now: Millis,
     random: Rng,
     /// Every token ever handed out, so that stale ones are tried too.
     tokens: Vec<LockToken>,
@@ -131,26 +129,21 @@ fn a_queue_agrees_with_the_model() {
             duplicate_window: (seed & 4 == 4).then_some(Duration::from_millis(WINDOW as u64)),
             ..QueueConfig::new("q")
         };
-        let directory = TempDir::new().unwrap();
-        let (queue, store) = open(&directory, &config, 0);
+        let world = World::new(std::slice::from_ref(&config));
         let (model, random) = (Model::default(), Rng::with_seed(seed));
-        let mut run =
-            Run { directory, config, queue, store, model, now: 0, random, tokens: Vec::new() };
+        let mut run = Run { world, config, model, random, tokens: Vec::new() };
         for step in 0..1000 {
             run = run.step();
-            run.queue.advance(run.now, &mut run.store);
-            run.model.advance(run.now, &run.config);
+            run.world.namespace.entities.now = run.world.now;
+            run.world.namespace.entities.advance();
+            run.model.advance(run.world.now, &run.config);
             assert_eq!(run.shown(), run.expected(), "seed {seed}, step {step}");
         }
     }
 }
 
-fn open(directory: &TempDir, config: &QueueConfig, now: Millis) -> (Queue, Store) {
-    let mut queue = Queue::new(QueueKey::of(&config.id));
-    let store =
-        Store::open(directory.path(), |store, record| queue.recover(record, now, store)).unwrap();
-    queue.configure(config, now, &store);
-    (queue, store)
+fn queue(world: &mut World) -> QueueHandle<'_> {
+    world.namespace.entities.queue(EntityKey::of("q"))
 }
 
 /// A message's sequence number, id, state, failed deliveries, and whether it is a dead letter.
@@ -165,20 +158,20 @@ impl Run {
             100..150 => self.settle(),
             150..160 => self.by_number(),
             160..175 if self.config.requires_session => self.use_session(),
-            160..194 => self.now += self.random.i64(1..15),
+            160..194 => self.world.now += self.random.i64(1..15),
             194..196 => {
                 let settlement = [Settlement::Release, Settlement::Abandon][self.random.usize(..2)];
-                self.queue.settle_all(HOLDER, settlement, self.now, &mut self.store);
+                self.world.namespace.entities.end_locks(HOLDER, settlement);
                 self.model.settle_locked(settlement, |_, _| true);
             }
-            196..199 => self.commit(),
+            196..199 => self.world.turn(|_| {}),
             _ => return self.restart(),
         }
         self
     }
 
     fn send(&mut self) {
-        let Self { random, now, .. } = self;
+        let Self { random, world: World { now, namespace, .. }, .. } = self;
         let (id, session) = (random.u64(..30), SESSIONS[random.usize(..3)]);
         let (due, life) = (*now + random.i64(-200..50).max(0), random.u32(1..400));
         let mut properties = [Item::Null; 11];
@@ -190,10 +183,8 @@ impl Run {
             Item::Composite(Descriptor::Properties, &properties),
         ];
         let bytes = sections.map(Item::to_vec).concat();
-        let sent =
-            self.queue.send(&[Message::read(&bytes).unwrap()], *now, &mut self.store).unwrap();
-        // No crash comes between commits here, so the id can be recorded at once.
-        self.queue.handle_commit(&mut self.store);
+        let messages = [Message::read(&bytes).unwrap()];
+        let sent = namespace.entities.schedule(EntityKey::of("q"), &messages, None).unwrap();
 
         let is_repeat = self.config.duplicate_window.is_some()
             && self.model.seen.get(&id).is_some_and(|until| *now < *until);
@@ -220,7 +211,7 @@ impl Run {
         let held = self.random.choice(self.model.session_locks.keys().copied());
         match held {
             _ if self.random.u32(..4) == 0 => (Lane::DEAD_LETTERS, None),
-            Some(session) => (self.queue.held_session(session, HOLDER, self.now).unwrap(), held),
+            Some(session) => (queue(&mut self.world).held_session(session, HOLDER).unwrap(), held),
             None if self.config.requires_session => (Lane::DEAD_LETTERS, None),
             None => (Lane::MAIN, None),
         }
@@ -230,8 +221,10 @@ impl Run {
         let (lane, session) = self.pick_lane();
         let mode =
             if self.random.u32(..8) == 0 { Mode::ReceiveAndDelete } else { Mode::PeekLock(HOLDER) };
-        let taken = self.queue.take(lane, mode, self.now, &mut self.store).unwrap();
-        let taken = taken.map(|delivery| (delivery.stamp.sequence, delivery.token()));
+        let taken = queue(&mut self.world).take(lane, mode).map(|(delivery, unsent)| {
+            unsent.into_iter().for_each(|message| message.sent());
+            (delivery.stamp.sequence, delivery.token())
+        });
         let expected = self
             .model
             .letters
@@ -245,7 +238,7 @@ impl Run {
 
     fn note_taken(&mut self, sequence: u64, token: Option<LockToken>, lane: Lane) {
         let Some(token) = token else { return self.model.settle(sequence, Settlement::Complete) };
-        let until = if lane.is_session() { NEVER } else { self.now + LOCK };
+        let until = if lane.is_session() { NEVER } else { self.world.now + LOCK };
         self.model.letters.get_mut(&sequence).unwrap().lock = Some((token, until));
         self.tokens.push(token);
     }
@@ -270,12 +263,13 @@ impl Run {
         ];
         let Some(settlement) = self.random.choice(choices).unwrap() else {
             let renewable = held.filter(|(_, letter)| letter.dead || !self.config.requires_session);
-            let until = renewable.map(|(_, letter)| letter.lock.insert((token, self.now + LOCK)).1);
-            return assert_eq!(self.queue.renew(token, self.now).ok(), until);
+            let until =
+                renewable.map(|(_, letter)| letter.lock.insert((token, self.world.now + LOCK)).1);
+            return assert_eq!(queue(&mut self.world).renew(token).ok(), until);
         };
         let changes = [("changed", Item::Int(1))];
         let changes = &changes[..self.random.usize(..2)];
-        let outcome = self.queue.settle(token, settlement, changes, self.now, &mut self.store);
+        let outcome = queue(&mut self.world).settle(token, settlement, changes, None);
         let allowed = held
             .filter(|(_, letter)| !(letter.dead && settlement == DeadLetter))
             .map(|(sequence, _)| *sequence);
@@ -296,7 +290,7 @@ impl Run {
         };
         if self.random.bool() {
             assert_eq!(
-                self.queue.cancel(&[sequence], &mut self.store).is_ok(),
+                queue(&mut self.world).cancel(&[sequence], None).is_ok(),
                 letter.state == SCHEDULED
             );
             self.model
@@ -307,15 +301,12 @@ impl Run {
         let (lane, session) = self.pick_lane();
         let is_there =
             letter.state == DEFERRED && letter.lock.is_none() && is_in(&letter, lane, session);
-        let has_expired = !letter.dead && letter.expires_at <= self.now;
-        let found = self.queue.find_deferred(lane, sequence, self.now, &mut self.store);
+        let has_expired = !letter.dead && letter.expires_at <= self.world.now;
+        let found = queue(&mut self.world).find_deferred(lane, &[sequence]);
         assert_eq!(found.is_ok(), is_there && !has_expired);
         if found.is_ok() {
-            let token = self
-                .queue
-                .hand_out(sequence, Mode::PeekLock(HOLDER), self.now, &mut self.store)
-                .unwrap()
-                .token();
+            let mut queue = queue(&mut self.world);
+            let token = queue.take_deferred(sequence, Mode::PeekLock(HOLDER)).unwrap().0.token();
             self.note_taken(sequence, token, lane);
         } else if is_there {
             // Asking for it has made it expire, as an active message does.
@@ -324,7 +315,8 @@ impl Run {
     }
 
     fn use_session(&mut self) {
-        let Self { queue, store, model, now, random, .. } = self;
+        let Self { world, model, random, .. } = self;
+        let mut queue = queue(world);
         let is_free = |letter: &&Letter| {
             letter.is_ready() && !letter.dead && !model.session_locks.contains_key(letter.session)
         };
@@ -332,19 +324,19 @@ impl Run {
         assert_eq!(queue.next_free_session().as_deref(), next);
 
         let session = SESSIONS[random.usize(..3)];
-        let accepted = queue.accept_session(session, LINK, *now);
+        let accepted = queue.accept_session(session, LINK);
         assert_eq!(accepted.is_err(), model.session_locks.contains_key(session));
-        let lane = queue.held_session(session, HOLDER, *now).unwrap();
-        model.session_locks.insert(session, queue.renew_session(lane, *now));
+        let lane = queue.held_session(session, HOLDER).unwrap();
+        model.session_locks.insert(session, queue.renew_session(lane));
         assert_eq!(
-            queue.session_state(lane, store).unwrap().map(|state| &state[0]),
+            queue.session_state(lane).unwrap().map(|state| &state[0]),
             model.session_states.get(session)
         );
         let state = random.u8(..);
-        queue.set_session_state(lane, Some(&[state]), *now, store).unwrap();
+        queue.set_session_state(session, HOLDER, Some(&[state]), None).unwrap();
         model.session_states.insert(session, state);
         if random.u32(..4) == 0 {
-            queue.release_session(lane, LINK, *now, store);
+            queue.release_session(lane, LINK);
             model.session_locks.remove(session);
             model.settle_locked(Settlement::Release, |letter, _| {
                 !letter.dead && letter.session == session
@@ -352,16 +344,10 @@ impl Run {
         }
     }
 
-    fn commit(&mut self) {
-        self.store.commit().unwrap();
-        self.store.compact(|record, location| self.queue.relocate(record, location)).unwrap();
-    }
-
     /// Each restart leaves a segment that is mostly empty, so compaction soon has work.
     fn restart(mut self) -> Self {
-        self.commit();
-        drop(self.store);
-        (self.queue, self.store) = open(&self.directory, &self.config, self.now);
+        self.world.turn(|_| {});
+        self.world = self.world.restart();
         self.model.session_locks.clear();
         self.model.settle_locked(Settlement::Release, |_, _| true);
         self
@@ -371,9 +357,7 @@ impl Run {
         let mut shown = Vec::new();
         for lane in [Lane::MAIN, Lane::DEAD_LETTERS] {
             let mut from = 0;
-            while let Some(delivery) =
-                self.queue.peek(lane, from, self.now, &mut self.store).unwrap()
-            {
+            while let Some(delivery) = queue(&mut self.world).peek(lane, from).unwrap() {
                 let (stamp, id) = (delivery.stamp, delivery.message.id().integer().unwrap());
                 shown.push((
                     stamp.sequence,
@@ -385,7 +369,7 @@ impl Run {
                 from = stamp.sequence + 1;
             }
         }
-        assert_eq!(self.queue.levels()[1].1, shown.len() as u64);
+        assert_eq!(self.world.measure(Metric::Messages), shown.len() as f64);
         shown.sort_unstable();
         shown
     }
