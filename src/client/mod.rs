@@ -1,6 +1,7 @@
 //! How commands talk to a running `serve`: over its HTTPS API, like any other client.
 
 mod pinning;
+pub(crate) mod remote;
 
 use std::io;
 use std::path::PathBuf;
@@ -8,8 +9,8 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use autobus_arm::ResourceId;
-use autobus_server::Connection;
-use autobus_server::wire::{ErrorReply, Namespace};
+use autobus_server::wire::{ErrorReply, Namespace, Standing};
+use autobus_server::{Connection, Credentials};
 use etcetera::BaseStrategy;
 pub(crate) use reqwest::Method;
 use reqwest::{RequestBuilder, StatusCode, Url, header};
@@ -21,18 +22,20 @@ use crate::output::Refusal;
 
 /// The server answers every version alike.
 const API_VERSION: &str = "2024-01-01";
+/// By this the server knows that a change came through the command line.
+const USER_AGENT: &str = concat!("autobus/", env!("CARGO_PKG_VERSION"));
 /// Long enough for an attach that loads weeks of history from Azure.
 const PATIENCE: Duration = Duration::from_secs(300);
 
-/// The data folder, which is also where clients find their server.
+/// The data folder, which is also where clients find their server and keep their logins.
 #[derive(clap::Args)]
-pub(crate) struct Data {
+pub(crate) struct DataFolder {
     /// The server's data folder [default: `autobus` in the platform's data folder]
     #[arg(long, env = "AUTOBUS_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
 }
 
-impl Data {
+impl DataFolder {
     pub(crate) fn folder(&self) -> anyhow::Result<PathBuf> {
         match &self.data {
             Some(folder) => Ok(std::path::absolute(folder)?),
@@ -41,10 +44,43 @@ impl Data {
                 .context("this user has no home folder; name a data folder with --data"),
         }
     }
+}
 
-    /// Finds the server and signs in as its owner.
+/// The server that a command talks to.
+#[derive(clap::Args)]
+pub(crate) struct Data {
+    #[command(flatten)]
+    folder: DataFolder,
+
+    /// The API of a server elsewhere, after `autobus login` [env, unless --data is given: AUTOBUS_SERVER]
+    #[arg(long, value_name = "URL", value_parser = remote::address)]
+    server: Option<Url>,
+}
+
+impl Data {
+    pub(crate) fn folder(&self) -> anyhow::Result<PathBuf> {
+        self.folder.folder()
+    }
+
+    /// A variable left in a shell must not send to production what `--data` aims at a rehearsal.
+    fn server(&self) -> anyhow::Result<Option<Url>> {
+        let has_data_flag = self.folder.data != std::env::var_os("AUTOBUS_DATA").map(PathBuf::from);
+        match std::env::var("AUTOBUS_SERVER") {
+            Ok(text) if self.server.is_none() && !has_data_flag && !text.is_empty() => {
+                remote::address(&text)
+                    .map(Some)
+                    .map_err(|problem| anyhow!("AUTOBUS_SERVER: {problem}"))
+            }
+            _ => Ok(self.server.clone()),
+        }
+    }
+
+    /// Finds the server and signs in: to one elsewhere as whoever logged in, and else as the owner.
     pub(crate) fn connect(&self) -> anyhow::Result<Client> {
         let folder = self.folder()?;
+        if let Some(server) = self.server()? {
+            return remote::connect(&server, &folder);
+        }
         let absent = || {
             Refusal(format!(
                 "no server is running on {}; start one with `autobus serve`",
@@ -56,7 +92,7 @@ impl Data {
             read => read
                 .with_context(|| format!("cannot read {}", Connection::path(&folder).display()))?,
         };
-        Client::sign_in(connection).map_err(|error| match error.downcast_ref::<reqwest::Error>() {
+        Client::beside(connection).map_err(|error| match error.downcast_ref::<reqwest::Error>() {
             Some(cause) if cause.is_connect() => {
                 anyhow!("{}", error.root_cause()).context(absent())
             }
@@ -65,42 +101,54 @@ impl Data {
     }
 }
 
-/// A signed-in connection to the API.
+/// A connection to the API.
 pub(crate) struct Client {
-    pub(crate) connection: Connection,
-    origin: Url,
+    pub(crate) origin: Url,
+    /// The server's certificate, if the server is on this machine.
+    pub(crate) ca_file: Option<PathBuf>,
     http: reqwest::Client,
     pub(crate) runtime: Runtime,
+    /// Empty until it has signed in.
     token: String,
 }
 
 impl Client {
-    fn sign_in(connection: Connection) -> anyhow::Result<Self> {
+    fn new(origin: Url, http: reqwest::Client) -> anyhow::Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        Ok(Self { origin, ca_file: None, http, runtime, token: String::new() })
+    }
+
+    /// Signs in as the owner of the server on this machine.
+    fn beside(connection: Connection) -> anyhow::Result<Self> {
+        let Connection { api_url, ca_file, tenant_id, client_id, client_secret, .. } = connection;
+        let tls = pinning::to_certificate(&ca_file)
+            .with_context(|| format!("cannot read {}", ca_file.display()))?;
+        let http = reqwest::Client::builder()
+            .tls_backend_preconfigured(tls)
+            .no_proxy()
+            .timeout(PATIENCE)
+            .user_agent(USER_AGENT);
+        let origin = api_url.parse().context("connection.json has no usable apiUrl")?;
+        let mut client = Self { ca_file: Some(ca_file), ..Self::new(origin, http.build()?)? };
+        client.sign_in(&tenant_id, &Credentials { client_id, client_secret }, "connection.json")?;
+        Ok(client)
+    }
+
+    /// Signs in as a shared identity, whose credentials were found in `source`.
+    fn sign_in(&mut self, tenant: &str, offered: &Credentials, source: &str) -> anyhow::Result<()> {
         #[derive(Deserialize)]
         struct Grant {
             access_token: String,
         }
 
-        let tls = pinning::to_certificate(&connection.ca_file)
-            .with_context(|| format!("cannot read {}", connection.ca_file.display()))?;
-        let http =
-            reqwest::Client::builder().tls_backend_preconfigured(tls).no_proxy().timeout(PATIENCE);
-        let mut client = Self {
-            origin: connection.api_url.parse().context("connection.json has no usable apiUrl")?,
-            http: http.build()?,
-            runtime: tokio::runtime::Builder::new_current_thread().enable_all().build()?,
-            token: String::new(),
-            connection,
-        };
-        let Connection { tenant_id, client_id, client_secret, .. } = &client.connection;
         let form = [
             ("grant_type", "client_credentials"),
-            ("client_id", client_id),
-            ("client_secret", client_secret),
+            ("client_id", &offered.client_id),
+            ("client_secret", &offered.client_secret),
         ];
-        let url = client.url([tenant_id, "oauth2", "v2.0", "token"]);
-        let request = || client.http.post(url.clone()).form(&form).send();
-        let grant: Grant = client.runtime.block_on(async {
+        let url = self.url([tenant, "oauth2", "v2.0", "token"]);
+        let request = || self.http.post(url.clone()).form(&form).send();
+        let grant: Grant = self.runtime.block_on(async {
             let mut response = request().await?;
             // Another client's failures on this machine must not lock the operator out.
             let wait = response
@@ -112,16 +160,19 @@ impl Client {
                 response = request().await?;
             }
             if !response.status().is_success() {
-                let refusal = format!(
-                    "the server refused the credentials in connection.json ({})",
-                    response.status()
-                );
+                let status = response.status();
+                let refusal = format!("the server refused the credentials in {source} ({status})");
                 return Err(Refusal(refusal).into());
             }
             anyhow::Ok(response.json().await?)
         })?;
-        client.token = grant.access_token;
-        Ok(client)
+        self.token = grant.access_token;
+        Ok(())
+    }
+
+    /// Who is signed in, and the server's tenant and subscription.
+    pub(crate) fn standing(&self) -> anyhow::Result<Standing> {
+        self.own(Method::GET, &["session"]).send()
     }
 
     /// The namespace with this name or id.
@@ -198,6 +249,10 @@ impl Request<'_> {
                 response.json().await.with_context(|| format!("the server answered {status}"))?;
             Err(match status {
                 StatusCode::PAYLOAD_TOO_LARGE => anyhow!(error.message),
+                StatusCode::UNAUTHORIZED if self.client.ca_file.is_none() => {
+                    Refusal(format!("{}; {}", error.message, remote::advice(&self.client.origin)))
+                        .into()
+                }
                 _ => refusal(&error.code, error.message),
             })
         })

@@ -86,7 +86,7 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
     let options = DeployOptions { namespace: args.namespace, notify: args.notify, ..options };
     let client = args.data.connect()?;
     let id =
-        Kind::Deployment.id(&ResourceId::group(&client.connection.subscription_id, &group), &name);
+        Kind::Deployment.id(&ResourceId::group(&client.standing()?.subscription_id, &group), &name);
     let request = if args.what_if {
         client.arm(Method::POST, &id, &["whatIf"])
     } else {

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
 
-use autobus_server::{Connection, Credentials};
+use autobus_server::Credentials;
+use autobus_server::wire::Standing;
 use serde::Serialize;
 
 use super::identity::Who;
@@ -41,8 +42,11 @@ struct Setup {
 pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
     let client = args.data.connect()?;
     let Credentials { client_id, client_secret } = args.who.credentials(&client)?;
-    let Connection { api_url, ca_file, tenant_id, subscription_id, .. } = client.connection;
-    let trust = ca_file.display().to_string();
+    let Standing { tenant_id, subscription_id, .. } = client.standing()?;
+    let api_url = client.origin.origin().ascii_serialization();
+    // A server elsewhere has a certificate that this machine trusts already.
+    let trust =
+        |variable| client.ca_file.as_ref().map(|file| (variable, file.display().to_string()));
     let folder = args.data.folder()?;
     let own_folder = |name: &str| folder.join(name).display().to_string();
 
@@ -63,7 +67,10 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
                     "az login --service-principal --username {id} --password {secret} --tenant {tenant} --output none"
                 ),
             ];
-            let variables = [("AZURE_CONFIG_DIR", config), ("REQUESTS_CA_BUNDLE", trust)].into();
+            let variables = [("AZURE_CONFIG_DIR", config)]
+                .into_iter()
+                .chain(trust("REQUESTS_CA_BUNDLE"))
+                .collect();
             (Setup { variables, commands }, "Your own Azure login is")
         }
         Tool::Terraform => {
@@ -77,13 +84,15 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
                 ("ARM_RESOURCE_PROVIDER_REGISTRATIONS", "none".to_owned()),
                 ("ARM_USE_CLI", "false".to_owned()),
                 ("ARM_USE_MSI", "false".to_owned()),
-                ("SSL_CERT_FILE", trust),
                 ("TF_DATA_DIR", own_folder("terraform")),
                 // In the state of production, a refresh from here would find every resource gone.
                 ("TF_WORKSPACE", "autobus".to_owned()),
             ];
             (
-                Setup { variables: variables.into(), commands: Vec::new() },
+                Setup {
+                    variables: variables.into_iter().chain(trust("SSL_CERT_FILE")).collect(),
+                    commands: Vec::new(),
+                },
                 "Your own Azure login and Terraform state are",
             )
         }

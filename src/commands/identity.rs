@@ -19,17 +19,25 @@ pub(crate) struct Args {
     data: Data,
 }
 
-/// The choice between the two identities.
+/// The choice between the shared identities.
 #[derive(clap::Args)]
 pub(super) struct Who {
     /// Use the identity that can only read, and sees no keys or webhook URLs
     #[arg(long)]
     reader: bool,
+
+    /// Use the identity that can also pin, pause and scale by hand
+    #[arg(long, conflicts_with = "reader")]
+    operator: bool,
 }
 
 impl Who {
     pub(super) fn role(&self) -> Role {
-        if self.reader { Role::Reader } else { Role::Owner }
+        match self {
+            Self { reader: true, .. } => Role::Reader,
+            Self { operator: true, .. } => Role::Operator,
+            _ => Role::Owner,
+        }
     }
 
     pub(super) fn credentials(&self, client: &Client) -> anyhow::Result<Credentials> {
@@ -39,12 +47,13 @@ impl Who {
 
 pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
     let client = args.data.connect()?;
+    // Rotating may end the token that this is asked with.
+    let tenant = client.standing()?.tenant_id;
     let Credentials { client_id, client_secret } = if args.rotate {
         client.own(Method::POST, &["identities", args.who.role().name(), "rotate"]).send()?
     } else {
         args.who.credentials(&client)?
     };
-    let tenant = &client.connection.tenant_id;
     let document =
         json!({"tenantId": tenant, "clientId": client_id, "clientSecret": client_secret});
     format.print(&document, |_| {

@@ -16,6 +16,7 @@ mod history;
 mod identity;
 mod keys;
 mod load;
+mod login;
 mod notify;
 mod orders;
 mod portal;
@@ -69,8 +70,12 @@ pub(crate) enum Command {
     /// Work with namespaces on Azure
     #[command(subcommand)]
     Azure(azure::Command),
-    /// Print a link that signs in to the portal
+    /// Print a link that signs in to the portal, once
     Portal(Data),
+    /// Sign in to a server elsewhere, under your own name
+    Login(login::Args),
+    /// End the session that `login` started
+    Logout(login::Args),
     /// Print the shell lines that point az or Terraform at autobus
     Env(env::Args),
     /// Print or rotate the credentials for the API
@@ -104,6 +109,8 @@ impl Command {
             Self::Load(args) => load::run(args, format),
             Self::Azure(command) => command.run(format),
             Self::Portal(data) => portal::run(data, format),
+            Self::Login(args) => login::login(args, format),
+            Self::Logout(args) => login::logout(args, format),
             Self::Env(args) => env::run(args, format),
             Self::Identity(args) => identity::run(args, format),
             Self::Completions(args) => completions::run(args),

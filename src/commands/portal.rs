@@ -1,12 +1,18 @@
-//! `autobus portal`: a link that signs in to the portal.
+//! `autobus portal`: a link that signs in to the portal, once.
 
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
-use crate::client::Data;
+use crate::client::{Data, Method};
 use crate::output::{Format, Status};
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Link {
+    portal_url: String,
+}
+
 pub(crate) fn run(data: Data, format: Format) -> anyhow::Result<Status> {
-    let link = data.connect()?.connection.portal_url;
-    format.print(&json!({"portalUrl": link}), |_| link.clone())?;
+    let link: Link = data.connect()?.own(Method::POST, &["links"]).send()?;
+    format.print(&link, |link| link.portal_url.clone())?;
     Ok(Status::Fine)
 }

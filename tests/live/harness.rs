@@ -143,8 +143,10 @@ impl Serve {
         let ready = Connection::path(&self.data());
         _ = fs::remove_file(&ready);
         let log = File::options().create(true).append(true).open(self.path("serve.log")).unwrap();
-        let mut command =
-            self.command(&["serve", "--api", "127.0.0.1:0", "--portal", "127.0.0.1:0"]);
+        let mut command = self.command(&["serve", "--api", "127.0.0.1:0"]);
+        if !self.arguments.iter().any(|argument| argument == "--portal") {
+            command.args(["--portal", "127.0.0.1:0"]);
+        }
         command.args(&self.arguments).stdout(log.try_clone().unwrap()).stderr(log);
         let child = self.child.insert(command.spawn().unwrap());
         eventually("serve to be ready", || {

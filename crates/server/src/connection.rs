@@ -14,7 +14,7 @@ pub struct Connection {
     pub version: u32,
     /// The API's origin, with no slash at the end.
     pub api_url: String,
-    /// A link that signs in to the portal.
+    /// A link that signs in to the portal: once, and within minutes of the file being written.
     pub portal_url: String,
     /// The certificates for a client to trust.
     pub ca_file: PathBuf,

@@ -1,7 +1,8 @@
 //! The ARM API and the portal, two faces of the controller.
 //!
-//! [`Server::start`] puts both in front of a [`Control`]. The API is always HTTPS, because `az`
+//! [`Server::start`] puts both in front of a [`Control`]. The API is HTTPS, because `az`
 //! demands it. The portal is plain HTTP on loopback, so that no browser warns, and HTTPS elsewhere.
+//! Behind a proxy that ends TLS, both are plain HTTP.
 
 mod access;
 mod api;
@@ -19,9 +20,10 @@ use std::time::Duration;
 
 use autobus_control::Control;
 use tokio::task::JoinSet;
+use url::Url;
 
 use self::access::Access;
-pub use self::access::{Credentials, Role};
+pub use self::access::{Credentials, ProviderOptions, Role, is_private};
 pub use self::api::wire;
 pub use self::connection::{Connection, write_private};
 use self::listener::Listener;
@@ -41,8 +43,14 @@ pub struct Options {
     pub portal: SocketAddr,
     /// The name by which clients know this machine, if not by the addresses.
     pub host: Option<String>,
+    /// The portal's address for browsers, if that is not where it listens.
+    pub portal_url: Option<Url>,
+    /// Whether a proxy ends TLS, so that both speak plain HTTP.
+    pub is_behind_proxy: bool,
     /// The certificate for both.
     pub certificate: Certificate,
+    /// Where people sign in, if they do so under their own names.
+    pub provider: Option<ProviderOptions>,
 }
 
 /// Why the server could not start.
@@ -72,6 +80,9 @@ pub enum Error {
     /// A stored identity does not hold what its format promises.
     #[error("the control database holds an unreadable identity")]
     Identity,
+    /// The options for the identity provider are wrong.
+    #[error("the identity provider is unusable: {0}")]
+    Provider(String),
     /// The controller failed.
     #[error(transparent)]
     Control(#[from] autobus_control::Error),
@@ -99,13 +110,20 @@ impl Server {
     pub async fn start(control: Control, options: Options) -> Result<Self, Error> {
         withdraw(&control);
         let tls = options.certificate.load(&ca_file(&control)).await?;
-        let api = Listener::bind("API", options.api, Some(tls.clone()))?;
+        let tls = if options.is_behind_proxy { None } else { Some(tls) };
+        // Commands on this machine do not go through the proxy, which is what the name leads to.
+        let host = options.host.as_deref().filter(|_| !options.is_behind_proxy);
+        let api = Listener::bind("API", options.api, tls.clone())?;
         let exposed = !options.portal.ip().is_loopback();
-        let portal = Listener::bind("portal", options.portal, exposed.then_some(tls))?;
+        let portal = Listener::bind("portal", options.portal, tls.filter(|_| exposed))?;
+        let portal_origin = match &options.portal_url {
+            Some(url) => url.origin().ascii_serialization(),
+            None => portal.origin(host.filter(|_| exposed)),
+        };
         let shared = Arc::new(Shared {
-            access: Access::load(control.clone()).await?,
-            api_url: api.origin(options.host.as_deref()),
-            portal_origin: portal.origin(options.host.as_deref().filter(|_| exposed)),
+            access: Access::load(control.clone(), options.provider).await?,
+            api_url: api.origin(host),
+            portal_origin,
             announced: AtomicBool::new(false),
             control,
         });
@@ -120,9 +138,9 @@ impl Server {
     }
 
     /// Reports the server as ready, and writes `connection.json` for its clients.
-    pub fn announce(&self) -> Result<Connection, Error> {
+    pub async fn announce(&self) -> Result<Connection, Error> {
         self.shared.announced.store(true, Ordering::Release);
-        self.shared.write_connection()
+        self.shared.write_connection().await
     }
 
     /// Stops listening, once the requests in flight are answered or have had their time.
@@ -139,12 +157,12 @@ impl Shared {
         self.announced.load(Ordering::Acquire)
     }
 
-    fn write_connection(&self) -> Result<Connection, Error> {
+    async fn write_connection(&self) -> Result<Connection, Error> {
         let Credentials { client_id, client_secret } = self.access.credentials(Role::Owner);
         let connection = Connection {
             version: Connection::VERSION,
             api_url: self.api_url.clone(),
-            portal_url: portal::sign_in_link(self),
+            portal_url: portal::sign_in_link(self, &self.access.shared(Role::Owner)).await?,
             ca_file: ca_file(&self.control),
             tenant_id: self.control.tenant_id().to_owned(),
             client_id,
@@ -175,7 +193,7 @@ async fn follow_rotations(shared: Arc<Shared>) {
         // While the database is away the identities in memory stand, and the controller reports it.
         if shared.access.refresh().await.unwrap_or(false)
             && shared.is_announced()
-            && let Err(error) = shared.write_connection()
+            && let Err(error) = shared.write_connection().await
         {
             tracing::error!(%error, "connection.json still holds the old secret");
         }

@@ -3,6 +3,7 @@
 mod config;
 mod logging;
 mod options;
+mod people;
 
 use std::io::{self, IsTerminal};
 
@@ -48,7 +49,7 @@ pub(super) fn run_until(
                     if let Some(deployment) = &deployment {
                         deploy(&control, deployment).await?;
                     }
-                    let connection = server.announce()?;
+                    let connection = server.announce().await?;
                     tracing::info!(api = connection.api_url, "ready");
                     work(&control, &connection).await
                 };

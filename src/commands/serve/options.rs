@@ -7,18 +7,20 @@ use anyhow::Context;
 use autobus_broker::{Launcher, Tls};
 use autobus_control::MailOptions;
 use autobus_engine::Policy;
-use autobus_server::Certificate;
+use autobus_server::{Certificate, is_private};
 use jiff::SignedDuration;
+use url::Url;
 
 use super::logging::Logging;
-use crate::client::Data;
+use super::people::People;
+use crate::client::DataFolder;
 use crate::commands::cloud::Cloud;
 use crate::commands::deploy::Destination;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
-    data: Data,
+    data: DataFolder,
 
     /// A TOML file whose keys are these options' names. Flags and variables outrank it
     #[arg(long, env = "AUTOBUS_CONFIG", value_name = "FILE")]
@@ -40,6 +42,9 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     listening: Listening,
+
+    #[command(flatten)]
+    people: People,
 
     #[command(flatten)]
     local: Local,
@@ -84,6 +89,14 @@ struct Listening {
     /// The name by which clients know this machine, for links and the certificate
     #[arg(long, env = "AUTOBUS_HOST", value_name = "NAME")]
     host: Option<String>,
+
+    /// Speak plain HTTP on both ports, because a proxy in front ends TLS. It needs --portal-url
+    #[arg(long, env = "AUTOBUS_BEHIND_PROXY")]
+    behind_proxy: bool,
+
+    /// The portal's address for browsers, for links and sign-in [default: where it listens]
+    #[arg(long, env = "AUTOBUS_PORTAL_URL", value_name = "URL", value_parser = origin)]
+    portal_url: Option<Url>,
 
     /// Your own certificate in PEM, with its chain up to the root [default: a self-signed one]
     #[arg(long, env = "AUTOBUS_TLS_CERT", value_name = "FILE")]
@@ -151,7 +164,10 @@ impl Args {
     pub(super) fn prepare(
         self,
     ) -> anyhow::Result<(autobus_control::Options, autobus_server::Options)> {
-        let Self { scaling, listening, local, azure, mail, .. } = self;
+        let Self { scaling, listening, people, local, azure, mail, .. } = self;
+        if listening.behind_proxy && listening.portal_url.is_none() {
+            anyhow::bail!("--behind-proxy needs --portal-url, the address that browsers use");
+        }
         let data = self.data.folder()?;
         let mut folder = std::fs::DirBuilder::new();
         #[cfg(unix)]
@@ -204,8 +220,21 @@ impl Args {
             administrators: mail.administrators,
             co_administrators: mail.co_administrators,
         };
-        let Listening { api, portal, host, .. } = listening;
-        Ok((control, autobus_server::Options { api, portal, host, certificate }))
+        let Listening { api, portal, host, portal_url, behind_proxy: is_behind_proxy, .. } =
+            listening;
+        let provider = people.provider()?;
+        Ok((
+            control,
+            autobus_server::Options {
+                api,
+                portal,
+                host,
+                portal_url,
+                is_behind_proxy,
+                certificate,
+                provider,
+            },
+        ))
     }
 }
 
@@ -214,6 +243,11 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let port = text.trim_start_matches("localhost").trim_start_matches(':');
     let on_loopback = |_| port.parse().map(|port| SocketAddr::from(([127, 0, 0, 1], port)));
     text.parse().or_else(on_loopback).map_err(|_| "expected IP:PORT, such as 127.0.0.1:7443")
+}
+
+fn origin(text: &str) -> Result<Url, &'static str> {
+    let url = text.parse().ok().filter(|url: &Url| is_private(url) && url.path() == "/");
+    url.ok_or("expected an https:// URL with no path, such as https://autobus.example.com")
 }
 
 fn positive(text: &str) -> Result<f64, &'static str> {

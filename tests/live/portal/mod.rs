@@ -44,6 +44,10 @@ impl Visit {
         Self { serve, http, origin, granted }
     }
 
+    fn new_link(&self) -> String {
+        self.serve.run(&["portal"]).ok().trim().to_owned()
+    }
+
     fn cookie(&self) -> &str {
         self.granted.split_once(';').unwrap().0
     }
@@ -56,13 +60,13 @@ impl Visit {
 #[test]
 fn nothing_shows_without_signing_in() {
     let visit = Visit::new();
-    assert!(visit.granted.ends_with("HttpOnly; SameSite=Lax"), "{}", visit.granted);
+    assert!(visit.granted.contains("HttpOnly; SameSite=Lax"), "{}", visit.granted);
     let tabs =
         ["", "/json", "/notify", "/history", "/history.csv", "/template.json", "/chart?minutes=10"];
     let paths = tabs.map(|tab| format!("/namespaces/orders{tab}"));
-    let prolonged = visit.cookie().replacen('=', "=9", 1);
+    let altered = visit.cookie().replacen('=', "=9", 1);
     for path in paths.iter().map(String::as_str).chain(["/", "/deploy"]) {
-        for request in [visit.get(path), visit.get(path).header(COOKIE, &prolonged)] {
+        for request in [visit.get(path), visit.get(path).header(COOKIE, &altered)] {
             let reply = Reply::to(request);
             assert_eq!(
                 (reply.status, reply.body.to_string().contains("orders")),
@@ -104,9 +108,40 @@ fn another_site_can_neither_post_nor_borrow_the_port() {
 }
 
 #[test]
+fn a_link_works_once_and_signing_out_ends_the_session() {
+    let visit = Visit::new();
+    assert_eq!(Reply::to(visit.http.get(visit.serve.connection().portal_url)).status, 401);
+    let link = visit.new_link();
+    assert_eq!([(); 2].map(|()| Reply::to(visit.http.get(&link)).status), [303, 401]);
+
+    let page = || Reply::to(visit.get("/namespaces/orders/notify").header(COOKIE, visit.cookie()));
+    assert_eq!(page().status, 200);
+    let out = visit.http.post(format!("{}/sign-out", visit.origin)).header(ORIGIN, &visit.origin);
+    assert_eq!(Reply::to(out.header(COOKIE, visit.cookie())).status, 303);
+    assert_eq!(page().status, 401);
+}
+
+#[test]
+fn behind_a_proxy_links_and_cookies_are_for_its_address() {
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let public = "https://scale.example";
+    let options = ["--behind-proxy", "--portal-url", public, "--portal", &port.to_string()];
+    let serve = Serve::new().args(&options).started();
+    assert!(serve.connection().api_url.starts_with("http://127.0.0.1:"));
+
+    // The test is the proxy: it sends to the port what was asked of the public address.
+    let link = serve.run(&["portal"]).ok();
+    let path = link.trim().strip_prefix(public).unwrap();
+    let http = autobus_azure::trust::http_client(Client::builder().no_proxy()).unwrap();
+    let reply = Reply::to(http.get(format!("http://{port}{path}")).header(HOST, "scale.example"));
+    let cookie = reply.headers["set-cookie"].to_str().unwrap();
+    assert!(cookie.starts_with("__Host-") && cookie.contains("; Secure"), "{cookie}");
+}
+
+#[test]
 fn rotating_the_owners_secret_ends_link_and_session() {
     let visit = Visit::new();
-    let link = visit.serve.connection().portal_url;
+    let link = visit.new_link();
     visit.serve.api().call("POST", "/autobus/v1/identities/owner/rotate").ok();
     assert_eq!(Reply::to(visit.get("/").header(COOKIE, visit.cookie())).status, 401);
     assert_eq!(Reply::to(visit.http.get(link)).status, 401);
@@ -158,6 +193,12 @@ fn a_user_configures_scaling_by_clicking() {
 #[ignore = "second tier: needs Chromium"]
 fn forms_save_what_they_show() {
     in_chromium("forms.test.cjs");
+}
+
+#[test]
+#[ignore = "second tier: needs Chromium and oidc-provider"]
+fn people_sign_in_and_get_only_their_roles() {
+    in_chromium("people.test.cjs");
 }
 
 #[test]

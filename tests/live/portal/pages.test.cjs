@@ -3,7 +3,6 @@
 const assert = require("node:assert/strict");
 const path = require("node:path");
 const { after, afterEach, before, test } = require("node:test");
-const axe = require("axe-core");
 const azure = require("./azure.cjs");
 const { REPOSITORY, Rig, eventually } = require("./rig.cjs");
 
@@ -129,12 +128,7 @@ for (const [colorScheme, width] of [["light", 1280], ["dark", 320]]) {
     for (const [address, prepare] of Object.entries(VIEWS)) {
       await page.goto(address);
       await prepare();
-      await rig.picture(`${colorScheme}-${address}`);
-      await page.evaluate(axe.source);
-      const { violations } = await page.evaluate(() => window.axe.run({ preload: false }));
-      const told = violations.map(({ id, nodes }) => `${id}: ${nodes[0].html.slice(0, 200)}`);
-      assert.deepEqual(told, [], address);
-      assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), address);
+      await rig.audit(`${colorScheme} ${address}`);
     }
   });
 }

@@ -8,6 +8,7 @@ const os = require("node:os");
 const path = require("node:path");
 const { setTimeout: sleep } = require("node:timers/promises");
 const { promisify } = require("node:util");
+const axe = require("axe-core");
 const { chromium } = require("playwright-core");
 const azure = require("./azure.cjs");
 
@@ -31,24 +32,33 @@ class Rig {
   /** What the browser complained of: script errors, and breaches of the content security policy. */
   complaints = [];
 
-  async start() {
+  /** Starts all three. `options` are further ones for `serve`. */
+  async start(...options) {
     this.folder = fs.mkdtempSync(path.join(os.tmpdir(), "autobus-portal-"));
     const data = path.join(this.folder, "data");
     this.options = { cwd: this.folder, env: { ...(await azure.start(this.folder)), AUTOBUS_DATA: data } };
-    this.server = this.spawn("serve", "--api", "127.0.0.1:0", "--portal", "127.0.0.1:0");
+    this.server = this.spawn("serve", "--api", "127.0.0.1:0", "--portal", "127.0.0.1:0", ...options);
     const ready = path.join(data, "connection.json");
     await eventually("serve to be ready", () => fs.existsSync(ready));
-    const link = JSON.parse(fs.readFileSync(ready)).portalUrl;
+    this.connection = JSON.parse(fs.readFileSync(ready));
+    const link = this.connection.portalUrl;
+    this.origin = new URL(link).origin;
 
     const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"]).toString().trim();
     this.browser = await chromium.launch({ executablePath, args: QUIET });
-    this.context = await this.browser.newContext({ baseURL: new URL(link).origin, viewport: { width: 1280, height: 900 } });
-    this.context.setDefaultTimeout(PATIENCE);
-    this.page = await this.context.newPage();
+    this.page = await this.stranger();
+    this.context = this.page.context();
     this.page.on("pageerror", (error) => this.complaints.push(error.message));
     this.page.on("console", (message) => message.type() === "error" && this.complaints.push(message.text()));
     this.page.on("dialog", (dialog) => dialog.accept());
     await this.page.goto(link);
+  }
+
+  /** A page in a browser that has no cookies. */
+  async stranger() {
+    const context = await this.browser.newContext({ baseURL: this.origin, viewport: { width: 1280, height: 900 } });
+    context.setDefaultTimeout(PATIENCE);
+    return context.newPage();
   }
 
   async stop() {
@@ -120,9 +130,18 @@ class Rig {
   }
 
   /** Keeps a picture of the page for a person to look at, if AUTOBUS_PICTURES names a folder. */
-  async picture(name) {
+  async picture(name, page = this.page) {
     const folder = process.env.AUTOBUS_PICTURES;
-    if (folder) await this.page.screenshot({ path: path.join(folder, `${name.replaceAll(/\W+/g, "-")}.png`), fullPage: true });
+    if (folder) await page.screenshot({ path: path.join(folder, `${name.replaceAll(/\W+/g, "-")}.png`), fullPage: true });
+  }
+
+  /** Fails on any finding of axe, and if the page is wider than its window. */
+  async audit(name, page = this.page) {
+    await this.picture(name, page);
+    await page.evaluate(axe.source);
+    const { violations } = await page.evaluate(() => window.axe.run({ preload: false }));
+    assert.deepEqual(violations.map(({ id, nodes }) => `${id}: ${nodes[0].html.slice(0, 200)}`), [], name);
+    assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${name} overflows`);
   }
 
   /** What the save bar says. */
@@ -142,4 +161,4 @@ class Rig {
   }
 }
 
-module.exports = { REPOSITORY, Rig, eventually };
+module.exports = { BINARY, REPOSITORY, Rig, eventually };

@@ -11,6 +11,7 @@ mod metrics;
 mod orders;
 mod overview;
 mod resources;
+mod sessions;
 
 pub use self::attachment::{Attachment, Permission};
 pub use self::handle::Control;

@@ -10,6 +10,7 @@ mod outbox;
 mod prune;
 mod resources;
 mod samples;
+mod sessions;
 mod targets;
 #[cfg(test)]
 mod tests;

@@ -1,34 +1,9 @@
-//! The identities that can sign in.
+//! The shared identities, one for each role, that tools and scripts sign in as.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use ring::hmac;
 use ring::rand::{self, SystemRandom};
 use serde::{Deserialize, Serialize};
-
-/// What an identity may do. There is one identity for each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Role {
-    /// Everything.
-    Owner,
-    /// Reading, short of keys, webhook URLs and what went into or came out of a deployment.
-    Reader,
-}
-
-impl Role {
-    pub(super) const ALL: [Self; 2] = [Self::Owner, Self::Reader];
-
-    pub(crate) fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|role| role.name() == name)
-    }
-
-    /// The name that routes and the store use.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Owner => "owner",
-            Self::Reader => "reader",
-        }
-    }
-}
 
 /// What a client signs in with. It has no `Debug`, to stay out of logs.
 #[derive(Clone, Serialize, Deserialize)]
@@ -73,6 +48,11 @@ impl Identity {
         hmac::verify(&self.key(), offered.as_bytes(), expected.as_ref()).is_ok()
     }
 
+    /// Tells this secret from those before and after it, and gives neither away.
+    pub(super) fn fingerprint(&self) -> String {
+        BASE64_URL_SAFE_NO_PAD.encode(hmac::sign(&self.key(), b"fingerprint"))
+    }
+
     pub(super) fn key(&self) -> hmac::Key {
         hmac::Key::new(hmac::HMAC_SHA256, self.signing_key.as_bytes())
     }
@@ -80,7 +60,7 @@ impl Identity {
 
 /// 256 random bits. The prefix lets secret scanners know one, and keeps a leading `-` from
 /// being read as an option by `az login -p`.
-fn random_secret() -> String {
+pub(super) fn random_secret() -> String {
     let bytes =
         rand::generate::<[u8; 32]>(&SystemRandom::new()).expect("the system has randomness");
     format!("autobus_{}", BASE64_URL_SAFE_NO_PAD.encode(bytes.expose()))

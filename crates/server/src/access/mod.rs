@@ -1,6 +1,10 @@
-//! Who gets in: two identities, their secrets and the tokens that they are given.
+//! Who gets in: the shared identities with their secrets and tokens, people whom a provider vouches
+//! for, and the sessions of both.
 
 mod identity;
+mod provider;
+mod role;
+mod session;
 mod throttle;
 mod token;
 
@@ -11,8 +15,12 @@ use std::time::{Duration, Instant};
 use autobus_control::Control;
 use jiff::{SignedDuration, Timestamp};
 
+pub use self::identity::Credentials;
 use self::identity::Identity;
-pub use self::identity::{Credentials, Role};
+pub(crate) use self::provider::{Attempt, Failure, Provider};
+pub use self::provider::{ProviderOptions, is_private};
+pub use self::role::Role;
+pub(crate) use self::session::{Caller, Purpose};
 use self::throttle::Throttle;
 pub(crate) use self::token::Rejected;
 use crate::Error;
@@ -34,11 +42,16 @@ pub(crate) struct Access {
     /// Keeps a slow refresh from putting back an identity that was rotated meanwhile.
     storing: tokio::sync::Mutex<()>,
     throttle: Mutex<Throttle>,
+    provider: Option<Provider>,
 }
 
 impl Access {
     /// Reads the identities, making them on the first start.
-    pub(crate) async fn load(control: Control) -> Result<Self, Error> {
+    pub(crate) async fn load(
+        control: Control,
+        provider: Option<ProviderOptions>,
+    ) -> Result<Self, Error> {
+        let provider = provider.map(Provider::new).transpose().map_err(Error::Provider)?;
         let mut identities = Vec::new();
         for role in Role::ALL {
             let stored =
@@ -46,7 +59,17 @@ impl Access {
             identities.push(decode(&stored)?);
         }
         let identities = Mutex::new(identities);
-        Ok(Self { control, identities, storing: Default::default(), throttle: Mutex::default() })
+        Ok(Self {
+            control,
+            identities,
+            storing: Default::default(),
+            throttle: Mutex::default(),
+            provider,
+        })
+    }
+
+    pub(crate) fn provider(&self) -> Option<&Provider> {
+        self.provider.as_ref()
     }
 
     /// Picks up rotations made through another replica, and says whether there was one.

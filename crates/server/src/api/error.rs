@@ -43,11 +43,6 @@ impl Error {
             "this path does not take this method",
         )
     }
-
-    pub(super) fn forbidden() -> Self {
-        let message = "this identity may only read, and may not see keys or secrets";
-        Self::new(StatusCode::FORBIDDEN, "AuthorizationFailed", message)
-    }
 }
 
 impl From<autobus_control::Error> for Error {

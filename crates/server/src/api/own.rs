@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use autobus_arm::ResourceId;
 use autobus_control::{
-    Attachment, Event, Happening, HistoryQuery, Overview, Pause, Permission, Pin,
+    Attachment, Control, Event, Happening, HistoryQuery, Overview, Pause, Permission, Pin,
 };
 use axum::extract::{FromRequestParts, Path, State};
 use axum::http::request::Parts;
@@ -12,6 +12,7 @@ use axum::routing::{delete, get, post, put};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
+use super::author::Authored;
 use super::error::{Error, Result};
 use super::request::{Address, Payload};
 use super::wire::{Attach, Attached, Entry, History, Namespace, Namespaces, Scale};
@@ -55,8 +56,8 @@ async fn list(State(shared): App) -> Result<Json<Namespaces>> {
 }
 
 /// A namespace as an order has left it.
-async fn afterwards(shared: &Shared, id: &ResourceId) -> Result<Json<Namespace>> {
-    Ok(Json(shared.control.namespace(id.as_str()).await?.into()))
+async fn afterwards(control: &Control, id: &ResourceId) -> Result<Json<Namespace>> {
+    Ok(Json(control.namespace(id.as_str()).await?.into()))
 }
 
 async fn history(
@@ -82,45 +83,51 @@ async fn forecast(State(shared): App, Named(namespace): Named) -> Result<Json<Va
 }
 
 async fn scale(
-    State(shared): App,
+    Authored(control): Authored,
     Named(namespace): Named,
     Payload(order): Payload<Scale>,
 ) -> Result<Json<Namespace>> {
     match order.units {
-        Some(units) => shared.control.scale(&namespace.id, units).await?,
-        None => shared.control.resume(&namespace.id).await?,
+        Some(units) => control.scale(&namespace.id, units).await?,
+        None => control.resume(&namespace.id).await?,
     }
-    afterwards(&shared, &namespace.id).await
+    afterwards(&control, &namespace.id).await
 }
 
 async fn pause(
-    State(shared): App,
+    Authored(control): Authored,
     Named(namespace): Named,
     Payload(pause): Payload<Pause>,
 ) -> Result<Json<Namespace>> {
-    shared.control.pause(&namespace.id, pause).await?;
-    afterwards(&shared, &namespace.id).await
+    control.pause(&namespace.id, pause).await?;
+    afterwards(&control, &namespace.id).await
 }
 
 async fn pin(
-    State(shared): App,
+    Authored(control): Authored,
     Named(namespace): Named,
     Payload(pin): Payload<Option<Pin>>,
 ) -> Result<Json<Namespace>> {
-    shared.control.pin(&namespace.id, pin).await?;
-    afterwards(&shared, &namespace.id).await
+    control.pin(&namespace.id, pin).await?;
+    afterwards(&control, &namespace.id).await
 }
 
-async fn accept_loss(State(shared): App, Named(namespace): Named) -> Result<Json<Namespace>> {
-    shared.control.accept_loss(&namespace.id).await?;
-    afterwards(&shared, &namespace.id).await
+async fn accept_loss(
+    Authored(control): Authored,
+    Named(namespace): Named,
+) -> Result<Json<Namespace>> {
+    control.accept_loss(&namespace.id).await?;
+    afterwards(&control, &namespace.id).await
 }
 
 async fn notify(State(shared): App, Named(namespace): Named) -> Result<Json<Value>> {
     Ok(Json(json!({"deliveries": shared.control.test_notification(&namespace.id).await?})))
 }
 
-async fn attach(State(shared): App, Payload(order): Payload<Attach>) -> Result<Json<Attached>> {
+async fn attach(
+    Authored(control): Authored,
+    Payload(order): Payload<Attach>,
+) -> Result<Json<Attached>> {
     let Attach { id, setting, policy, apply, watch } = order;
     let permission = match (apply, watch) {
         (true, true) => return Err(Error::bad_request("`apply` and `watch` exclude each other")),
@@ -128,12 +135,12 @@ async fn attach(State(shared): App, Payload(order): Payload<Attach>) -> Result<J
         (false, true) => Some(Permission::Watch),
         (false, false) => None,
     };
-    let notes = shared.control.attach(&id, Attachment { setting, policy, permission }).await?;
-    Ok(Json(Attached { namespace: afterwards(&shared, &id).await?.0, notes }))
+    let notes = control.attach(&id, Attachment { setting, policy, permission }).await?;
+    Ok(Json(Attached { namespace: afterwards(&control, &id).await?.0, notes }))
 }
 
-async fn detach(State(shared): App, Named(namespace): Named) -> Result<Json<Namespace>> {
-    shared.control.detach(&namespace.id).await?;
+async fn detach(Authored(control): Authored, Named(namespace): Named) -> Result<Json<Namespace>> {
+    control.detach(&namespace.id).await?;
     Ok(Json(namespace.into()))
 }
 
@@ -144,7 +151,7 @@ async fn list_secret(State(shared): App, Path(name): Path<String>) -> Result<Jso
 async fn rotate(State(shared): App, Path(name): Path<String>) -> Result<Json<Credentials>> {
     let role = Role::named(&name).ok_or_else(Error::no_route)?;
     shared.access.rotate(role).await?;
-    shared.write_connection()?;
+    shared.write_connection().await?;
     Ok(Json(shared.access.credentials(role)))
 }
 

@@ -7,6 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::Role;
+
 /// The body of every error, ARM's and ours.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ErrorReply {
@@ -147,4 +149,44 @@ pub struct Attached {
     pub namespace: Namespace,
     /// Which setting it runs, and anything else worth knowing.
     pub notes: Vec<String>,
+}
+
+/// What a client needs to know before it has signed in.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WaysIn {
+    /// The tenant that the shared identities sign in to.
+    pub tenant_id: String,
+    /// The page that gives a person a [`Code`], if there is an identity provider.
+    pub code_url: Option<String>,
+}
+
+/// What the portal showed a person, to be traded for a [`Login`]. It has no `Debug`, to stay out of logs.
+#[derive(Serialize, Deserialize)]
+pub struct Code {
+    /// The code.
+    pub code: String,
+}
+
+/// A person's session with the API. It has no `Debug`, to stay out of logs.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Login {
+    /// What to send as `Authorization: Bearer`.
+    pub token: String,
+    /// When it stops working.
+    pub expires: Timestamp,
+}
+
+/// Who a token stands for, and where.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Standing {
+    /// A person's sign-in name, or the role of a shared identity.
+    pub name: String,
+    /// What they may do.
+    pub role: Role,
+    /// The server's tenant.
+    pub tenant_id: String,
+    /// The subscription that holds the local resources.
+    pub subscription_id: String,
 }

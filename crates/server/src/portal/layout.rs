@@ -4,22 +4,32 @@ use autobus_engine::words::capitalised;
 use maud::{DOCTYPE, Markup, html};
 
 use super::assets;
+use crate::Role;
+use crate::access::Caller;
 
 /// A page for someone who has signed in.
-pub(super) fn page(title: &str, content: Markup) -> Markup {
+pub(super) fn page(caller: &Caller, title: &str, content: Markup) -> Markup {
     let links = html! {
         nav aria-label="Portal" {
             a href="/" { "Namespaces" }
-            a href="/deploy" { "Deploy" }
+            @if caller.role == Role::Owner { a href="/deploy" { "Deploy" } }
         }
+        @if caller.is_person() { span.caller { (caller.name) } }
+        @if caller.is_person() || caller.role < Role::Owner { span.badge #role { (capitalised(caller.role.name())) } }
         form method="post" action="/sign-out" { button.link { "Sign out" } }
     };
     document(title, links, content)
 }
 
 /// A page that only says why there is nothing to show.
-pub(super) fn dead_end(title: &str, message: &str) -> Markup {
-    let content = html! { section.card.empty { h1 { (title) } p #problem { (prose(message)) } } };
+pub(super) fn dead_end(title: &str, message: &str, way_in: Option<&str>) -> Markup {
+    let content = html! {
+        section.card.empty {
+            h1 { (title) }
+            p #problem { (prose(message)) }
+            @if let Some(address) = way_in { a.primary href=(address) { "Sign in" } }
+        }
+    };
     document(title, html! {}, content)
 }
 
@@ -29,21 +39,6 @@ pub(super) fn prose(text: &str) -> Markup {
         @for (index, part) in capitalised(text).split('`').enumerate() {
             @if index % 2 == 0 { (part) } @else { code { (part) } }
         }
-    }
-}
-
-/// A message without its last clauses, if those send the reader to a command or one of its flags.
-pub(super) fn without_commands(message: &str) -> String {
-    let is_command =
-        |clause: &str| ["`autobus ", "`az ", " --"].iter().any(|it| clause.contains(it));
-    let mut ends =
-        message.match_indices("; ").chain(message.match_indices(". ")).collect::<Vec<_>>();
-    ends.sort_unstable();
-    let stops = ends.iter().skip(1).map(|&(at, _)| at).chain([message.len()]);
-    match ends.iter().zip(stops).find(|&(&(start, _), stop)| is_command(&message[start..stop])) {
-        Some((&(start, _), _)) if message.ends_with('.') => format!("{}.", &message[..start]),
-        Some((&(start, _), _)) => message[..start].to_owned(),
-        None => message.to_owned(),
     }
 }
 

@@ -12,7 +12,9 @@ mod layout;
 mod namespace;
 mod overview;
 mod plot;
+mod protection;
 mod session;
+mod wording;
 mod zones;
 
 use std::sync::Arc;
@@ -24,7 +26,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Router, middleware};
 
-pub(crate) use self::session::sign_in_link;
+pub(crate) use self::session::{COMMAND_LINE, sign_in_link};
 use crate::Shared;
 
 /// Room for the largest template that ARM takes, once it is quoted inside a form's state.
@@ -40,14 +42,16 @@ pub(crate) fn router(shared: Arc<Shared>) -> Router {
         .route("/deploy", get(deploy::page).post(deploy::update))
         .nest("/namespaces/{name}", editor::router().merge(history::router()))
         .route("/sign-out", post(session::sign_out))
-        .fallback(async || Error::new(StatusCode::NOT_FOUND, "There is no page at this address."))
+        .route(COMMAND_LINE, get(session::command_line))
+        .fallback(async || Error::no_page())
         .layer(middleware::from_fn_with_state(shared.clone(), session::require));
     Router::new()
         .route("/sign-in", get(session::sign_in))
+        .route(session::CALLBACK, get(session::callback))
         .route("/assets/{version}/{file}", get(assets::serve))
         .merge(guarded)
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .layer(middleware::from_fn_with_state(shared.clone(), session::protect))
+        .layer(middleware::from_fn_with_state(shared.clone(), protection::protect))
         .with_state(shared)
 }
 
@@ -56,11 +60,21 @@ pub(crate) fn router(shared: Arc<Shared>) -> Router {
 struct Error {
     status: StatusCode,
     message: String,
+    /// Where to sign in, if that would help.
+    way_in: Option<String>,
 }
 
 impl Error {
     fn new(status: StatusCode, message: impl ToString) -> Self {
-        Self { status, message: message.to_string() }
+        Self { status, message: message.to_string(), way_in: None }
+    }
+
+    fn no_page() -> Self {
+        Self::new(StatusCode::NOT_FOUND, "There is no page at this address.")
+    }
+
+    fn offering(self, way_in: Option<String>) -> Self {
+        Self { way_in, ..self }
     }
 
     fn bad_request(message: impl ToString) -> Self {
@@ -86,7 +100,8 @@ impl IntoResponse for Error {
             StatusCode::UNAUTHORIZED => "Not signed in",
             status => status.canonical_reason().unwrap_or("Error"),
         };
-        (self.status, layout::dead_end(title, &self.message)).into_response()
+        (self.status, layout::dead_end(title, &self.message, self.way_in.as_deref()))
+            .into_response()
     }
 }
 

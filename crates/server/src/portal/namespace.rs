@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use autobus_advisor::backtest::Conditions;
 use autobus_arm::{ResourceId, autoscale};
-use autobus_control::{Control, Overview, Resource};
+use autobus_control::{Control, Overview, Resource, hide_webhooks};
 use autobus_engine::{Ladder, Metric, Point, Policy, Setting, Units, Zone};
 use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
@@ -14,7 +14,8 @@ use maud::{Markup, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{Error, Result, layout, overview};
-use crate::Shared;
+use crate::access::Caller;
+use crate::{Role, Shared};
 
 /// The pages of a namespace.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,8 +51,10 @@ impl Tab {
 pub(super) struct Namespace {
     /// The name or the id by which the address knows it.
     key: String,
+    /// Who is looking at it.
+    pub(super) caller: Caller,
     pub(super) overview: Overview,
-    /// Its autoscale setting as it is stored.
+    /// Its autoscale setting as it is stored. Only an owner's has the webhooks.
     pub(super) resource: Option<Resource>,
     /// The same, understood.
     pub(super) setting: Option<Setting>,
@@ -75,14 +78,19 @@ impl FromRequestParts<Arc<Shared>> for Namespace {
     async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Result<Self> {
         let Path(key) =
             Path::from_request_parts(parts, shared).await.map_err(Error::bad_request)?;
-        Self::load(&shared.control, key).await
+        let caller = Caller::from_request_parts(parts, shared).await;
+        let caller = caller.map_err(|status| Error::new(status, "Nobody is signed in."))?;
+        Self::load(&shared.control, caller, key).await
     }
 }
 
 impl Namespace {
-    async fn load(control: &Control, key: String) -> Result<Self> {
+    async fn load(control: &Control, caller: Caller, key: String) -> Result<Self> {
         let overview = control.namespace(&key).await?;
-        let found = control.get(overview.setting.as_ref().unwrap_or(&overview.id)).await?;
+        let mut found = control.get(overview.setting.as_ref().unwrap_or(&overview.id)).await?;
+        if caller.role < Role::Owner {
+            hide_webhooks(&mut found.body);
+        }
         let location = found.body["location"].as_str().unwrap_or_default().to_owned();
         let resource = overview.setting.is_some().then_some(found);
         let setting =
@@ -102,12 +110,17 @@ impl Namespace {
             ladder: overview.ladder,
             ..Conditions::default()
         };
-        Ok(Self { key, overview, resource, setting, location, forced_policy, conditions })
+        Ok(Self { key, caller, overview, resource, setting, location, forced_policy, conditions })
     }
 
     /// The namespace as it is now.
     pub(super) async fn reload(&self, control: &Control) -> Result<Self> {
-        Self::load(control, self.key.clone()).await
+        Self::load(control, self.caller.clone(), self.key.clone()).await
+    }
+
+    /// Whether the caller has `role`, or a higher one.
+    pub(super) fn allows(&self, role: Role) -> bool {
+        self.caller.role >= role
     }
 
     pub(super) fn id(&self) -> &ResourceId {
@@ -163,7 +176,7 @@ impl Namespace {
             }
             (content)
         };
-        layout::page(&format!("{} · {}", tab.title(), self.name()), content)
+        layout::page(&self.caller, &format!("{} · {}", tab.title(), self.name()), content)
     }
 }
 

@@ -1,166 +1,258 @@
-//! Who may see the portal, and what a browser is told to let its pages do.
-//!
-//! The link and the cookie are signed with the owner's secret, so every replica honours them and a
-//! rotation ends them. Neither is worth anything to the API: a browser sends a cookie to every port
-//! of a host, and so to other programs on it.
+//! Getting in and out of the portal: by a link that works once, or through the identity provider.
 
-use std::net::IpAddr;
-
+use autobus_control::{Author, Control, Door, Result as Stored};
 use axum::extract::{Query, Request, State};
-use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Uri, header};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
+use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
 use jiff::Timestamp;
-use ring::hmac;
-use serde::Deserialize;
+use maud::{Markup, html};
+use serde::{Deserialize, Serialize};
 
-use super::{App, Error, Result};
+use super::{App, Error, Result, layout, protection};
+use crate::access::{Attempt, Caller, Failure, Provider, Purpose};
 use crate::{Role, Shared};
 
-const SESSION_SECS: i64 = 12 * 3_600;
-const LINK: &str = "portal link";
+const SESSION_COOKIE: &str = "autobus";
+const ATTEMPT_COOKIE: &str = "autobus-sign-in";
+/// Where the provider sends a browser back to.
+pub(super) const CALLBACK: &str = "/sign-in/callback";
+pub(crate) const COMMAND_LINE: &str = "/command-line";
 
-/// plotly.js styles what it draws inline. No script runs that is not one of our files.
-const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; connect-src 'self'; \
-    style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; form-action 'self'; \
-    base-uri 'none'; frame-ancestors 'none'";
-
-/// A link that signs the owner in.
-pub(crate) fn sign_in_link(shared: &Shared) -> String {
-    format!("{}/sign-in?key={}", shared.portal_origin, sign(shared, LINK))
+/// A link that signs `caller` in, once and soon.
+pub(crate) async fn sign_in_link(shared: &Shared, caller: &Caller) -> Stored<String> {
+    let link = shared.access.grant(Purpose::Link, caller).await?;
+    Ok(format!("{}/sign-in?key={}", shared.portal_origin, link.secret))
 }
 
-#[derive(Deserialize)]
-pub(super) struct Link {
-    #[serde(default)]
-    key: String,
-}
-
-/// Trades the link for a cookie, and takes it out of the address bar.
-pub(super) async fn sign_in(State(shared): App, Query(link): Query<Link>) -> Result<Response> {
-    if !is_signed(&shared, LINK, &link.key) {
-        let message = "This link is incomplete or out of date. `autobus portal` prints a new one.";
-        return Err(Error::new(StatusCode::UNAUTHORIZED, message));
-    }
-    let expiry = Timestamp::now().as_second() + SESSION_SECS;
-    let session = format!("{expiry}.{}", sign(&shared, &session_text(expiry)));
-    Ok(home_with_cookie(&shared, &session, SESSION_SECS))
-}
-
-pub(super) async fn sign_out(State(shared): App) -> Response {
-    home_with_cookie(&shared, "", 0)
-}
-
-/// Lets through only a browser that has signed in.
-pub(super) async fn require(State(shared): App, request: Request, next: Next) -> Result<Response> {
-    if !has_session(&shared, request.headers()) {
-        let message = "To sign in, open the link that `autobus serve` or `autobus portal` prints.";
-        return Err(Error::new(StatusCode::UNAUTHORIZED, message));
-    }
+/// Lets through only a browser that has signed in. Handlers can then take the [`Caller`].
+pub(super) async fn require(
+    State(shared): App,
+    jar: CookieJar,
+    mut request: Request,
+    next: Next,
+) -> Result<Response> {
+    let Some(caller) = signed_in(&shared, &jar).await? else {
+        let message = match shared.access.provider() {
+            Some(_) => "Sign in with your organisation's account.",
+            None => "To sign in, open the link that `autobus portal` prints.",
+        };
+        return Err(not_signed_in(&shared, message, request.uri()));
+    };
+    request.extensions_mut().insert(caller);
     Ok(next.run(request).await)
 }
 
-/// Turns away what another site has made a browser ask for, and hardens every reply.
-pub(super) async fn protect(State(shared): App, request: Request, next: Next) -> Response {
-    let mut response = match admit(&shared.portal_origin, &request) {
-        Ok(()) => next.run(request).await,
-        Err(error) => error.into_response(),
-    };
-    for (name, value) in [
-        (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        (header::REFERRER_POLICY, "same-origin"),
-        (header::CACHE_CONTROL, "no-store"),
-        (HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),
-    ] {
-        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
-    }
-    response
+/// The controller, with `caller` as the author of each change.
+pub(super) fn control_for(shared: &Shared, caller: &Caller) -> Control {
+    shared.control.by(Author::new(&caller.name, Door::Portal))
 }
 
-fn admit(own_origin: &str, request: &Request) -> Result<()> {
-    let text = |name| request.headers().get(name)?.to_str().ok();
-    let host = text(header::HOST).or(request.uri().authority().map(Authority::as_str));
-    let Some(host) = host.filter(|host| is_own_host(own_origin, host)) else {
-        let message = "The portal does not answer to this name. `serve --host` gives it one.";
-        return Err(Error::new(StatusCode::MISDIRECTED_REQUEST, message));
-    };
-    // SameSite is not enough: to a browser, every port of localhost is the same site.
-    let sender = text(header::ORIGIN).and_then(|origin| origin.split_once("://"));
-    let is_reading = matches!(*request.method(), Method::GET | Method::HEAD);
-    if !is_reading && !sender.is_some_and(|(_, sender)| sender.eq_ignore_ascii_case(host)) {
-        return Err(Error::new(StatusCode::FORBIDDEN, "Only the portal's own pages may do this."));
+/// Refuses a caller who does not have `role`.
+pub(super) fn demand(caller: &Caller, role: Role) -> Result<()> {
+    if caller.role < role {
+        return Err(Error::new(StatusCode::FORBIDDEN, caller.refusal(role) + "."));
     }
     Ok(())
 }
 
-/// DNS rebinding needs a name that someone else controls, so any address will do, and any port.
-fn is_own_host(own_origin: &str, host: &str) -> bool {
-    let (Ok(own), Ok(host)) = (own_origin.parse::<Uri>(), host.parse::<Authority>()) else {
-        return false;
+#[derive(Deserialize)]
+pub(super) struct Entry {
+    /// The secret of a link.
+    key: Option<String>,
+    /// The page to show afterwards.
+    to: Option<String>,
+}
+
+/// What a browser holds while it is at the provider.
+#[derive(Serialize, Deserialize)]
+struct Away {
+    attempt: Attempt,
+    to: String,
+}
+
+/// Trades a link for a cookie, or else sends the browser to the provider.
+pub(super) async fn sign_in(
+    State(shared): App,
+    jar: CookieJar,
+    (uri, headers): (Uri, HeaderMap),
+    Query(entry): Query<Entry>,
+) -> Result<Response> {
+    if let (None, Some(provider)) = (&entry.key, shared.access.provider()) {
+        // The browser must come back under the name that it holds the cookie for.
+        let scheme = if is_secure(&shared) { "https" } else { "http" };
+        let host = protection::host(&uri, &headers).unwrap_or_default();
+        let begun = provider.begin(format!("{scheme}://{host}{CALLBACK}")).await;
+        let (url, attempt) = begun.map_err(|failure| failed(&shared, &failure))?;
+        let away = Away { attempt, to: entry.to.unwrap_or_default() };
+        let away = serde_json::to_string(&away).expect("an attempt has only text for keys");
+        let jar = jar.add(cookie(&shared, ATTEMPT_COOKIE, away));
+        return Ok((jar, Redirect::to(url.as_str())).into_response());
+    }
+    match shared.access.redeem(Purpose::Link, &entry.key.unwrap_or_default()).await? {
+        Some(caller) => welcome(&shared, jar, &caller, "/").await,
+        // Going back to a link that has done its work is no mistake.
+        None if signed_in(&shared, &jar).await?.is_some() => Ok(Redirect::to("/").into_response()),
+        None => {
+            let message =
+                "A link works once, and for 10 minutes. `autobus portal` prints a new one.";
+            Err(not_signed_in(&shared, message, &Uri::default()))
+        }
+    }
+}
+
+/// What the provider sends a browser back with.
+#[derive(Deserialize)]
+pub(super) struct Answer {
+    #[serde(default)]
+    state: String,
+    code: Option<String>,
+    error: Option<String>,
+}
+
+pub(super) async fn callback(
+    State(shared): App,
+    jar: CookieJar,
+    Query(answer): Query<Answer>,
+) -> Result<Response> {
+    let provider = shared.access.provider().ok_or_else(Error::no_page)?;
+    let away = value(&shared, &jar, ATTEMPT_COOKIE).and_then(|it| serde_json::from_str(&it).ok());
+    let jar = jar.remove(cookie(&shared, ATTEMPT_COOKIE, String::new()));
+    match come_back(&shared, provider, away, answer).await {
+        Ok((caller, to)) => welcome(&shared, jar, &caller, &to).await,
+        Err(error) => Ok((jar, error).into_response()),
+    }
+}
+
+/// Who has come back, and the page that they were after.
+async fn come_back(
+    shared: &Shared,
+    provider: &Provider,
+    away: Option<Away>,
+    answer: Answer,
+) -> Result<(Caller, String)> {
+    let refused = |why: String| failed(shared, &Failure::Refused(why));
+    let Away { attempt, to } =
+        away.ok_or_else(|| refused("it is over, or was not started in this browser".to_owned()))?;
+    let code = answer.code.ok_or_else(|| {
+        refused(format!("the provider answered `{:.40}`", answer.error.unwrap_or_default()))
+    })?;
+    let person = provider.finish(attempt, &answer.state, code).await;
+    let person = person.map_err(|failure| failed(shared, &failure))?;
+    let name = person.name.clone();
+    let Some(caller) = shared.access.admit(person) else {
+        tracing::warn!(?name, "sign-in refused: no role");
+        let message = format!(
+            "You are `{name}`, and none of your groups or app roles has a role here. \
+             Ask whoever runs this server for one."
+        );
+        return Err(Error::new(StatusCode::FORBIDDEN, message));
     };
-    let name = host.host();
-    name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
-        || own.host().into_iter().chain(["localhost"]).any(|own| own.eq_ignore_ascii_case(name))
+    Ok((caller, to))
 }
 
-fn has_session(shared: &Shared, headers: &HeaderMap) -> bool {
-    let (name, now) = (cookie_name(shared), Timestamp::now().as_second());
-    let lines = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
-    lines
-        .flat_map(|line| line.split(';'))
-        .filter_map(|cookie| cookie.trim().strip_prefix(&name)?.strip_prefix('=')?.split_once('.'))
-        .filter_map(|(expiry, signature)| Some((expiry.parse::<i64>().ok()?, signature)))
-        .any(|(expiry, signature)| {
-            expiry > now && is_signed(shared, &session_text(expiry), signature)
-        })
+async fn welcome(shared: &Shared, jar: CookieJar, caller: &Caller, to: &str) -> Result<Response> {
+    let session = shared.access.grant(Purpose::Cookie, caller).await?;
+    let mut cookie = cookie(shared, SESSION_COOKIE, session.secret);
+    let life = session.expires.duration_since(Timestamp::now()).unsigned_abs();
+    cookie.set_max_age(life.try_into().ok());
+    tracing::info!(name = ?caller.name, role = caller.role.name(), "signed in to the portal");
+    Ok((jar.add(cookie), Redirect::to(own_page(to))).into_response())
 }
 
-fn home_with_cookie(shared: &Shared, value: &str, life_secs: i64) -> Response {
-    let secure = if shared.portal_origin.starts_with("https:") { "; Secure" } else { "" };
-    let name = cookie_name(shared);
-    let cookie =
-        format!("{name}={value}; Path=/; Max-Age={life_secs}; HttpOnly; SameSite=Lax{secure}");
-    ([(header::SET_COOKIE, cookie)], Redirect::to("/")).into_response()
+pub(super) async fn sign_out(State(shared): App, jar: CookieJar) -> Result<Response> {
+    let secret = value(&shared, &jar, SESSION_COOKIE).unwrap_or_default();
+    shared.access.revoke(Purpose::Cookie, &secret).await?;
+    let jar = jar.remove(cookie(&shared, SESSION_COOKIE, String::new()));
+    Ok((jar, Redirect::to("/")).into_response())
 }
 
-/// Two installations on one machine must not sign each other out.
-fn cookie_name(shared: &Shared) -> String {
-    format!("autobus-{:.8}", shared.control.tenant_id())
+/// The page that `autobus login` sends a person to.
+pub(super) async fn command_line(State(shared): App, caller: Caller) -> Result<Markup> {
+    if !caller.is_person() {
+        let message = "The command line signs in as a person, and this browser came in by a link.";
+        let error = Error::new(StatusCode::FORBIDDEN, message);
+        return Err(error.offering(way_in(&shared, &Uri::from_static(COMMAND_LINE))));
+    }
+    let code = shared.access.grant(Purpose::Code, &caller).await?.secret;
+    let content = html! {
+        div.title { h1 { "Sign in to the command line" } }
+        section.card.narrow {
+            div.field {
+                label for="code" { "Paste this code where " code { "autobus login" } " asks for it" }
+                input #code readonly value=(code);
+            }
+            div { button.primary type="button" data-copy="code" { "Copy" } }
+            p.hint { "It works once, and for 10 minutes. Whoever has it acts as you, so give it to nobody." }
+        }
+    };
+    Ok(layout::page(&caller, "Command line", content))
 }
 
-fn session_text(expiry: i64) -> String {
-    format!("portal session until {expiry}")
+async fn signed_in(shared: &Shared, jar: &CookieJar) -> Stored<Option<Caller>> {
+    match value(shared, jar, SESSION_COOKIE) {
+        Some(secret) => shared.access.redeem(Purpose::Cookie, &secret).await,
+        None => Ok(None),
+    }
 }
 
-fn key(shared: &Shared) -> hmac::Key {
-    let secret = shared.access.credentials(Role::Owner).client_secret;
-    hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes())
+fn not_signed_in(shared: &Shared, message: &str, wanted: &Uri) -> Error {
+    Error::new(StatusCode::UNAUTHORIZED, message).offering(way_in(shared, wanted))
 }
 
-fn sign(shared: &Shared, text: &str) -> String {
-    BASE64.encode(hmac::sign(&key(shared), text.as_bytes()))
+fn failed(shared: &Shared, failure: &Failure) -> Error {
+    tracing::warn!(cause = ?failure.to_string(), "sign-in failed");
+    let status = match failure {
+        Failure::Unavailable(_) => StatusCode::BAD_GATEWAY,
+        Failure::Refused(_) => StatusCode::UNAUTHORIZED,
+    };
+    Error::new(status, format!("{failure}.")).offering(way_in(shared, &Uri::default()))
 }
 
-fn is_signed(shared: &Shared, text: &str, signature: &str) -> bool {
-    let signature = BASE64.decode(signature).unwrap_or_default();
-    hmac::verify(&key(shared), text.as_bytes(), &signature).is_ok()
+/// The address at which to sign in and then see `wanted`, if there is a provider.
+fn way_in(shared: &Shared, wanted: &Uri) -> Option<String> {
+    let to = wanted.path_and_query().map_or("/", |it| it.as_str());
+    let to: String = url::form_urlencoded::byte_serialize(to.as_bytes()).collect();
+    shared.access.provider().map(|_| format!("/sign-in?to={to}"))
+}
+
+/// `to`, if it is a page of the portal. To a browser `//host` and `/\host` are other sites.
+fn own_page(to: &str) -> &str {
+    let is_plain = to.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    if is_plain && to.starts_with('/') && !to.starts_with("//") { to } else { "/" }
+}
+
+fn value(shared: &Shared, jar: &CookieJar, name: &str) -> Option<String> {
+    Some(jar.get(&full_name(shared, name))?.value().to_owned())
+}
+
+fn cookie(shared: &Shared, name: &str, value: String) -> Cookie<'static> {
+    let cookie = Cookie::build((full_name(shared, name), value)).path("/").http_only(true);
+    cookie.same_site(SameSite::Lax).secure(is_secure(shared)).build()
+}
+
+/// Two installations on one machine must not sign each other out. The prefix keeps a neighbouring
+/// host from setting the cookie.
+fn full_name(shared: &Shared, name: &str) -> String {
+    let prefix = if is_secure(shared) { "__Host-" } else { "" };
+    format!("{prefix}{name}-{:.8}", shared.control.tenant_id())
+}
+
+fn is_secure(shared: &Shared) -> bool {
+    shared.portal_origin.starts_with("https:")
 }
 
 #[cfg(test)]
 mod tests {
-    use super::is_own_host;
+    use super::own_page;
 
     #[test]
-    fn only_its_own_name_and_plain_addresses_are_hosts() {
-        let own = "https://scale.example:8443";
-        for host in ["Scale.Example", "localhost:9000", "127.0.0.1:1", "[::1]:8443"] {
-            assert!(is_own_host(own, host), "{host}");
-        }
-        for host in ["other.example:8443", "localhost.other.example", "127.0.0.1.example", ""] {
-            assert!(!is_own_host(own, host), "{host}");
+    fn signing_in_leads_only_to_a_page_of_the_portal() {
+        assert_eq!(own_page("/namespaces/a?b=c"), "/namespaces/a?b=c");
+        for to in ["", "https://other.example", "//other.example", "/\\other.example", "/\t/other"]
+        {
+            assert_eq!(own_page(to), "/", "{to}");
         }
     }
 }

@@ -10,20 +10,18 @@ mod resources;
 mod route;
 mod subscription;
 
-use std::sync::Arc;
-
 use autobus_control::{Control, Kind};
-use axum::extract::{Request, State};
+use axum::Json;
+use axum::extract::Request;
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
-use axum::{Extension, Json};
 use serde_json::{Value, json};
 
 use self::route::{Endpoint, Route};
+use super::author::Authored;
 use super::error::{Error, Result};
 use super::request::{self, Address};
-use crate::Shared;
-use crate::access::Role;
+use crate::access::{Caller, Role};
 
 /// Who asks what of which controller.
 struct Call<'a> {
@@ -45,8 +43,8 @@ impl Call<'_> {
 }
 
 pub(super) async fn answer(
-    State(shared): State<Arc<Shared>>,
-    Extension(role): Extension<Role>,
+    Authored(control): Authored,
+    Caller { role, .. }: Caller,
     address: Address,
     request: Request,
 ) -> Result<Response> {
@@ -55,7 +53,7 @@ pub(super) async fn answer(
         let message = "the query parameter `api-version` is required";
         return Err(Error::new(StatusCode::BAD_REQUEST, "MissingApiVersionParameter", message));
     }
-    let (control, method) = (&shared.control, request.method().clone());
+    let (control, method) = (&control, request.method().clone());
     let (call, body) = (Call { control, role, address }, request.into_body());
     let (id, endpoint) = match route {
         Route::Scoped(id, endpoint) => (id, endpoint),

@@ -28,7 +28,7 @@ async fn show(call: &Call<'_>, kind: Kind, mut resources: Vec<Resource>) -> Resu
         counts::add(call.control, &namespace, &mut resources).await?;
     }
     let mut bodies: Vec<_> = resources.into_iter().map(|resource| resource.body).collect();
-    for body in bodies.iter_mut().filter(|_| call.role == Role::Reader) {
+    for body in bodies.iter_mut().filter(|_| call.role < Role::Owner) {
         match kind {
             Kind::Setting => hide_webhooks(body),
             // A webhook's URL can go in as a parameter, and a key can come out as an output.

@@ -12,10 +12,10 @@ use serde_json::Value;
 use super::conditions::{self, Condition};
 use super::document::list;
 use super::draft::{Draft, Mistake, NOTIFICATIONS, PROFILES};
-use super::wording::in_form_words;
 use crate::portal::form::{Field, Problem};
 use crate::portal::layout::prose;
 use crate::portal::namespace::{Namespace, Tab};
+use crate::portal::wording::in_form_words;
 
 /// The gravest come first.
 pub(super) struct Findings {

@@ -16,7 +16,6 @@ mod scaling;
 #[cfg(test)]
 mod tests;
 mod typed;
-mod wording;
 
 use std::sync::Arc;
 
@@ -34,8 +33,8 @@ use self::findings::Findings;
 use self::scaling::Basis;
 use super::form::{Form, Notice, Posted};
 use super::namespace::{Namespace, Tab};
-use super::{App, Result};
-use crate::Shared;
+use super::{App, Result, session};
+use crate::{Role, Shared};
 
 pub(super) fn router() -> Router<Arc<Shared>> {
     Router::new()
@@ -56,7 +55,8 @@ fn tab(tab: Tab, view: fn(&Editor) -> Markup) -> MethodRouter<Arc<Shared>> {
     };
     let update =
         async move |State(shared): App, namespace: Namespace, Json(posted): Json<Posted>| {
-            let mut editor = Editor::open(shared.control.clone(), namespace, tab).await?;
+            let control = session::control_for(&shared, &namespace.caller);
+            let mut editor = Editor::open(control, namespace, tab).await?;
             editor.draft = posted.state()?;
             for (name, value) in &posted.edits {
                 editor.edit(name, value).await?;
@@ -108,6 +108,7 @@ impl Editor {
                 self.draft.focus.get_or_insert_with(|| "save".to_owned());
             }
             "test" => {
+                session::demand(&self.namespace.caller, Role::Owner)?;
                 self.tested = notify::test(self).await;
                 self.draft.focus = Some("tested".to_owned());
             }

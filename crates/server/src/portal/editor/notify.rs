@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 use super::Editor;
 use super::document::{get, list, list_mut, put, remove, shown, text};
 use super::draft::{BLANK, Draft, NOTIFICATIONS};
+use crate::Role;
 use crate::portal::form::{Button, Field, Notice, results};
-use crate::portal::layout::without_commands;
+use crate::portal::wording::without_commands;
 
 const ADMINISTRATORS: [(&str, &str); 2] = [
     ("email.sendToSubscriptionAdministrator", "Email administrators"),
@@ -17,13 +18,15 @@ const ADMINISTRATORS: [(&str, &str); 2] = [
 
 pub(super) fn view(editor: &Editor) -> Markup {
     let mut findings = editor.findings();
+    let is_owner = editor.namespace.allows(Role::Owner);
     // Nearly every setting has one entry or none, but a template may have written more.
     let entries = match list(&editor.draft.document, NOTIFICATIONS) {
         [] => &[Value::Null],
         entries => entries,
     };
     html! {
-        div.stack.narrow {
+        fieldset.stack.narrow aria-label="Recipients" disabled[!is_owner] {
+            @if !is_owner { p.notice { "Only an owner can change who is notified, or see a webhook's address." } }
             @for (index, entry) in entries.iter().enumerate() {
                 @let edit = |name: &str| format!("notify/{index}/{name}");
                 @let addresses: Vec<_> = list(entry, "email.customEmails").iter().map(shown).collect();

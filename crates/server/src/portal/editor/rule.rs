@@ -1,8 +1,7 @@
 //! One rule: a sentence that opens into its fields, beside a chart of its metric.
 
 use autobus_advisor::chart::{Chart, hover_text};
-use autobus_arm::json::Node;
-use autobus_arm::{autoscale, duration, metrics};
+use autobus_arm::{duration, metrics};
 use autobus_engine::{Aggregation, Rule, Statistic, Trigger, words};
 use axum::Json;
 use axum::extract::{Query, State};
@@ -18,16 +17,8 @@ use super::{Editor, typed};
 use crate::portal::form::{Button, Field};
 use crate::portal::namespace::Namespace;
 use crate::portal::plot::{self, BLUE, RED};
+use crate::portal::wording::{OPERATORS, read_rule};
 use crate::portal::{App, Error, Result};
-
-pub(super) const OPERATORS: [(&str, &str); 6] = [
-    ("GreaterThan", "Greater than"),
-    ("GreaterThanOrEqual", "Greater than or equal to"),
-    ("LessThan", "Less than"),
-    ("LessThanOrEqual", "Less than or equal to"),
-    ("Equals", "Equal to"),
-    ("NotEquals", "Not equal to"),
-];
 
 /// A direction and a type of action, which Azure's page offers as one choice.
 const OPERATIONS: [(&str, &str); 8] = [
@@ -93,8 +84,7 @@ pub(super) fn view(
 fn understand(rule: &Value, target: &str) -> Option<Rule> {
     let mut rule = rule.clone();
     scaling::drop_blanks(&mut rule);
-    let alone = json!({"targetResourceUri": target, "profiles": [{"rules": [rule]}]});
-    autoscale::Draft::read(&Node::from(&alone)).profiles.first()?.rules.first()?.complete()
+    read_rule(&rule, target)
 }
 
 fn fields(prefix: &str, rule: &Value, findings: &mut Findings) -> Markup {

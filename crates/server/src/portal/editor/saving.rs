@@ -6,17 +6,19 @@ use autobus_engine::words::count;
 use maud::{Markup, html};
 
 use super::document::{get, put};
-use super::draft::{Draft, PROFILES};
+use super::draft::{Draft, ENABLED, PROFILES};
 use super::findings::{Findings, Located};
-use super::wording::in_form_words;
 use super::{Editor, json};
-use crate::portal::Result;
+use crate::Role;
 use crate::portal::form::{Button, Notice, results};
 use crate::portal::namespace::Tab;
+use crate::portal::wording::in_form_words;
+use crate::portal::{Result, session};
 
 impl Editor {
     /// Saves, unless the draft has new errors or what is stored has moved on from `revision`.
     pub(super) async fn save(&mut self, revision: i64) -> Result<()> {
+        session::demand(&self.namespace.caller, self.role_to_save())?;
         if let Some(problem) = json::problem(&self.draft) {
             self.refuse(&problem);
             return Ok(());
@@ -43,6 +45,13 @@ impl Editor {
             }
         }
         Ok(())
+    }
+
+    /// Scaling by hand, and handing back to autoscale, change nothing but whether the setting is on.
+    fn role_to_save(&self) -> Role {
+        let mut setting = self.draft.setting();
+        put(&mut setting, ENABLED, get(&self.saved.document, ENABLED).clone());
+        if setting == self.saved.setting() { Role::Operator } else { Role::Owner }
     }
 
     /// Save with nothing to save, after what is stored has changed.
@@ -77,7 +86,12 @@ impl Editor {
     async fn store(&self, revision: i64) -> autobus_control::Result<(String, Vec<String>)> {
         let (mut done, mut notes) = ("Saved.".to_owned(), Vec::new());
         let setting = self.draft.setting();
-        if setting != self.saved.setting() {
+        if !self.namespace.allows(Role::Owner) {
+            // Their copy of the setting has no webhooks, so it must never be written.
+            if self.draft.is_enabled() && !self.saved.is_enabled() {
+                self.control.resume(self.namespace.id()).await?;
+            }
+        } else if setting != self.saved.setting() {
             let written = self.control.put(&self.id, setting, Some(revision)).await?;
             if self.draft.is_enabled() {
                 notes.extend(written.notes.iter().map(|it| in_form_words(it, &[]) + "."));
@@ -138,23 +152,25 @@ impl Editor {
     }
 
     pub(super) fn bar(&self) -> Markup {
-        let is_dirty = self.is_dirty();
+        let (is_dirty, may_save) = (self.is_dirty(), self.namespace.allows(self.role_to_save()));
         html! {
             div.savebar {
                 div.notices {
                     (results("said", html! { @for notice in &self.notices { (notice) } }))
                     p.hint #standing {
                         @if self.is_behind() { "Someone else has changed this setting since you opened it." }
+                        @else if !self.namespace.allows(Role::Operator) { "As a reader you can try changes here, but not save them." }
+                        @else if !may_save { "As an operator you can try such changes here, but not save them." }
                         @else if is_dirty { "You have unsaved changes." }
                         @else if self.notices.is_empty() { "No unsaved changes." }
                     }
                 }
                 div.row {
-                    @if is_dirty && self.draft.refused.is_some() {
+                    @if may_save && is_dirty && self.draft.refused.is_some() {
                         (Button::new("overwrite", "danger", "Overwrite their change"))
                     }
                     (Button::new("discard", "plain", "Discard").moving())
-                    (Button::new("save", "primary", "Save"))
+                    @if may_save { (Button::new("save", "primary", "Save")) }
                 }
             }
         }

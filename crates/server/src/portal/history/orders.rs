@@ -10,10 +10,11 @@ use jiff::{SignedDuration, Timestamp};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
+use crate::Role;
 use crate::portal::form::{Button, Field, Form, Notice, Posted, results};
-use crate::portal::layout::without_commands;
 use crate::portal::namespace::Namespace;
-use crate::portal::{App, Error, Result};
+use crate::portal::wording::without_commands;
+use crate::portal::{App, Error, Result, session};
 
 /// How long a pin can last, in minutes.
 const SPANS: [(u16, &str); 8] = [
@@ -50,7 +51,9 @@ pub(super) async fn update(
     mut namespace: Namespace,
     Json(posted): Json<Posted>,
 ) -> Result<Markup> {
-    let (control, mut choice, mut refusal) = (&shared.control, posted.state::<Choice>()?, None);
+    session::demand(&namespace.caller, Role::Operator)?;
+    let control = &session::control_for(&shared, &namespace.caller);
+    let (mut choice, mut refusal) = (posted.state::<Choice>()?, None);
     for (name, value) in &posted.edits {
         let (id, pause, on) = (namespace.id(), namespace.overview.pause, value == "true");
         let until = Timestamp::now() + SignedDuration::from_mins(choice.minutes.into());
@@ -96,7 +99,7 @@ fn form(
     let zone = namespace.zone();
     let is_watched = namespace.overview.mode == Mode::Watching;
     let content = html! {
-        section.card.orders aria-label="Pause and pin" {
+        fieldset.card.orders aria-label="Pause and pin" disabled[!namespace.allows(Role::Operator)] {
             div.row #paused data-live {
                 @if is_watched { p.hint { "This namespace is only watched, so no pause or pin holds it." } }
                 // An order from before can still be lifted.

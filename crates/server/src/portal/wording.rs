@@ -1,9 +1,18 @@
-//! Messages that were written for a file, put into the words of the form.
+//! Messages that were written for a file or a terminal, put into the words of the portal.
 
-use autobus_arm::metrics;
+use autobus_arm::json::Node;
+use autobus_arm::{autoscale, metrics};
+use autobus_engine::Rule;
+use serde_json::{Value, json};
 
-use super::rule::OPERATORS;
-use crate::portal::layout::without_commands;
+pub(super) const OPERATORS: [(&str, &str); 6] = [
+    ("GreaterThan", "Greater than"),
+    ("GreaterThanOrEqual", "Greater than or equal to"),
+    ("LessThan", "Less than"),
+    ("LessThanOrEqual", "Less than or equal to"),
+    ("Equals", "Equal to"),
+    ("NotEquals", "Not equal to"),
+];
 
 /// What the form calls a member of the JSON, or one of its values.
 const LABELS: [(&str, &str); 26] = [
@@ -65,6 +74,27 @@ pub(super) fn in_form_words(message: &str, names: &[String]) -> String {
     without_commands(message).split('`').enumerate().map(part).collect()
 }
 
+/// A message without its last clauses, if those send the reader to a command or one of its flags.
+pub(super) fn without_commands(message: &str) -> String {
+    let is_command =
+        |clause: &str| ["`autobus ", "`az ", " --"].iter().any(|it| clause.contains(it));
+    let mut ends =
+        message.match_indices("; ").chain(message.match_indices(". ")).collect::<Vec<_>>();
+    ends.sort_unstable();
+    let stops = ends.iter().skip(1).map(|&(at, _)| at).chain([message.len()]);
+    match ends.iter().zip(stops).find(|&(&(start, _), stop)| is_command(&message[start..stop])) {
+        Some((&(start, _), _)) if message.ends_with('.') => format!("{}.", &message[..start]),
+        Some((&(start, _), _)) => message[..start].to_owned(),
+        None => message.to_owned(),
+    }
+}
+
+/// One rule in the engine's terms, whatever is wrong with the rest of its setting.
+pub(super) fn read_rule(rule: &Value, target: &str) -> Option<Rule> {
+    let alone = json!({"targetResourceUri": target, "profiles": [{"rules": [rule]}]});
+    autoscale::Draft::read(&Node::from(&alone)).profiles.first()?.rules.first()?.complete()
+}
+
 /// One word, with the mark that follows it.
 fn word(text: &str) -> String {
     let letters = text.trim_end_matches(|it: char| !it.is_alphabetic());
@@ -72,7 +102,8 @@ fn word(text: &str) -> String {
     format!("{better}{}", &text[letters.len()..])
 }
 
-fn label(code: &str) -> Option<&'static str> {
+/// What the form calls a member, an operator or a metric.
+pub(super) fn label(code: &str) -> Option<&'static str> {
     // Of a whole path, the last member says which field is meant.
     let key = match code.strip_prefix("properties.") {
         Some(path) => path.rsplit('.').next()?.split('[').next()?,

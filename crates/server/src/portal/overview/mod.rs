@@ -12,6 +12,7 @@ use serde::Deserialize;
 
 use super::layout::{self, prose};
 use super::{App, Result, namespace};
+use crate::access::Caller;
 
 /// How many namespaces are shown before the rest are left to a search.
 const MOST: usize = 50;
@@ -22,7 +23,11 @@ pub(super) struct Search {
     name: String,
 }
 
-pub(super) async fn page(State(shared): App, Query(search): Query<Search>) -> Result<Markup> {
+pub(super) async fn page(
+    State(shared): App,
+    caller: Caller,
+    Query(search): Query<Search>,
+) -> Result<Markup> {
     let all = shared.control.overview().await?;
     let prices = Conditions { price: shared.control.options().price, ..Conditions::default() };
     let lowercase = |each: &Overview| each.id.name().to_lowercase();
@@ -57,7 +62,7 @@ pub(super) async fn page(State(shared): App, Query(search): Query<Search>) -> Re
             }
         }
     };
-    Ok(layout::page("Namespaces", content))
+    Ok(layout::page(&caller, "Namespaces", content))
 }
 
 fn empty() -> Markup {

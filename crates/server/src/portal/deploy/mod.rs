@@ -13,7 +13,9 @@ use serde_json::Value;
 
 use super::form::{Button, Field, Form, Notice, Posted, results};
 use super::layout::{self, prose};
-use super::{App, Result};
+use super::{App, Result, session};
+use crate::Role;
+use crate::access::Caller;
 
 /// The state of the form.
 #[derive(Default, Serialize, Deserialize)]
@@ -34,16 +36,23 @@ struct Upload {
 /// What came of a button: the changes, and whether they were made.
 type Outcome = autobus_control::Result<(Deployed, bool)>;
 
-pub(super) async fn page() -> Markup {
+pub(super) async fn page(caller: Caller) -> Result<Markup> {
+    session::demand(&caller, Role::Owner)?;
     let upload = Upload { group: "default".to_owned(), ..Upload::default() };
     let content = html! {
         div.title { h1 { "Deploy a template" } }
         (upload.view(None))
     };
-    layout::page("Deploy", content)
+    Ok(layout::page(&caller, "Deploy", content))
 }
 
-pub(super) async fn update(State(shared): App, Json(posted): Json<Posted>) -> Result<Markup> {
+pub(super) async fn update(
+    State(shared): App,
+    caller: Caller,
+    Json(posted): Json<Posted>,
+) -> Result<Markup> {
+    session::demand(&caller, Role::Owner)?;
+    let control = session::control_for(&shared, &caller);
     let (mut upload, mut outcome) = (posted.state::<Upload>()?, None);
     for (name, value) in posted.edits {
         match name.split_once('/').unwrap_or((&name, "")) {
@@ -58,12 +67,10 @@ pub(super) async fn update(State(shared): App, Json(posted): Json<Posted>) -> Re
             ("namespace", _) => upload.namespace = value,
             ("skip", _) => upload.skip_unsupported = value == "true",
             ("what-if", _) => {
-                outcome =
-                    Some(shared.control.what_if(&upload.deployment()).await.map(|it| (it, false)))
+                outcome = Some(control.what_if(&upload.deployment()).await.map(|it| (it, false)))
             }
             ("deploy", _) => {
-                outcome =
-                    Some(shared.control.deploy(&upload.deployment()).await.map(|it| (it, true)))
+                outcome = Some(control.deploy(&upload.deployment()).await.map(|it| (it, true)))
             }
             _ => {}
         }
