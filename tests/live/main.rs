@@ -19,4 +19,5 @@ mod portal;
 mod resources;
 mod scaling;
 mod serving;
+mod upgrading;
 mod upkeep;
