@@ -12,8 +12,8 @@ use crate::output::{self, Format, Status};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The namespace
-    name: String,
+    /// The namespace [default: all of them, up to the newest 1,000 entries]
+    name: Option<String>,
 
     /// Also show reasons for holding, decisions that were only watched, failures and orders
     #[arg(long)]
@@ -38,29 +38,47 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
     let from = args.since.and_then(|since| Timestamp::now().checked_sub(since).ok());
     let client = args.data.connect()?;
-    // What a namespace that is only watched would have done is all that there is to see of it.
-    let all = args.all || client.namespace(&args.name)?.mode == "watching";
-    let request = client.own(Method::GET, &["namespaces", &args.name, "history"]);
+    let (all, request) = match &args.name {
+        Some(name) => {
+            // What a namespace that is only watched would have done is all that there is to see of it.
+            let all = args.all || client.namespace(name)?.mode == "watching";
+            (all, client.own(Method::GET, &["namespaces", name, "history"]))
+        }
+        None => (args.all, client.own(Method::GET, &["history"])),
+    };
     let history: History = request
         .query(&[("all", all)])
         .query(&[("from", from)])
         .query(&[("last", args.last)])
         .send()?;
     format.print(&history, |History { changes, events }| {
-        match events.as_ref().unwrap_or(changes) {
-            entries if entries.is_empty() => {
-                let when = if from.is_some() { " in that time" } else { "" };
-                format!("The size of `{}` has not changed{when}; --all shows why.", args.name)
-            }
-            entries => output::table(
-                ["Time", "Units", "Why"],
-                entries.iter().map(|entry| row(entry, args.why)),
-            )
-            .set_content_arrangement(ContentArrangement::Dynamic)
-            .trim_fmt(),
-        }
+        table(events.as_ref().unwrap_or(changes), &args)
     })?;
     Ok(Status::Fine)
+}
+
+fn table(entries: &[Entry], args: &Args) -> String {
+    let when = if args.since.is_some() { " in that time" } else { "" };
+    let rows = entries.iter().map(|entry| row(entry, args.why));
+    let mut table = match &args.name {
+        Some(name) if entries.is_empty() => {
+            return format!("The size of `{name}` has not changed{when}; --all shows why.");
+        }
+        None if entries.is_empty() => {
+            return format!("No size has changed{when}; --all shows what else happened.");
+        }
+        Some(_) => output::table(["Time", "Units", "Why"], rows),
+        None => {
+            let named = |(entry, [time, units, why]): (&Entry, [String; 3])| {
+                [time, entry.namespace.as_ref().map_or("", |id| id.name()).to_owned(), units, why]
+            };
+            output::table(
+                ["Time", "Namespace", "Units", "Why"],
+                entries.iter().zip(rows).map(named),
+            )
+        }
+    };
+    table.set_content_arrangement(ContentArrangement::Dynamic).trim_fmt()
 }
 
 fn row(entry: &Entry, why: bool) -> [String; 3] {

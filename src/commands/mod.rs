@@ -2,6 +2,7 @@
 
 mod azure;
 mod backtest;
+mod backup;
 mod check;
 mod cloud;
 mod completions;
@@ -49,7 +50,7 @@ pub(crate) enum Command {
     Deploy(deploy::Args),
     /// Show each namespace's size, and why
     Status(status::Args),
-    /// Show a namespace's changes of size, and why
+    /// Show the changes of size of one namespace or of all, and why
     History(history::Args),
     /// Show the demand to expect of a namespace over the next day
     Forecast(forecast::Args),
@@ -80,6 +81,8 @@ pub(crate) enum Command {
     Env(env::Args),
     /// Print or rotate the credentials for the API
     Identity(identity::Args),
+    /// Copy the control database of a running server
+    Backup(backup::Args),
     /// Print the script that makes a shell complete these commands
     Completions(completions::Args),
     /// The process of one local namespace, which `serve` starts
@@ -113,6 +116,7 @@ impl Command {
             Self::Logout(args) => login::logout(args, format),
             Self::Env(args) => env::run(args, format),
             Self::Identity(args) => identity::run(args, format),
+            Self::Backup(args) => backup::run(args, format),
             Self::Completions(args) => completions::run(args),
             Self::NamespaceProcess => match autobus_broker::run_process() {
                 code if code == ExitCode::SUCCESS => Ok(Status::Fine),

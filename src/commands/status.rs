@@ -30,11 +30,18 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
 
 /// Prints one namespace. It is also the answer of each command that gives an order.
 pub(super) fn show(namespace: Namespace, format: Format) -> anyhow::Result<Status> {
-    format.print(&Namespaces { namespaces: vec![namespace] }, |one| details(&one.namespaces[0]))?;
+    format.print(&Namespaces { namespaces: vec![namespace], troubles: Vec::new() }, |one| {
+        details(&one.namespaces[0])
+    })?;
     Ok(Status::Fine)
 }
 
-fn list(Namespaces { namespaces }: &Namespaces) -> String {
+fn list(Namespaces { namespaces, troubles }: &Namespaces) -> String {
+    let troubles = troubles.iter().map(|trouble| format!("Trouble: {}\n\n", trouble.text));
+    troubles.collect::<String>() + &table(namespaces)
+}
+
+fn table(namespaces: &[Namespace]) -> String {
     if namespaces.is_empty() {
         return "There is no namespace yet. `autobus deploy FILE` makes a local one, and \
                 `autobus azure attach ID` watches one on Azure."
@@ -59,7 +66,11 @@ fn list(Namespaces { namespaces }: &Namespaces) -> String {
 }
 
 fn details(namespace: &Namespace) -> String {
-    let place = if namespace.local { "local" } else { "on Azure" };
+    let place = match (namespace.local, namespace.declared) {
+        (true, _) => "local",
+        (false, false) => "on Azure",
+        (false, true) => "on Azure, declared in the configuration file",
+    };
     let setting = namespace
         .setting
         .as_ref()

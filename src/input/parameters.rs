@@ -23,6 +23,11 @@ pub(crate) struct Parameters {
 }
 
 impl Parameters {
+    /// Those in some files, and no others.
+    pub(crate) fn of_files(parameter_files: Vec<PathBuf>) -> Self {
+        Self { parameter_values: Vec::new(), parameter_files }
+    }
+
     /// The values for a template: those in the files, in order, and then the single ones.
     pub(crate) fn arguments(&self) -> anyhow::Result<Arguments> {
         let mut arguments = Arguments::default();

@@ -20,6 +20,26 @@ fn with_client(serve: &Serve, line: &str) -> String {
     Run::of(python.args(["-c", &script])).ok()
 }
 
+#[test]
+fn a_backup_of_a_running_server_restores_it() {
+    let original = Serve::start();
+    original.deploy(&orders([2, 2]));
+    original.await_units("orders", 2);
+    original.run(&["backup", "copy.db"]).ok();
+    assert!(original.run(&["backup", "copy.db"]).failed(1).contains("cannot write"));
+    let piped = original.command(&["backup", "-"]).output().unwrap().stdout;
+    assert!(piped.starts_with(b"SQLite format 3"));
+
+    let restored = Serve::new();
+    std::fs::create_dir(restored.data()).unwrap();
+    std::fs::copy(original.path("copy.db"), restored.data().join("control.db")).unwrap();
+    std::fs::copy(original.data().join("machine"), restored.data().join("machine")).unwrap();
+    let known = |serve: &Serve| (serve.json(&["identity"]), serve.changes("orders"));
+    let before = known(&original);
+    drop(original);
+    assert_eq!(known(&restored.started()), before);
+}
+
 /// Fills `original`, and checks that `restored` is the same after `copy_database` and a copy of
 /// the data folder.
 fn survives(mut original: Serve, restored: Serve, copy_database: impl FnOnce()) {

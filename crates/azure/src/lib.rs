@@ -23,6 +23,7 @@ mod rights;
 mod settings;
 mod sign_in;
 mod sizes;
+mod tags;
 mod transcript;
 pub mod trust;
 mod verify;

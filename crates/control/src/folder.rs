@@ -26,6 +26,11 @@ pub(crate) fn namespaces(data: &Path) -> PathBuf {
     data.join(NAMESPACES)
 }
 
+/// Where a data folder keeps its SQLite database.
+pub(crate) fn database(data: &Path) -> PathBuf {
+    data.join(DATABASE)
+}
+
 /// A data folder that this process has to itself.
 pub(crate) struct DataFolder {
     path: PathBuf,
@@ -62,7 +67,7 @@ impl DataFolder {
 
     /// Opens the SQLite database in the folder.
     pub(crate) async fn open_database(&self) -> Result<Store> {
-        let path = self.path.join(DATABASE);
+        let path = database(&self.path);
         // The folder may be one that others can read. SQLite gives its other files this one's mode.
         private_file(&path).map_err(|error| unusable(&self.path, &error))?;
         Ok(Store::open_file(&path).await?)
@@ -75,10 +80,10 @@ impl DataFolder {
         if !is_missed {
             return Ok(());
         }
-        let (folder, database) =
+        let (folder, which) =
             (self.path.display(), if is_shared { "the database" } else { DATABASE });
         let message = format!(
-            "{folder} has been used before, but {database} is empty. Restore it from a backup, or \
+            "{folder} has been used before, but {which} is empty. Restore it from a backup, or \
              give the --database that was used. To start afresh, with nothing attached and no \
              messages, move the folder away"
         );

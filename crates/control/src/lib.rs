@@ -18,6 +18,8 @@ mod folder;
 mod lease;
 mod metrics;
 
+mod backup;
+
 mod notify;
 
 mod reconciler;
@@ -35,11 +37,15 @@ pub use autobus_azure::{Failure, FailureKind};
 pub use autobus_broker::{Counts, PeekedMessage};
 pub use autobus_engine::Pause;
 
-pub use self::control::{Attachment, Control, Listing, MetricQuery, Page, Permission};
+pub use self::backup::back_up;
+pub use self::control::{
+    Attachment, Control, Declaration, Estate, Listing, MetricQuery, Page, Permission, Selector,
+};
 pub use self::error::{Error, ErrorKind, Result};
 pub use self::model::{
-    Author, Cause, Change, ChangeType, Delivery, DeliveryStatus, Difference, Door, Event,
-    Happening, HistoryQuery, Mode, Pin, Series, Trouble, TroubleKind, hide_webhooks,
+    Author, Cause, Change, ChangeType, Channel, Delivery, DeliveryStatus, Difference, Door, Event,
+    Happening, HistoryQuery, Interest, Mode, Pin, Recipient, Series, Trouble, TroubleKind,
+    hide_webhooks,
 };
 pub use self::options::{BrokerOptions, MailOptions, Options};
 pub use self::registry::{

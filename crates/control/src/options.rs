@@ -8,6 +8,8 @@ use autobus_broker::{Launcher, Tls};
 use autobus_engine::{ForecastOptions, Policy};
 use secrecy::SecretString;
 
+use crate::model::{Directory, Recipient};
+
 /// Everything that [`Control::open`](crate::Control::open) needs.
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -27,9 +29,16 @@ pub struct Options {
     pub azure: AzureOptions,
     /// E-mail.
     pub mail: MailOptions,
+    /// Those who hear of every namespace. It is filled in while the controller runs.
+    pub(crate) directory: Directory,
 }
 
 impl Options {
+    /// Names those who hear of every namespace, so that they miss nothing from the start on.
+    pub fn set_recipients(&self, recipients: Vec<Recipient>) {
+        self.directory.set_recipients(recipients);
+    }
+
     /// The defaults, with `launcher` to start the process of a local namespace.
     pub fn new(data: PathBuf, launcher: Launcher) -> Self {
         Self {
@@ -48,6 +57,7 @@ impl Options {
             },
             azure: AzureOptions::default(),
             mail: MailOptions::default(),
+            directory: Directory::default(),
         }
     }
 }

@@ -29,6 +29,8 @@ pub struct Overview {
     pub local: bool,
     /// Its autoscale setting, or our copy of it.
     pub setting: Option<ResourceId>,
+    /// Whether the configuration file declares it, so that only pins and pauses work elsewhere.
+    pub declared: bool,
     /// Who decides its size.
     pub mode: Mode,
     /// When the manual scale that stands was ordered.
@@ -88,6 +90,7 @@ impl Overview {
             id: target.id.clone(),
             local: target.is_local(),
             setting: target.setting.clone(),
+            declared: target.orders.is_declared(),
             mode: spec.authority().mode(),
             scaled_by_hand: spec.authority().scaled_by_hand(),
             policy: *policy,

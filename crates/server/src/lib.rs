@@ -120,6 +120,7 @@ impl Server {
             Some(url) => url.origin().ascii_serialization(),
             None => portal.origin(host.filter(|_| exposed)),
         };
+        control.set_portal_origin(portal_origin.clone());
         let shared = Arc::new(Shared {
             access: Access::load(control.clone(), options.provider).await?,
             api_url: api.origin(host),

@@ -1,9 +1,12 @@
 //! `autobus serve`: the controller, its API and its portal, until a signal ends them.
 
 mod config;
+mod estate;
 mod logging;
 mod options;
 mod people;
+mod reload;
+mod text;
 
 use std::io::{self, IsTerminal};
 
@@ -11,6 +14,7 @@ use autobus_control::{Control, Deployed, Deployment};
 use autobus_server::{Connection, Server};
 use serde_json::json;
 
+use self::config::Configuration;
 pub(crate) use self::options::Args;
 use super::deploy::Report;
 use crate::client::refusal;
@@ -30,14 +34,19 @@ pub(super) fn run_until(
     first: Option<Deployment>,
     work: impl AsyncFnOnce(&Control, &Connection) -> anyhow::Result<()>,
 ) -> anyhow::Result<Status> {
-    let args = match &args.config {
-        Some(file) => config::read(file)?,
-        None => args,
+    let file = args.config.clone();
+    let (args, file_options, estate) = match &file {
+        Some(file) => {
+            let Configuration { args, arguments, estate } = config::read(file, &mut Vec::new())?;
+            (args, arguments, Some(estate))
+        }
+        None => (args, Vec::new(), None),
     };
     args.logging.start();
     let deployment =
         first.or(args.deploy.as_ref().map(|file| args.destination.deployment(file)).transpose()?);
     let (control, server) = args.prepare()?;
+    control.set_recipients(estate.iter().flat_map(|estate| estate.recipients.clone()).collect());
 
     tokio::runtime::Runtime::new()?.block_on(async {
         let stop = stop_signal()?;
@@ -45,6 +54,7 @@ pub(super) fn run_until(
         let outcome = match Server::start(control.clone(), server).await {
             Err(error) => Err(error.into()),
             Ok(server) => {
+                control.declare(estate).await;
                 let serve = async {
                     if let Some(deployment) = &deployment {
                         deploy(&control, deployment).await?;
@@ -56,6 +66,7 @@ pub(super) fn run_until(
                 let outcome = tokio::select! {
                     outcome = serve => outcome,
                     () = stop => Ok(()),
+                    never = reload::follow(&control, file.as_deref(), &file_options) => match never {},
                 };
                 server.stop().await;
                 outcome

@@ -170,16 +170,24 @@ fn lists_are_followed_but_never_to_another_host() {
 fn what_cannot_be_scaled_is_refused() {
     let azure = StandIn::start();
     let standard = azure.add(Namespace { tier: "Standard", ..Namespace::orders() });
-    let bare = azure.add(Namespace::new(1, "bare"));
     let serve = azure.serve().started();
     for (id, why) in [
         (standard, "only Premium has messaging units, and this namespace is Standard"),
-        (bare, "give one with --setting"),
         (Namespace::new(1, "missing").id, "ResourceNotFound"),
     ] {
         assert_says(serve.run(&["azure", "attach", &id]).failed(1), why);
     }
     assert_eq!(serve.json(&["status"])["namespaces"], json!([]));
+}
+
+#[test]
+fn a_namespace_with_no_setting_gets_a_starter() {
+    let azure = StandIn::start();
+    let id = azure.add(Namespace { cpu: |_| Some(90.0), ..Namespace::new(1, "bare") });
+    let serve = azure.serve().started();
+    assert_says(serve.run(&["azure", "attach", &id]).stderr, "starter");
+    assert_eq!(serve.await_event("bare", "watched")["to"], 2);
+    assert_eq!(serve.troubles("bare"), [""; 0]);
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! Namespaces on Azure, against a stand-in for it.
 
 mod attendance;
+mod chat;
+mod declared;
 mod failures;
 mod fetching;
 mod handover;

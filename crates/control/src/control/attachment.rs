@@ -1,18 +1,19 @@
 //! Taking over a namespace on Azure, and giving it back.
 
-use autobus_arm::json::Lookup;
-use autobus_arm::{ResourceId, autoscale};
-use autobus_azure::{OwnSetting, switch_off_command};
+use autobus_arm::ResourceId;
+use autobus_azure::{Observation, switch_off_command};
 use autobus_engine::Policy;
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Value, json};
+use jiff::Timestamp;
+use serde_json::Value;
 
+use super::choice::{Choice, Source, aim, fingerprint, held_setting};
+use super::declaration::Declaration;
 use super::handle::Control;
 use crate::error::{Error, Result};
-use crate::model::{Attached, Mode, Order, Target};
-use crate::notify::Audience;
+use crate::model::{Happening, Mode, Order, Target, Trouble, TroubleKind};
+use crate::notify::{Audience, Subject};
 use crate::registry;
-use crate::store::{Edit, Stored};
+use crate::store::Edit;
 
 /// The local resource group that holds our copies of the settings of attached namespaces.
 const GROUP: &str = "attached";
@@ -21,7 +22,7 @@ const GROUP: &str = "attached";
 #[derive(Clone, Debug, Default)]
 pub struct Attachment {
     /// The setting to run. By default one that was given or edited before, or else the namespace's
-    /// own on Azure.
+    /// own on Azure, or else a starter.
     pub setting: Option<Value>,
     /// Outranks the controller's policy and the setting's `scaleMode`. By default it stays as it is.
     pub policy: Option<Policy>,
@@ -38,12 +39,11 @@ pub enum Permission {
     Apply,
 }
 
-/// The setting that an attached namespace is to run.
-struct Choice {
-    body: Value,
-    is_copy: bool,
-    /// Which it is, in words.
-    name: &'static str,
+/// A namespace whose setting has just been written.
+struct Installed {
+    target: Target,
+    audience: Audience,
+    is_changed: bool,
 }
 
 impl Control {
@@ -84,43 +84,140 @@ impl Control {
             return Err(Error::conflict("AlreadyActing", message));
         }
         let held = held_setting(&mut edit, &before).await?;
-        let choice = choose(&before, setting, own.as_ref(), held.as_ref())?;
-        let copy = match before.setting {
-            Some(copy) => copy,
-            None => {
-                let group = registry::ensure_group(&self.subscription, &mut edit, GROUP).await?;
-                registry::free_setting_id(&mut edit, &group.id, id.name()).await?
-            }
-        };
-        let aimed = aim(&choice.body, id, &namespace.region);
-        let written = registry::put(&self.subscription, &mut edit, &copy, aimed).await?;
-        let parsed = written.setting.as_ref().expect("a setting was written").parsed();
-        registry::check_bounds(parsed, namespace.ladder)?;
-        if written.before.is_some() {
-            registry::record_write(&mut edit, &written, &Default::default()).await?;
-        }
+        let choice = Choice::by_hand(&before, &namespace, setting, own.as_ref(), held);
+        let mut installed = self.install(&mut edit, &before, &namespace, &choice).await?;
+        let orders = &mut installed.target.orders;
+        orders.policy = policy.or(orders.policy);
+        orders.attached.get_or_insert_default().origin = own.map(|own| own.id);
 
-        let role = if applies { "scales this namespace" } else { "watches and writes nothing" };
-        let mut notes = vec![format!("Attached with {}: autobus {role}.", choice.name)];
-        let mut target = registry::target(&mut edit, id).await?;
-        target.orders.policy = policy.or(target.orders.policy);
-        target.orders.attached = Some(Attached {
-            origin: own.map(|own| own.id),
-            copied: choice.is_copy.then(|| fingerprint(&written.resource.body)),
-        });
-        let order = if applies { Order::Apply } else { Order::Watch };
-        registry::give_order_as(&mut edit, &mut target, order, Some(notes[0].clone())).await?;
+        let (order, mut notes) =
+            (if applies { Order::Apply } else { Order::Watch }, vec![summary(&choice, applies)]);
+        registry::give_order_as(&mut edit, &mut installed.target, order, Some(notes[0].clone()))
+            .await?;
         self.commit(edit).await?;
-        self.fleet.evaluated(target.uid).await;
+        self.fleet.evaluated(installed.target.uid).await;
 
-        let has_addresses = Audience::new(&parsed.notifications, self.options()).has_addresses();
-        if applies && has_addresses && self.options().mail.smtp.is_none() {
+        if applies && installed.audience.has_addresses() && self.options().mail.smtp.is_none() {
             notes.push(
                 "The setting's e-mail addresses will hear nothing: give `serve` an SMTP server."
                     .to_owned(),
             );
         }
         Ok(notes)
+    }
+
+    /// Brings a namespace in line with its declaration, under the same guards as [`Self::attach`].
+    /// If it is in line already, nothing is written. Returns why it is only watched, if that was
+    /// not asked for and is not Azure's own setting.
+    pub(super) async fn attach_declared(
+        &self,
+        id: &ResourceId,
+        declaration: &Declaration,
+        is_fresh_start: bool,
+    ) -> Result<Option<String>> {
+        let azure = self.fleet.services().azure()?;
+        let namespace = azure.namespace(id).await?;
+        let own = match azure.own_setting(id).await {
+            Err(_) if !declaration.applies && declaration.setting.is_some() => None,
+            own => own?,
+        };
+        let rival = if declaration.applies { azure.rival(id, true).await } else { Ok(None) };
+
+        let mut edit = self.edit().await?;
+        let before = edit.target(id).await?.unwrap_or_else(|| Target::new(id.clone(), None));
+        let was_declared_as =
+            before.orders.attached.as_ref().and_then(|attached| attached.declared.as_ref());
+        let choice = match (&declaration.setting, &own, held_setting(&mut edit, &before).await?) {
+            (Some(body), ..) => Choice { body: body.clone(), source: Source::Given },
+            (None, Some(own), _) => Choice { body: own.body.clone(), source: Source::Azure },
+            (None, None, Some(body)) if was_declared_as == Some(&declaration.starter_key()) => {
+                Choice { body, source: Source::Starter }
+            }
+            (None, None, _) => Choice::starter(id, &namespace, declaration.bounds),
+        };
+        let only_watched = |why: &str| Some(format!("`{}` is only watched: {why}", id.name()));
+        let (order, shortfall) = match rival {
+            _ if !declaration.applies => (Order::Watch, None),
+            _ if choice.source == Source::Starter && !declaration.may_apply_a_starter() => {
+                let why = "it has no autoscale setting, and a tag alone applies no starter; declare a `setting` or a `maximum`.";
+                (Order::Watch, only_watched(why))
+            }
+            Ok(None) => (Order::Apply, None),
+            // The control loop looks for itself before every write, and tells people if it gives way.
+            _ if before.authority().may_write() => (Order::Apply, None),
+            Ok(Some(rival)) => (Order::GiveWay(rival), None),
+            Err(failure) => (Order::Watch, only_watched(&failure.for_command())),
+        };
+
+        let Installed { mut target, audience, is_changed } =
+            self.install(&mut edit, &before, &namespace, &choice).await?;
+        target.orders.policy = declaration.policy;
+        let attached = target.orders.attached.get_or_insert_default();
+        attached.origin = own.map(|own| own.id);
+        attached.declared = Some(if choice.source == Source::Starter {
+            declaration.starter_key()
+        } else {
+            String::new()
+        });
+
+        let mut wanted = target.orders.clone();
+        _ = wanted.authority.apply(order.clone());
+        if !is_changed && wanted == before.orders && self.fleet.running(target.uid).is_some() {
+            return Ok(shortfall);
+        }
+        let applies = order == Order::Apply;
+        registry::give_order_as(&mut edit, &mut target, order, Some(summary(&choice, applies)))
+            .await?;
+        if is_fresh_start && applies {
+            let subject = Subject::new(&target, &namespace.region);
+            let letters =
+                audience.without_shared().alert(&subject, &fresh_start(), Timestamp::now());
+            edit.tell(&target, fresh_start(), letters).await?;
+        }
+        self.commit(edit).await?;
+        Ok(shortfall)
+    }
+
+    /// Writes our copy of the chosen setting. The target that it returns is still to be written.
+    async fn install(
+        &self,
+        edit: &mut Edit,
+        before: &Target,
+        namespace: &Observation,
+        choice: &Choice,
+    ) -> Result<Installed> {
+        let id = &before.id;
+        let copy = match &before.setting {
+            Some(copy) => copy.clone(),
+            None => {
+                let group = registry::ensure_group(&self.subscription, edit, GROUP).await?;
+                registry::free_setting_id(edit, &group.id, id.name()).await?
+            }
+        };
+        let written = registry::put(
+            &self.subscription,
+            edit,
+            &copy,
+            aim(&choice.body, id, &namespace.region),
+        )
+        .await?;
+        let parsed = written.setting.as_ref().expect("a setting was written").parsed();
+        registry::check_bounds(parsed, namespace.ladder)?;
+        if written.before.is_some() {
+            registry::record_write(edit, &written, &Default::default()).await?;
+        }
+
+        let mut target = registry::target(edit, id).await?;
+        let attached = target.orders.attached.get_or_insert_default();
+        match choice.source {
+            Source::Given => attached.copied = None,
+            Source::Azure | Source::Starter => {
+                attached.copied = Some(fingerprint(&written.resource.body))
+            }
+            Source::Held => {}
+        }
+        let audience = Audience::new(&parsed.notifications, self.options());
+        Ok(Installed { target, audience, is_changed: written.changed() })
     }
 
     /// Stops watching or scaling a namespace on Azure, and leaves it at the size that it has.
@@ -147,54 +244,14 @@ impl Control {
     }
 }
 
-/// Our setting for a namespace, unless it has none or that can no longer be run.
-async fn held_setting(edit: &mut Edit, target: &Target) -> Result<Option<Stored>> {
-    let Some(id) = &target.setting else { return Ok(None) };
-    Ok(edit.resource(id).await?.filter(|held| autoscale::parse(&held.body).is_ok()))
+/// What people are told when declared namespaces are taken up on an empty database.
+pub(super) fn fresh_start() -> Happening {
+    let text = "autobus has started on an empty database, and takes its namespaces from the \
+                configuration file. If it ran before, any pins and pauses are gone.";
+    Happening::Alerted(Trouble::new(TroubleKind::FreshStart, text))
 }
 
-fn choose(
-    target: &Target,
-    given: Option<Value>,
-    own: Option<&OwnSetting>,
-    held: Option<&Stored>,
-) -> Result<Choice> {
-    let copied = target.orders.attached.as_ref().and_then(|attached| attached.copied.as_ref());
-    // What was given or edited here is what has been watched, so Azure's does not replace it.
-    let is_edited = held.is_some_and(|held| Some(&fingerprint(&held.body)) != copied);
-    let (body, is_copy, name) = match (given, own, held) {
-        (Some(given), ..) => (given, false, "the setting given"),
-        (None, Some(own), _) if !is_edited => {
-            (own.body.clone(), true, "a copy of Azure's own setting")
-        }
-        (None, _, Some(held)) => {
-            (held.body.clone(), false, "the setting that was given or edited here")
-        }
-        (None, _, None) => {
-            let message =
-                format!("`{}` has no autoscale setting; give one with --setting", target.id.name());
-            return Err(Error::conflict("NoAutoscaleSetting", message));
-        }
-    };
-    Ok(Choice { body, is_copy, name })
-}
-
-/// Our copy of a setting: aimed at `namespace`, and enabled whatever Azure's flag says, since the
-/// hand-over switches that flag off and must not leave nobody scaling.
-fn aim(setting: &Value, namespace: &ResourceId, region: &str) -> Value {
-    let setting = autoscale::normalize(setting);
-    let mut properties = setting.member("properties").unwrap_or(&setting).clone();
-    if properties.is_object() {
-        registry::retarget(&mut properties, namespace);
-        properties["enabled"] = true.into();
-    }
-    json!({"location": region, "properties": properties})
-}
-
-/// Tells versions of a setting apart, but not by whether they are switched on.
-fn fingerprint(setting: &Value) -> String {
-    let mut properties = setting["properties"].clone();
-    properties["enabled"].take();
-    let digest = ring::digest::digest(&ring::digest::SHA256, properties.to_string().as_bytes());
-    BASE64_STANDARD.encode(digest)
+fn summary(choice: &Choice, applies: bool) -> String {
+    let role = if applies { "scales this namespace" } else { "watches and writes nothing" };
+    format!("Attached with {}: autobus {role}.", choice.source.name())
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use autobus_arm::ResourceId;
 
+use super::declaration::Declared;
 use crate::error::{Error, Result};
 use crate::fleet::Fleet;
 use crate::folder::DataFolder;
@@ -21,6 +22,9 @@ pub struct Control {
     pub(super) fleet: Arc<Fleet>,
     pub(super) folder: Arc<DataFolder>,
     pub(super) supervisor: Arc<Supervisor>,
+    pub(super) declared: Arc<Declared>,
+    /// Whether the database had never been used when this was opened.
+    pub(super) is_database_new: bool,
     pub(super) author: Option<Author>,
 }
 
@@ -35,6 +39,11 @@ impl Control {
     /// The options that it was opened with.
     pub fn options(&self) -> &Options {
         &self.subscription.options
+    }
+
+    /// Says where the portal is, for the links in notifications.
+    pub fn set_portal_origin(&self, origin: String) {
+        self.options().directory.set_portal_origin(origin);
     }
 
     /// The subscription that local namespaces are in. A target in any other is on Azure.

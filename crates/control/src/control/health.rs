@@ -59,6 +59,11 @@ impl Control {
             .collect()
     }
 
+    /// All that is wrong with this replica as a whole, or with its configuration file.
+    pub fn troubles(&self) -> Vec<Trouble> {
+        [self.shared_troubles(), self.declared.troubles()].concat()
+    }
+
     /// Each kind of trouble that keeps this replica from doing its job. A standby with none is
     /// ready too. It is an error if the database does not answer.
     pub async fn readiness(&self) -> Result<Vec<TroubleKind>> {
@@ -80,7 +85,7 @@ impl Control {
         registry.register("leader", "Whether this replica acts on Azure", leader);
         services.telemetry.register(&mut registry);
         let troubles = Gauges::default();
-        for trouble in self.shared_troubles() {
+        for trouble in self.troubles() {
             troubles.get_or_create(&vec![("kind", trouble.kind.name().to_owned())]).set(1.0);
         }
         registry.register("trouble", "1 for each kind of trouble that this replica has", troubles);

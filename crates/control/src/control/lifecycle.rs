@@ -38,7 +38,8 @@ impl Control {
             Some(url) => Store::open(url.expose_secret()).await?,
             None => folder.open_database().await?,
         };
-        if store.property("subscriptionId").await?.is_none() {
+        let is_database_new = store.property("subscriptionId").await?.is_none();
+        if is_database_new {
             folder.check_new_database(is_shared)?;
         }
         let subscription = Arc::new(Subscription {
@@ -56,6 +57,8 @@ impl Control {
             fleet: Arc::new(Fleet::new(Arc::new(services))),
             folder: Arc::new(folder),
             supervisor: Arc::default(),
+            declared: Arc::default(),
+            is_database_new,
             author: None,
         };
         control.start_background_work();

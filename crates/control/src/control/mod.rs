@@ -1,8 +1,11 @@
 //! The operations that every door goes through, and the controller's start and end.
 
 mod attachment;
+mod choice;
+mod declaration;
 mod deployments;
 mod entities;
+mod estate;
 mod handle;
 mod health;
 mod keys;
@@ -14,6 +17,7 @@ mod resources;
 mod sessions;
 
 pub use self::attachment::{Attachment, Permission};
+pub use self::declaration::{Declaration, Estate, Selector};
 pub use self::handle::Control;
 pub use self::metrics::MetricQuery;
 pub use self::resources::{Listing, Page};

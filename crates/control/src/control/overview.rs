@@ -48,6 +48,14 @@ impl Control {
         Ok(self.store.events(self.target(id).await?.uid, query).await?)
     }
 
+    /// The history of every namespace, and of the controller itself, without the reasons for holding.
+    pub async fn whole_history(
+        &self,
+        query: HistoryQuery,
+    ) -> Result<Vec<(Option<ResourceId>, Event)>> {
+        Ok(self.store.all_events(query).await?)
+    }
+
     pub(super) async fn standing(&self, id: &ResourceId) -> Result<Standing> {
         let row = self.store.target_row(id).await?.ok_or_else(|| Error::no_namespace(id.name()))?;
         Ok(self.standing_of(&row, Timestamp::now()))

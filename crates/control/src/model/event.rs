@@ -170,7 +170,7 @@ impl Happening {
             Self::MetricsBack => "Metrics are back.".to_owned(),
             Self::Yielded(rival) => format!(
                 "Back to watching: Azure's own autoscale setting `{}` was switched on, and two \
-                 scalers would fight. To hand over again, run `{}` and attach with --apply.",
+                 scalers would fight. To hand over again, run `{}` and, unless a configuration file declares it, attach with --apply.",
                 rival.name(),
                 switch_off_command(rival),
             ),

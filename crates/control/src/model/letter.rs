@@ -1,8 +1,10 @@
 //! Notifications as they wait in the outbox.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::event::{Delivery, DeliveryStatus, Event};
+use super::recipient::Channel;
 
 /// An event with the notifications that it causes. They are stored together.
 #[derive(Clone)]
@@ -15,23 +17,64 @@ pub(crate) struct Entry {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Letter {
-    Webhook { url: String, body: String },
-    Mail { to: String, subject: String, text: String },
+    Webhook {
+        url: String,
+        body: String,
+    },
+    Mail {
+        to: String,
+        subject: String,
+        text: String,
+    },
+    /// For people. It is put into words as it is sent, together with others to the same recipient.
+    Notice {
+        channel: Channel,
+        to: String,
+        notice: Notice,
+    },
+}
+
+/// One piece of news, for people to read.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Notice {
+    pub(crate) title: String,
+    pub(crate) text: String,
+    /// The page of the portal that tells more.
+    pub(crate) link: Option<String>,
+    pub(crate) time: Timestamp,
+    pub(crate) tone: Tone,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Tone {
+    Change,
+    Trouble,
+    Recovery,
+    Test,
 }
 
 impl Letter {
     /// The address or the URL that it goes to.
     pub(crate) fn recipient(&self) -> &str {
-        let (Self::Webhook { url: to, .. } | Self::Mail { to, .. }) = self;
+        let (Self::Webhook { url: to, .. } | Self::Mail { to, .. } | Self::Notice { to, .. }) =
+            self;
         to
+    }
+
+    pub(crate) fn notice(&self) -> Option<&Notice> {
+        match self {
+            Self::Notice { notice, .. } => Some(notice),
+            Self::Webhook { .. } | Self::Mail { .. } => None,
+        }
     }
 
     /// Its record before the first attempt.
     pub(crate) fn pending(&self) -> Delivery {
         let to = match self {
-            Self::Webhook { url, .. } => url::Url::parse(url)
+            Self::Mail { to, .. } | Self::Notice { channel: Channel::Email, to, .. } => to.clone(),
+            Self::Webhook { url, .. } | Self::Notice { to: url, .. } => url::Url::parse(url)
                 .map_or_else(|_| "a webhook".to_owned(), |url| url.origin().ascii_serialization()),
-            Self::Mail { to, .. } => to.clone(),
         };
         Delivery { to, status: DeliveryStatus::Pending, attempts: 0, problem: None }
     }

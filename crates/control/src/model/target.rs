@@ -89,6 +89,9 @@ pub(crate) struct Attached {
     pub(crate) origin: Option<ResourceId>,
     /// The fingerprint that our setting had as a plain copy of that one, if it was one.
     pub(crate) copied: Option<String>,
+    /// Present while a configuration file declares it. It names the starter, if one was made for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) declared: Option<String>,
 }
 
 impl Orders {
@@ -101,6 +104,11 @@ impl Orders {
             deleted_queues: Vec::new(),
             loss_accepted: None,
         }
+    }
+
+    /// Whether a configuration file declares it.
+    pub(crate) fn is_declared(&self) -> bool {
+        self.attached.as_ref().is_some_and(|attached| attached.declared.is_some())
     }
 
     /// The setting on Azure that ours stands in for.

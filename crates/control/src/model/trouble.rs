@@ -39,6 +39,10 @@ pub enum TroubleKind {
     GaveWay,
     /// A resize changed more than the capacity.
     Altered,
+    /// The configuration file was refused, or something in it cannot be done.
+    Configuration,
+    /// Declared namespaces were taken up on an empty database, without their pins and pauses.
+    FreshStart,
 }
 
 impl Trouble {
@@ -63,6 +67,8 @@ impl TroubleKind {
             Self::Unattended => "unattended",
             Self::GaveWay => "gaveWay",
             Self::Altered => "altered",
+            Self::Configuration => "configuration",
+            Self::FreshStart => "freshStart",
         }
     }
 
@@ -81,6 +87,8 @@ impl TroubleKind {
             Self::Unattended => "Unattended",
             Self::GaveWay => "Watching",
             Self::Altered => "Properties Changed",
+            Self::Configuration => "Configuration",
+            Self::FreshStart => "Fresh Start",
         }
     }
 

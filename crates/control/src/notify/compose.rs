@@ -7,19 +7,23 @@ use autobus_arm::ResourceId;
 use autobus_arm::autoscale::Notification;
 use autobus_engine::Units;
 use jiff::Timestamp;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
-use crate::model::{Cause, Change, Happening, Letter, Target};
+use crate::model::{
+    Cause, Change, Channel, Directory, Happening, Interest, Letter, Notice, Target, Tone,
+};
 use crate::options::Options;
 
 /// The webhook property that asks for more than Azure would send: failures and recoveries.
 const ALERTS_PROPERTY: &str = "autobus.alerts";
 
-/// Who a setting notifies.
+/// Who hears of a namespace: those whom its setting names, and those who hear of all.
 #[derive(Default)]
 pub(crate) struct Audience {
     addresses: Vec<String>,
     webhooks: Vec<(String, BTreeMap<String, String>)>,
+    shared: Directory,
 }
 
 /// The namespace that a letter is about.
@@ -43,14 +47,16 @@ struct News<'a> {
     details: String,
     sizes: Option<(Units, Units)>,
     title: String,
+    /// Why, in a sentence or two, and then at length.
+    reason: String,
     evidence: Vec<String>,
-    to_every_webhook: bool,
+    tone: Tone,
 }
 
 impl Audience {
     pub(crate) fn new(notifications: &[Notification], options: &Options) -> Self {
         let mail = &options.mail;
-        let mut audience = Self::default();
+        let mut audience = Self { shared: options.directory.clone(), ..Self::default() };
         for notification in notifications {
             let lists = [
                 (true, &notification.custom_emails),
@@ -67,6 +73,11 @@ impl Audience {
             }));
         }
         audience
+    }
+
+    /// Only those whom the setting names.
+    pub(crate) fn without_shared(self) -> Self {
+        Self { shared: Directory::default(), ..self }
     }
 
     pub(crate) fn has_addresses(&self) -> bool {
@@ -89,16 +100,31 @@ impl Audience {
             ),
             sizes: Some((*from, *to)),
             title: format!("{name} is scaling {way} from {from} to {to:#}"),
+            reason: change.reason(),
             evidence: match cause {
                 Cause::Decision(record) if change.instead_of.is_none() => record.reasons(),
                 _ => vec![change.reason()],
             },
-            to_every_webhook: true,
+            tone: Tone::Change,
         };
-        self.write(subject, &news, now)
+        self.write(Some(subject), &news, now)
     }
 
     pub(crate) fn alert(&self, subject: &Subject, what: &Happening, now: Timestamp) -> Vec<Letter> {
+        self.write_alert(Some(subject), what, now)
+    }
+
+    /// Trouble that is no one namespace's.
+    pub(crate) fn alert_of_controller(&self, what: &Happening, now: Timestamp) -> Vec<Letter> {
+        self.write_alert(None, what, now)
+    }
+
+    fn write_alert(
+        &self,
+        subject: Option<&Subject>,
+        what: &Happening,
+        now: Timestamp,
+    ) -> Vec<Letter> {
         let (status, operation, title) = match what {
             Happening::Failed(..) => ("Activated", "Scale Failed", "cannot be scaled"),
             Happening::Recovered => ("Resolved", "Scale Recovered", "can be scaled again"),
@@ -115,9 +141,10 @@ impl Audience {
             operation,
             details: what.reason(),
             sizes: None,
-            title: format!("{} {title}", subject.namespace.name()),
+            title: format!("{} {title}", subject.map_or("autobus", |it| it.namespace.name())),
+            reason: what.reason(),
             evidence: vec![what.reason()],
-            to_every_webhook: false,
+            tone: if status == "Resolved" { Tone::Recovery } else { Tone::Trouble },
         };
         self.write(subject, &news, now)
     }
@@ -130,45 +157,84 @@ impl Audience {
             operation: "Test",
             sizes: Some((units, units)),
             title: format!("Test notification for {}", subject.namespace.name()),
+            reason: details.clone(),
             evidence: vec![details.clone()],
             details,
-            to_every_webhook: true,
+            tone: Tone::Test,
         };
-        self.write(subject, &news, now)
+        self.write(Some(subject), &news, now)
     }
 
-    fn write(&self, subject: &Subject, news: &News, now: Timestamp) -> Vec<Letter> {
-        let webhooks = self.webhooks.iter().filter(|(_, properties)| {
-            let asked = properties.get(ALERTS_PROPERTY);
-            news.to_every_webhook || asked.is_some_and(|value| value.eq_ignore_ascii_case("true"))
+    fn write(&self, subject: Option<&Subject>, news: &News, now: Timestamp) -> Vec<Letter> {
+        let is_alert = matches!(news.tone, Tone::Trouble | Tone::Recovery);
+        let mut letters = Vec::new();
+        for (url, properties) in &self.webhooks {
+            let wants_alerts =
+                properties.get(ALERTS_PROPERTY).is_some_and(|it| it.eq_ignore_ascii_case("true"));
+            if wants_alerts || !is_alert {
+                letters.push(Letter::Webhook {
+                    url: url.clone(),
+                    body: payload(subject, news, properties, now),
+                });
+            }
+        }
+        letters.extend(self.addresses.iter().map(|to| mail(to, subject, news, now)));
+
+        for recipient in self.shared.recipients() {
+            let is_wanted = match recipient.interest {
+                Interest::All => true,
+                Interest::Changes => !is_alert,
+                Interest::Trouble => news.tone != Tone::Change,
+            };
+            let to = recipient.address;
+            if !is_wanted || letters.iter().any(|letter| letter.recipient() == to) {
+                continue;
+            }
+            letters.push(match recipient.channel {
+                Channel::Webhook => {
+                    Letter::Webhook { url: to, body: payload(subject, news, &BTreeMap::new(), now) }
+                }
+                channel => Letter::Notice { channel, to, notice: self.notice(subject, news, now) },
+            });
+        }
+        letters
+    }
+
+    fn notice(&self, subject: Option<&Subject>, news: &News, now: Timestamp) -> Notice {
+        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
+        // Names repeat across subscriptions, and ids do not.
+        let page = subject.map(|it| {
+            format!("/namespaces/{}/history", utf8_percent_encode(it.namespace.as_str(), ESCAPED))
         });
-        let webhooks = webhooks.map(|(url, properties)| Letter::Webhook {
-            url: url.clone(),
-            body: payload(subject, news, properties, now),
-        });
-        let mails = self.addresses.iter().map(|to| Letter::Mail {
-            to: to.clone(),
-            subject: format!("autobus: {}", news.title),
-            text: format!(
-                "{}.\n\n{}\n\nTime: {now:.0}\nNamespace: {}\nSetting: {}\n",
-                news.title,
-                news.evidence.join("\n"),
-                subject.namespace,
-                subject.setting,
-            ),
-        });
-        webhooks.chain(mails).collect()
+        Notice {
+            title: news.title.clone(),
+            text: news.reason.clone(),
+            link: self.shared.portal_origin().map(|origin| origin + page.as_deref().unwrap_or("/")),
+            time: now,
+            tone: news.tone,
+        }
     }
 }
 
-/// The body in "Use autoscale actions to send email and webhook alert notifications".
+fn mail(to: &str, subject: Option<&Subject>, news: &News, now: Timestamp) -> Letter {
+    let about = subject.map(|it| format!("Namespace: {}\nSetting: {}\n", it.namespace, it.setting));
+    let (title, evidence) = (&news.title, news.evidence.join("\n"));
+    Letter::Mail {
+        to: to.to_owned(),
+        subject: format!("autobus: {title}"),
+        text: format!("{title}.\n\n{evidence}\n\nTime: {now:.0}\n{}", about.unwrap_or_default()),
+    }
+}
+
+/// The body in "Use autoscale actions to send email and webhook alert notifications". What names
+/// the namespace is null in news of the controller itself.
 fn payload(
-    subject: &Subject,
+    subject: Option<&Subject>,
     news: &News,
     properties: &BTreeMap<String, String>,
     now: Timestamp,
 ) -> String {
-    let Subject { namespace, setting, region } = subject;
+    let (namespace, setting) = subject.map(|it| (it.namespace, it.setting)).unzip();
     let sizes = news.sizes.map(|(from, to)| (from.to_string(), to.to_string()));
     let (old_capacity, new_capacity) = sizes.unwrap_or_default();
     json!({
@@ -178,15 +244,15 @@ fn payload(
         "context": {
             "timestamp": format!("{now:.7}"),
             "id": setting,
-            "name": setting.name(),
+            "name": setting.map(ResourceId::name),
             "details": news.details,
-            "subscriptionId": namespace.subscription(),
-            "resourceGroupName": namespace.resource_group(),
-            "resourceName": namespace.name(),
-            "resourceType": namespace.resource_type().to_lowercase(),
+            "subscriptionId": namespace.map(ResourceId::subscription),
+            "resourceGroupName": namespace.and_then(ResourceId::resource_group),
+            "resourceName": namespace.map(ResourceId::name),
+            "resourceType": namespace.map(|id| id.resource_type().to_lowercase()),
             "resourceId": namespace,
-            "portalLink": format!("https://portal.azure.com/#resource{namespace}"),
-            "resourceRegion": region,
+            "portalLink": namespace.map(|id| format!("https://portal.azure.com/#resource{id}")),
+            "resourceRegion": subject.map(|it| it.region),
             "oldCapacity": old_capacity,
             "newCapacity": new_capacity,
         },

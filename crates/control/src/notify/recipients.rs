@@ -1,8 +1,30 @@
-//! Checks a setting's recipients before it is stored.
+//! Checks recipients before they are taken.
 
 use autobus_arm::autoscale::Notification;
 
+use super::undelivered::Undelivered;
 use super::{mail, webhook};
+use crate::model::{Channel, Recipient};
+
+impl Recipient {
+    /// Says what is wrong with an address that could never be reached, without repeating it.
+    pub fn check(&self) -> Result<(), String> {
+        match self.channel {
+            Channel::Email if mail::mailbox(&self.address).is_none() => {
+                Err("must be one e-mail address".to_owned())
+            }
+            Channel::Email => Ok(()),
+            Channel::Slack | Channel::Teams | Channel::Webhook => {
+                match webhook::admit(&self.address) {
+                    Ok(_) => Ok(()),
+                    Err(Undelivered::ForGood(why) | Undelivered::ForNow(why)) => {
+                        Err(format!("cannot be used: {why}"))
+                    }
+                }
+            }
+        }
+    }
+}
 
 /// Finds a recipient that could never be reached: its path in the notification, and what is wrong.
 /// An empty one, which templates leave where a parameter is not used, is no recipient.

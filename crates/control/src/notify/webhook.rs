@@ -54,7 +54,7 @@ pub(super) fn address(url: &str) -> Option<Url> {
 }
 
 /// Checks what can be checked without a look-up. Names are checked as they are resolved.
-fn admit(url: &str) -> Result<Url, Undelivered> {
+pub(super) fn admit(url: &str) -> Result<Url, Undelivered> {
     let url = address(url)
         .ok_or_else(|| Undelivered::ForGood("this is not an HTTP(S) URL".to_owned()))?;
     let refused = match url.host() {

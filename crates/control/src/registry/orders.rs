@@ -4,7 +4,7 @@ use autobus_arm::ResourceId;
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
-use crate::model::{Difference, Order, Target};
+use crate::model::{Difference, Door, Order, Target};
 use crate::store::Edit;
 
 /// The target of a namespace that must be known.
@@ -25,7 +25,20 @@ pub(crate) async fn give_order_as(
     order: Order,
     note: Option<String>,
 ) -> Result<()> {
-    let before = edit.target(&target.id).await?.as_ref().map_or_else(|| json!({}), summary);
+    let stored = edit.target(&target.id).await?;
+    let is_for_an_incident =
+        matches!(order, Order::Pin(_) | Order::Pause(_) | Order::Restore(_) | Order::GiveWay(_));
+    if stored.as_ref().is_some_and(|it| it.orders.is_declared())
+        && !is_for_an_incident
+        && !edit.is_through(Door::Configuration)
+    {
+        let message = format!(
+            "`{}` is declared in the configuration file, so change it there; a pin or a pause works here",
+            target.id.name()
+        );
+        return Err(Error::conflict("Declared", message));
+    }
+    let before = stored.as_ref().map_or_else(|| json!({}), summary);
     if let Err(refusal) = target.orders.authority.apply(order) {
         return Err(Error::conflict(refusal.code(), format!("`{}` {refusal}", target.id.name())));
     }

@@ -16,6 +16,7 @@ const MIGRATIONS: &[(i64, &str, &str)] = &[
     (1, "start", include_str!("../../migrations/0001_start.sql")),
     (2, "authority", include_str!("../../migrations/0002_authority.sql")),
     (3, "sessions", include_str!("../../migrations/0003_sessions.sql")),
+    (4, "notices", include_str!("../../migrations/0004_notices.sql")),
 ];
 
 /// A pooled connection that is silent for this long is dropped, and a new one takes its place.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use sqlx::{Any, AnyPool, Transaction};
 
 use super::error::{Result, StoreError};
-use crate::model::{Author, Event};
+use crate::model::{Author, Door, Event};
 
 /// How long a query of the control loop may take. A connection that a firewall or a failover has
 /// cut gives no error, so without a limit the loop would wait on it for ever.
@@ -83,6 +83,10 @@ impl Edit {
     /// The revision that everything written by this edit carries.
     pub(crate) fn revision(&self) -> i64 {
         self.revision
+    }
+
+    pub(crate) fn is_through(&self, door: Door) -> bool {
+        self.author.as_ref().is_some_and(|author| author.door == door)
     }
 
     pub(crate) async fn commit(self) -> Result<()> {

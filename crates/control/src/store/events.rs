@@ -1,5 +1,6 @@
 //! Run history, and the one write by which the control loop saves what it knows.
 
+use autobus_arm::ResourceId;
 use jiff::Timestamp;
 use sqlx::AnyConnection;
 
@@ -8,6 +9,9 @@ use super::error::Result;
 use super::json::{from_json, to_json};
 use super::outbox;
 use crate::model::{Difference, Entry, Event, Happening, HistoryQuery, Letter, State, Target, Uid};
+
+/// The history of the controller itself is kept under this, which no target has.
+const CONTROLLER: Uid = Uid(0);
 
 /// What must still be true for a save to count.
 #[derive(Clone, Copy, Debug, Default)]
@@ -75,6 +79,29 @@ impl Store {
         }
         Ok(events)
     }
+
+    /// The events of every namespace and of the controller, oldest first, without their deliveries.
+    /// Holds are left out: they would crowd out all else.
+    pub(crate) async fn all_events(
+        &self,
+        query: HistoryQuery,
+    ) -> Result<Vec<(Option<ResourceId>, Event)>> {
+        let rows: Vec<(Option<String>, i64, String)> = sqlx::query_as(
+            "SELECT t.id, e.id, e.body FROM events e LEFT JOIN targets t ON t.uid = e.target
+             WHERE e.id >= $1 AND e.id < $2 AND e.kind <> 'held' AND ($3 = '' OR e.kind = $3)
+             ORDER BY e.id DESC LIMIT $4",
+        )
+        .bind(query.from.map_or(i64::MIN, Timestamp::as_microsecond))
+        .bind(query.to.map_or(i64::MAX, Timestamp::as_microsecond))
+        .bind(if query.changes_only { "changed" } else { "" })
+        .bind(i64::from(query.limit.unwrap_or(u32::MAX)))
+        .fetch_all(&self.readers)
+        .await?;
+        let event = |(namespace, id, body): (Option<String>, i64, String)| {
+            (namespace.and_then(|id| id.parse().ok()), read(id, &body))
+        };
+        Ok(rows.into_iter().rev().map(event).collect())
+    }
 }
 
 impl Edit {
@@ -103,6 +130,18 @@ impl Edit {
     pub(crate) async fn record(&mut self, target: &Target, entry: Entry) -> Result<()> {
         insert(&mut self.transaction, target.uid, &entry).await?;
         self.recorded.push((target.id.name().to_owned(), entry.event));
+        Ok(())
+    }
+
+    /// Adds an event to the controller's own history, and posts its letters.
+    pub(crate) async fn tell_of_controller(
+        &mut self,
+        what: Happening,
+        letters: Vec<Letter>,
+    ) -> Result<()> {
+        let entry = Entry { event: self.event(what), letters };
+        insert(&mut self.transaction, CONTROLLER, &entry).await?;
+        self.recorded.push((String::new(), entry.event));
         Ok(())
     }
 

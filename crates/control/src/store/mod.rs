@@ -1,6 +1,7 @@
 //! The control database: SQLite by default, PostgreSQL for standbys, the same queries for both.
 
 mod connect;
+mod copy;
 mod database;
 mod error;
 mod events;
@@ -16,11 +17,12 @@ mod targets;
 mod tests;
 mod upgrade;
 
+pub(crate) use self::copy::copy_sqlite;
 pub(crate) use self::database::{Edit, Store};
 pub use self::error::StoreError;
 pub(crate) use self::events::Fence;
 pub(crate) use self::lease::Beat;
-pub(crate) use self::outbox::Posted;
+pub(crate) use self::outbox::{LetterKey, Posted};
 pub(crate) use self::resources::{Filter, Stored};
 pub(crate) use self::samples::Samples;
 pub(crate) use self::targets::{TargetRow, Which};

@@ -93,6 +93,8 @@ fn salvage<T>(read: Result<T>, damage: &mut Option<String>) -> Option<T> {
 pub(crate) enum Which<'a> {
     /// Those edited after a revision, deleted ones included.
     EditedAfter(i64),
+    /// Those that a configuration file declares, and perhaps a few more.
+    Declared,
     Named(&'a str),
     Id(&'a ResourceId),
 }
@@ -116,6 +118,7 @@ impl Store {
         }
         let query = match which {
             Which::EditedAfter(revision) => select!("t.revision > $1").bind(revision),
+            Which::Declared => select!("t.key IS NOT NULL AND t.orders LIKE '%\"declared\"%'"),
             // PostgreSQL fails on text with a zero byte, which no name has.
             Which::Named(name) if name.contains('\0') => return Ok(()),
             Which::Named(name) => select!("t.name = $1").bind(name.to_lowercase()),

@@ -90,7 +90,11 @@ fn upgrade_orders(old: OldOrders, is_local: bool, is_enabled: bool, yielded: &Va
     Orders {
         authority,
         policy: old.policy,
-        attached: old.attached.then_some(Attached { origin: old.origin, copied: old.copied }),
+        attached: old.attached.then_some(Attached {
+            origin: old.origin,
+            copied: old.copied,
+            ..Attached::default()
+        }),
         deleted_queues: old.deleted_queues,
         loss_accepted: None,
     }

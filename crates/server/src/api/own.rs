@@ -25,6 +25,7 @@ pub(super) fn router() -> Router<Arc<Shared>> {
     Router::new()
         .route("/namespaces", get(list).post(attach))
         .route("/namespaces/{name}", get(async |Named(overview)| Json(Namespace::from(overview))))
+        .route("/history", get(whole_history))
         .route("/namespaces/{name}/history", get(history))
         .route("/namespaces/{name}/forecast", get(forecast))
         .route("/namespaces/{name}/scale", put(scale))
@@ -52,7 +53,7 @@ impl FromRequestParts<Arc<Shared>> for Named {
 
 async fn list(State(shared): App) -> Result<Json<Namespaces>> {
     let namespaces = shared.control.overview().await?.into_iter().map(Namespace::from).collect();
-    Ok(Json(Namespaces { namespaces }))
+    Ok(Json(Namespaces { namespaces, troubles: shared.control.troubles() }))
 }
 
 /// A namespace as an order has left it.
@@ -65,17 +66,34 @@ async fn history(
     Named(namespace): Named,
     address: Address,
 ) -> Result<Json<History>> {
-    let all = address.parsed("all")?.unwrap_or(false);
-    let query = HistoryQuery {
+    let query = history_query(&address)?;
+    let events = shared.control.history(&namespace.id, query).await?;
+    Ok(Json(History::of(events.iter().map(Entry::from).collect(), query)))
+}
+
+async fn whole_history(State(shared): App, address: Address) -> Result<Json<History>> {
+    const NEWEST_ENTRIES: u32 = 1_000;
+    let mut query = history_query(&address)?;
+    query.limit.get_or_insert(NEWEST_ENTRIES);
+    let events = shared.control.whole_history(query).await?.into_iter();
+    let entries = events.map(|(namespace, event)| Entry { namespace, ..Entry::from(&event) });
+    Ok(Json(History::of(entries.collect(), query)))
+}
+
+fn history_query(address: &Address) -> Result<HistoryQuery> {
+    Ok(HistoryQuery {
         from: address.parsed("from")?,
         to: None,
-        changes_only: !all,
+        changes_only: !address.parsed("all")?.unwrap_or(false),
         limit: address.parsed("last")?,
-    };
-    let events = shared.control.history(&namespace.id, query).await?;
-    let changes = events.iter().filter(|event| matches!(event.what, Happening::Changed(_)));
-    let changes = changes.map(Entry::from).collect();
-    Ok(Json(History { changes, events: all.then(|| events.iter().map(Entry::from).collect()) }))
+    })
+}
+
+impl History {
+    fn of(entries: Vec<Entry>, query: HistoryQuery) -> Self {
+        let changes = entries.iter().filter(|entry| entry.kind == "changed").cloned().collect();
+        Self { changes, events: (!query.changes_only).then_some(entries) }
+    }
 }
 
 async fn forecast(State(shared): App, Named(namespace): Named) -> Result<Json<Value>> {
@@ -166,6 +184,7 @@ impl From<&Event> for Entry {
         };
         let (from, to) = sizes.unzip();
         Self {
+            namespace: None,
             time: *time,
             from,
             to,
@@ -191,6 +210,7 @@ impl From<Overview> for Namespace {
             troubles: overview.troubles,
             id: overview.id,
             local: overview.local,
+            declared: overview.declared,
             mode: overview.mode.name().to_owned(),
             setting: overview.setting,
             policy: overview.policy,

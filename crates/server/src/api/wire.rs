@@ -33,6 +33,9 @@ pub struct ErrorDetail {
 pub struct Namespaces {
     /// In the order of their names.
     pub namespaces: Vec<Namespace>,
+    /// What is wrong with the controller as a whole, or with its configuration file.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub troubles: Vec<Trouble>,
 }
 
 /// A namespace as it is now.
@@ -57,6 +60,8 @@ pub struct Namespace {
     pub id: ResourceId,
     /// Whether it is hosted here, and not on Azure.
     pub local: bool,
+    /// Whether the configuration file declares it.
+    pub declared: bool,
     /// Who sets its size: `acting`, `watching` or `manual`.
     pub mode: String,
     /// Its autoscale setting.
@@ -92,6 +97,9 @@ pub struct History {
 /// One entry of a run history.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
+    /// Whose it is, in the history of all namespaces. The controller's own entries have none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<ResourceId>,
     /// When it happened.
     pub time: Timestamp,
     /// The size before, if it concerns a move.
