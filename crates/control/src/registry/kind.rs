@@ -17,6 +17,8 @@ pub enum Kind {
     NamespaceRule,
     /// A shared access authorization rule of a queue.
     QueueRule,
+    /// The network rules of a namespace, of which it has one set.
+    NetworkRules,
     /// An autoscale setting.
     Setting,
     /// The record of a deployment.
@@ -25,12 +27,13 @@ pub enum Kind {
 
 impl Kind {
     /// Every kind, each after those that it can depend on.
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Group,
         Self::Namespace,
         Self::Queue,
         Self::NamespaceRule,
         Self::QueueRule,
+        Self::NetworkRules,
         Self::Setting,
         Self::Deployment,
     ];
@@ -60,6 +63,7 @@ impl Kind {
             Self::Queue => "Microsoft.ServiceBus/namespaces/queues",
             Self::NamespaceRule => "Microsoft.ServiceBus/namespaces/authorizationRules",
             Self::QueueRule => "Microsoft.ServiceBus/namespaces/queues/authorizationRules",
+            Self::NetworkRules => "Microsoft.ServiceBus/namespaces/networkRuleSets",
             Self::Setting => "Microsoft.Insights/autoscaleSettings",
             Self::Deployment => "Microsoft.Resources/deployments",
         }
@@ -72,6 +76,7 @@ impl Kind {
             Self::Namespace => "namespace",
             Self::Queue => "queue",
             Self::NamespaceRule | Self::QueueRule => "authorization rule",
+            Self::NetworkRules => "network rule set",
             Self::Setting => "autoscale setting",
             Self::Deployment => "deployment",
         }
@@ -120,6 +125,9 @@ impl Kind {
                 made_of("-_.") && plain_ends,
                 "letters, digits, `-`, `_` and `.`, with a letter or digit at each end",
             ),
+            Self::NetworkRules => {
+                (7, name.eq_ignore_ascii_case("default"), "letters that spell `default`")
+            }
             Self::Setting => (
                 260,
                 !name.contains(|c: char| c.is_control() || "<>%&\\?#".contains(c))
@@ -171,6 +179,7 @@ mod tests {
             queue.clone(),
             Kind::NamespaceRule.id(&namespace, "r"),
             Kind::QueueRule.id(&queue, "r"),
+            Kind::NetworkRules.id(&namespace, "default"),
             Kind::Setting.id(&group, "a"),
             Kind::Deployment.id(&group, "d"),
         ];
@@ -180,7 +189,8 @@ mod tests {
     #[test]
     fn names_that_could_leave_a_path_or_a_connection_string_are_refused() {
         for kind in Kind::ALL {
-            assert!(kind.check_name("orders-1").is_ok());
+            let good = if kind == Kind::NetworkRules { "default" } else { "orders-1" };
+            assert!(kind.check_name(good).is_ok());
             for name in ["", "..", "a\nb", "a?b", &"a".repeat(261)] {
                 assert!(kind.check_name(name).is_err(), "{kind:?} {name}");
             }

@@ -10,6 +10,7 @@ mod hosting;
 mod kind;
 mod members;
 mod namespace;
+mod network;
 mod orders;
 mod queue;
 mod quota;

@@ -8,7 +8,7 @@ use super::draft::Draft;
 use super::kind::{Kind, namespace_of};
 use super::resource::{Resource, Written};
 use super::subscription::Subscription;
-use super::{history, namespace, orders, queue, quota, setting};
+use super::{history, namespace, network, orders, queue, quota, setting};
 use crate::error::{Error, Result};
 use crate::model::Target;
 use crate::store::{Edit, Filter, Stored};
@@ -50,6 +50,7 @@ pub(crate) async fn put(
         (Kind::Namespace, _) => namespace::draft(edit, &mut draft).await?,
         (Kind::Queue, Some(namespace)) => queue::draft(&mut draft, namespace)?,
         (Kind::NamespaceRule | Kind::QueueRule, _) => authorization::draft(&mut draft)?,
+        (Kind::NetworkRules, _) => network::draft(&mut draft)?,
         (Kind::Setting, _) => setting::draft(subscription, edit, &mut draft).await?,
         _ => {
             return Err(Error::invalid(

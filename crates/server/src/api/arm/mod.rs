@@ -87,6 +87,11 @@ pub(super) async fn answer(
         (Method::GET, Endpoint::Collection(kind)) => resources::list(&call, kind, &id).await?,
         (Method::GET, Endpoint::Resources) => resources::summaries(&call, &id).await?,
         (Method::GET, Endpoint::NetworkRules) => resources::network_rules(&call, &id).await?,
+        (Method::PUT, Endpoint::NetworkRules) => {
+            let rules = Kind::NetworkRules.id(&id, "default");
+            return resources::put(&call, Kind::NetworkRules, &rules, request::value(body).await?)
+                .await;
+        }
         (Method::POST, Endpoint::ListKeys) => json!(control.keys(&id).await?),
         (Method::POST, Endpoint::RegenerateKeys) => {
             json!(control.regenerate_key(&id, request::value(body).await?).await?)

@@ -1,7 +1,7 @@
 //! Reading, listing and writing stored resources.
 
 use autobus_arm::ResourceId;
-use autobus_control::{Kind, Listing, Page, Resource, hide_webhooks};
+use autobus_control::{ErrorKind, Kind, Listing, Page, Resource, hide_webhooks};
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
@@ -119,16 +119,21 @@ async fn page(call: &Call<'_>, kinds: &[Kind], scope: &ResourceId) -> Result<Pag
     Ok(call.control.list(Listing { kinds, scope, after: after.as_deref(), limit }).await?)
 }
 
-/// A namespace's network rules, which Terraform always reads. A local namespace has none.
+/// A namespace's network rules, which Terraform always reads. Until some are written, it allows all.
 pub(super) async fn network_rules(call: &Call<'_>, namespace: &ResourceId) -> Result<Value> {
     if Kind::of(namespace)? != Kind::Namespace {
         return Err(Error::no_route());
     }
     let namespace = call.control.get(namespace).await?;
+    let id = Kind::NetworkRules.id(&namespace.id, "default");
+    match call.control.get(&id).await {
+        Err(error) if error.kind == ErrorKind::NotFound => {}
+        stored => return Ok(stored?.body),
+    }
     Ok(json!({
-        "id": namespace.id.child("networkRuleSets", "default"),
+        "id": id,
         "name": "default",
-        "type": "Microsoft.ServiceBus/namespaces/networkRuleSets",
+        "type": Kind::NetworkRules.resource_type(),
         "properties": {
             "defaultAction": "Allow",
             "publicNetworkAccess": namespace.body["properties"]["publicNetworkAccess"],
