@@ -18,6 +18,7 @@ from pathlib import Path
 
 RUNS = 7
 ORDERS = Path(__file__).parent.parent / "examples/orders.json"
+MODULE = Path(__file__).parent.parent / "tests/offline/fixtures/terraform/service-bus"
 SETTING = json.loads(
     (
         Path(__file__).parent.parent
@@ -78,6 +79,42 @@ def growth(program: str, name: str, make: Callable[[int], object]) -> None:
     )
 
 
+def write_repository(folder: Path, modules: int, every: int) -> None:
+    """Terraform modules of ten files each, of which one in `every` has a setting of its own."""
+    queue = """
+resource "azurerm_servicebus_queue" "q%d" {
+  for_each     = { for it in var.queues : it.name => it if it.enabled }
+  name         = lower("${local.name}-${each.key}")
+  namespace_id = azurerm_servicebus_namespace.this.id
+  tags         = merge(var.tags, { team = try(each.value.team, "shop") })
+}
+"""
+    for number in range(modules):
+        module = folder / f"team{number % 20}" / f"module{number}"
+        module.mkdir(parents=True)
+        main = (MODULE / "main.tf").read_text()
+        if number % every:
+            main = main[: main.index('resource "azurerm_monitor')]
+        (module / "main.tf").write_text(main)
+        variables = (MODULE / "variables.tf").read_text()
+        (module / "variables.tf").write_text(
+            variables.replace("70", f"{70 + number / 1000}")
+        )
+        for file in range(8):
+            queues = (queue % (10 * file + index) for index in range(10))
+            (module / f"queues{file}.tf").write_text("".join(queues))
+
+
+def terraform(program: str) -> None:
+    """Prints what a module and a repository cost."""
+    print(f"{milliseconds(program, 'check', MODULE):7.1f} ms  one Terraform module")
+    for modules, every in ((200, 10), (200, 1), (2000, 10)):
+        with tempfile.TemporaryDirectory() as folder:
+            write_repository(Path(folder), modules, every)
+            taken = milliseconds(program, "check", folder)
+        print(f"{taken:7.1f} ms  {10 * modules} .tf files, {modules // every} settings")
+
+
 def write_history(file: Path, weeks: int) -> None:
     """A daily wave with noise and quieter weekends, a row to a minute."""
     noise = random.Random(weeks)
@@ -134,6 +171,7 @@ def main(program: str, corpus: str) -> None:
     )
     growth(program, "settings", list_reply)
     growth(program, "queues", queue_loop)
+    terraform(program)
     replays(program)
 
 

@@ -16,6 +16,8 @@ pub(crate) enum Format {
     Json,
     /// SARIF 2.1.0, for code scanning (`check` only)
     Sarif,
+    /// Annotations for GitHub Actions (`check` only)
+    Github,
 }
 
 impl Format {
@@ -29,6 +31,7 @@ impl Format {
             Self::Text => print(&text(document)),
             Self::Json => print(&serde_json::to_string_pretty(document)?),
             Self::Sarif => anyhow::bail!("only `check` can write SARIF"),
+            Self::Github => anyhow::bail!("only `check` can write annotations for GitHub"),
         }
     }
 }

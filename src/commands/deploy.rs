@@ -3,13 +3,16 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
+use anyhow::ensure;
 use autobus_arm::ResourceId;
+use autobus_arm::template::Arguments;
 use autobus_control::{ChangeType, DeployOptions, Deployment, Kind, ResourceChange};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::client::{Data, Method};
-use crate::input::{Parameters, Source};
+use crate::input::terraform::is_terraform;
+use crate::input::{Parameters, Source, resource_from_terraform};
 use crate::output::{Format, Status};
 
 #[derive(clap::Args)]
@@ -52,18 +55,34 @@ pub(super) struct Destination {
 }
 
 impl Destination {
-    pub(super) fn deployment(&self, file: &Path) -> anyhow::Result<Deployment> {
-        let source = Source::read(file)?;
-        let compiled = if source.is_compiled { " (compiled to JSON)" } else { "" };
+    pub(super) fn deployment(
+        &self,
+        file: &Path,
+        namespace: Option<String>,
+    ) -> anyhow::Result<Deployment> {
+        let source = (!is_terraform(file)).then(|| Source::read(file)).transpose()?;
+        let (text, arguments, is_compiled) = match source.filter(|source| !source.may_be_plan()) {
+            Some(source) => (source.text, self.parameters.arguments()?, source.is_compiled),
+            None => {
+                ensure!(
+                    namespace.is_some(),
+                    "{} is Terraform, which applies it itself after `autobus env terraform`; to run only its \
+                     autoscale setting, give `autobus deploy` --namespace NAME",
+                    file.display()
+                );
+                (resource_from_terraform(file, &self.parameters)?, Arguments::default(), true)
+            }
+        };
+        let compiled = if is_compiled { " (compiled to JSON)" } else { "" };
         Ok(Deployment {
             group: self.resource_group.clone(),
             name: Deployment::name_for(file),
-            text: source.text,
-            arguments: self.parameters.arguments()?,
+            text,
+            arguments,
             options: DeployOptions {
                 file: Some(format!("{}{compiled}", file.display())),
                 create_group: true,
-                namespace: None,
+                namespace,
                 notify: false,
                 skip_unsupported: self.skip_unsupported,
             },
@@ -82,8 +101,8 @@ pub(super) struct Report {
 
 pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
     let Deployment { group, name, text, arguments, options } =
-        args.destination.deployment(&args.file)?;
-    let options = DeployOptions { namespace: args.namespace, notify: args.notify, ..options };
+        args.destination.deployment(&args.file, args.namespace)?;
+    let options = DeployOptions { notify: args.notify, ..options };
     let client = args.data.connect()?;
     let id =
         Kind::Deployment.id(&ResourceId::group(&client.standing()?.subscription_id, &group), &name);

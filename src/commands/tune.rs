@@ -55,6 +55,7 @@ struct Document {
 pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
     let file_format = FileFormat::of_path(&args.out)?;
     let (loaded, history, conditions) = args.replay.load(Some(&args.out))?;
+    loaded.ensure_not_input(&args.out)?;
     let style = ProgressStyle::with_template("Searching {bar:40} {percent}%")?;
     let bar = ProgressBar::new(STEPS).with_style(style);
     let progress = |done: f64| bar.set_position((done * STEPS as f64) as u64);

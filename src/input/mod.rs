@@ -17,7 +17,7 @@ use anyhow::Context;
 pub(crate) use self::duration::duration;
 pub(crate) use self::metrics::MetricArgs;
 pub(crate) use self::parameters::{Declared, Parameters, has_extension};
-pub(crate) use self::setting::{Loaded, SettingArgs, partitions};
+pub(crate) use self::setting::{Loaded, SettingArgs, partitions, resource_from_terraform};
 pub(crate) use self::source::Source;
 
 /// As [`read_bytes`], for text in UTF-8 or, if it starts with the mark for that, in UTF-16.

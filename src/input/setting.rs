@@ -1,8 +1,9 @@
 //! The one setting that a command runs.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{anyhow, bail};
+use anyhow::{anyhow, bail, ensure};
 use autobus_arm::ResourceId;
 use autobus_arm::autoscale::{self, ErrorKind, Found, Survey};
 use autobus_arm::json::{Lookup, Node, Sketch, Span};
@@ -38,8 +39,14 @@ pub(crate) struct Loaded {
     /// The setting as found, with its target, its ladder and its JSON.
     pub(crate) found: Found,
     pub(crate) setting: Setting,
-    /// The block that it came from, if that is Terraform.
-    origin: Option<Origin>,
+    origin: Option<FromTerraform>,
+}
+
+/// Where in Terraform's code a setting came from.
+struct FromTerraform {
+    block: Origin,
+    /// Every file that was read for it.
+    files: Vec<PathBuf>,
 }
 
 impl SettingArgs {
@@ -89,12 +96,25 @@ impl Loaded {
         Ok(Self { found, setting: parsed.setting, origin })
     }
 
+    /// Refuses to write to a file that was read: a module has more of them than the one that was named.
+    pub(crate) fn ensure_not_input(&self, output: &Path) -> anyhow::Result<()> {
+        let Ok(file) = fs::canonicalize(output) else { return Ok(()) };
+        let is_input = self
+            .origin
+            .iter()
+            .flat_map(|origin| &origin.files)
+            .any(|it| fs::canonicalize(it).is_ok_and(|it| it == file));
+        ensure!(!is_input, "{} is already an input; choose another file", output.display());
+        Ok(())
+    }
+
     /// The text of a file for `resource`, which is a new version of this setting.
     pub(crate) fn export(&self, resource: &Node, format: FileFormat) -> anyhow::Result<String> {
-        let text = autobus_terraform::export(resource, format, self.origin.as_ref())?;
+        let text =
+            autobus_terraform::export(resource, format, self.origin.as_ref().map(|it| &it.block))?;
         if format == FileFormat::Terraform && self.origin.is_some() {
             eprintln!(
-                "note: what is written is the setting's own block, to take the old one's place"
+                "note: what is written is the setting's own block, to take the old one's place. Its new rules suit the values that the variables have in this run"
             );
         }
         Ok(text)
@@ -131,6 +151,13 @@ enum Files {
 }
 
 impl Files {
+    fn paths(&self) -> Vec<PathBuf> {
+        match self {
+            Self::One(source) => vec![source.path.clone()],
+            Self::Terraform(library) => library.files().iter().map(|it| it.path.clone()).collect(),
+        }
+    }
+
     /// An error at a place in them, as editors understand it: `main.tf:12:9: message`.
     fn error(&self, span: Span, message: impl std::fmt::Display) -> anyhow::Error {
         match self {
@@ -155,6 +182,23 @@ impl Files {
     }
 }
 
+/// The one Service Bus setting in a Terraform module, a plan or a state, as an ARM resource.
+pub(crate) fn resource_from_terraform(
+    path: &Path,
+    parameters: &Parameters,
+) -> anyhow::Result<String> {
+    let (files, mut survey, _) = survey(path, parameters)?;
+    survey.settings.retain(|found| found.ladder != Ladder::Any);
+    let (name, count) = (path.display(), survey.settings.len());
+    ensure!(
+        count <= 1,
+        "{name} holds {count} autoscale settings, and a namespace can have only one"
+    );
+    let found = &survey.settings[choose(&survey, &files, path, None)?];
+    found.draft.finish().map_err(|error| files.refusal(&error))?;
+    Ok(autoscale::export::json(&found.draft.document))
+}
+
 /// Parses a count of partitions.
 pub(crate) fn partitions(text: &str) -> Result<u8, &'static str> {
     text.parse()
@@ -167,14 +211,16 @@ fn find(
     path: &Path,
     parameters: &Parameters,
     name: Option<&str>,
-) -> anyhow::Result<(Files, Found, Option<Origin>)> {
-    let (files, mut survey, origins) = if terraform::is_terraform(path) {
-        in_module(path, parameters)?
-    } else {
-        in_document(path, parameters)?
-    };
+) -> anyhow::Result<(Files, Found, Option<FromTerraform>)> {
+    let (files, mut survey, origins) = survey(path, parameters)?;
     let index = choose(&survey, &files, path, name)?;
-    Ok((files, survey.settings.swap_remove(index), origins.into_iter().nth(index)))
+    let origin =
+        origins.into_iter().nth(index).map(|block| FromTerraform { block, files: files.paths() });
+    Ok((files, survey.settings.swap_remove(index), origin))
+}
+
+fn survey(path: &Path, given: &Parameters) -> anyhow::Result<(Files, Survey, Vec<Origin>)> {
+    if terraform::is_terraform(path) { in_module(path, given) } else { in_document(path, given) }
 }
 
 fn in_document(path: &Path, given: &Parameters) -> anyhow::Result<(Files, Survey, Vec<Origin>)> {

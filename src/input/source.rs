@@ -32,7 +32,7 @@ impl Source {
         );
         ensure!(
             !source.text.starts_with("PK\u{3}\u{4}"),
-            "{0} is an archive, as a saved Terraform plan is; give the output of `terraform show -json {0}`",
+            "cannot read {}: it is an archive, as a saved plan is; give the output of `terraform show -json` for it",
             path.display()
         );
         Ok(source)
@@ -40,7 +40,12 @@ impl Source {
 
     /// Whether it seems to be Terraform's plan or state, in which secrets stand beside the settings.
     pub(crate) fn may_be_plan(&self) -> bool {
-        ["\"terraform_version\"", "\"format_version\""].iter().any(|key| self.text.contains(key))
+        /// Terraform writes these keys first. Further down, they may be a template's tags.
+        const HEAD: usize = 100;
+        let head = &self.text[..self.text.floor_char_boundary(HEAD)];
+        ["\"terraform_version\"", "\"format_version\""].iter().any(|key| head.contains(key))
+            // Unless its keys have been sorted since.
+            || self.text.contains("\"terraform_version\"") && self.text.contains("\"provider_name\"")
     }
 
     /// Finds the settings in the text.

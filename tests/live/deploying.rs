@@ -221,3 +221,20 @@ fn complete_mode_and_links_are_refused() {
     }
     api.get(&api.namespace("orders"));
 }
+
+#[test]
+fn the_setting_of_a_terraform_module_is_rehearsed_on_a_local_namespace() {
+    let serve = Serve::start();
+    serve.write("orders.json", template(&[namespace("orders")]));
+    serve.run(&["deploy", "orders.json"]).ok();
+    let module = crate::harness::repository("tests/offline/fixtures/terraform/service-bus");
+    let deploy = ["deploy", module.to_str().unwrap(), "-p", "project=toys"];
+    assert!(serve.run(&deploy).failed(2).contains("autobus env terraform"));
+    let created = serve.run(&[&deploy[..], &["--namespace", "orders"]].concat()).ok();
+    assert!(created.contains("autoscale setting toys-test-bus-scale"), "{created}");
+    let api = serve.api();
+    let settings =
+        api.get(&format!("{}/providers/Microsoft.Insights/autoscaleSettings", api.subscription));
+    let rule = &settings["value"][0]["properties"]["profiles"][0]["rules"][0];
+    assert_eq!(rule["metricTrigger"]["metricResourceUri"], api.namespace("orders"));
+}

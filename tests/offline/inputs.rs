@@ -1,7 +1,6 @@
 //! Reading templates and their parameters from files.
 
 use std::fs;
-use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
@@ -100,26 +99,9 @@ fn without_bicep_the_error_says_what_to_install() {
 #[test]
 #[ignore = "second tier: needs bicep"]
 fn findings_in_bicep_point_into_the_bicep_file() {
-    let tools = std::env::var_os("AUTOBUS_TOOLS")
-        .map_or_else(|| concat!(env!("CARGO_MANIFEST_DIR"), "/.ci/tools").into(), PathBuf::from);
-    let prefix = tools.join("iac");
-    let path = format!("{}:{}", prefix.join("bin").display(), std::env::var("PATH").unwrap());
-    let run = Run::of(
-        command()
-            .args([
-                "check",
-                "parameters/main.bicep",
-                "--parameters",
-                "parameters/main.bicepparam",
-                "--format",
-                "json",
-            ])
-            .envs([
-                ("PATH", path.into()),
-                ("DOTNET_ROOT", prefix.join("lib/dotnet")),
-                ("CONDA_PREFIX", prefix),
-            ]),
-    );
+    let arguments = ["parameters/main.bicep", "--parameters", "parameters/main.bicepparam"];
+    let run =
+        Run::of(crate::with_bicep(&mut command()).args(["check", "--format=json"]).args(arguments));
     assert_eq!(
         places(&run),
         json!([

@@ -6,7 +6,9 @@ mod inputs;
 mod metrics;
 mod replay;
 mod reported;
+mod terraform;
 
+use std::path::PathBuf;
 use std::process::Command;
 
 /// What a run of the program came to.
@@ -38,6 +40,18 @@ fn command() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_autobus"));
     command.current_dir(FIXTURES);
     command
+}
+
+/// Lets the program find the `bicep` that `.ci/run` installs.
+fn with_bicep(command: &mut Command) -> &mut Command {
+    let default = concat!(env!("CARGO_MANIFEST_DIR"), "/.ci/tools");
+    let prefix =
+        std::env::var_os("AUTOBUS_TOOLS").map_or(default.into(), PathBuf::from).join("iac");
+    let path = format!("{}:{}", prefix.join("bin").display(), std::env::var("PATH").unwrap());
+    command
+        .env("PATH", path)
+        .env("DOTNET_ROOT", prefix.join("lib/dotnet"))
+        .env("CONDA_PREFIX", prefix)
 }
 
 fn autobus(arguments: &[&str]) -> Run {

@@ -120,6 +120,11 @@ impl Library {
         self.files.get(id as usize)
     }
 
+    /// Every file.
+    pub fn files(&self) -> &[File] {
+        &self.files
+    }
+
     /// The file of a module that has the same name as `path`.
     pub fn file_in(&self, module: ModuleId, path: &Path) -> Option<FileId> {
         Some(self.files_of(module).find(|file| file.path.file_name() == path.file_name())?.id)

@@ -96,6 +96,8 @@ pub(crate) struct Declarations<'a> {
     pub(crate) locals: HashMap<&'a str, Written<'a>>,
     /// The addresses of `blocks`, in the order written.
     pub(crate) order: Vec<String>,
+    /// Where an address that is declared twice was declared first.
+    pub(crate) replaced: HashMap<String, Span>,
 }
 
 impl<'a> Declarations<'a> {
@@ -120,7 +122,10 @@ impl<'a> Declarations<'a> {
             };
             match self.blocks.get_mut(&address) {
                 Some(earlier) if is_override => earlier.layers.push((file, written)),
-                Some(earlier) => *earlier = block,
+                Some(earlier) => {
+                    self.replaced.insert(address, earlier.span());
+                    *earlier = block;
+                }
                 None => {
                     self.order.push(address.clone());
                     self.blocks.insert(address, block);

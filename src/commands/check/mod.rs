@@ -3,6 +3,7 @@
 mod bicep;
 mod checker;
 mod discover;
+mod github;
 mod place;
 mod report;
 mod sarif;
@@ -65,6 +66,7 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
     let report = threads.install(|| check(&args))?;
     match format {
         Format::Sarif => output::print(&serde_json::to_string_pretty(&sarif::document(&report))?)?,
+        Format::Github => output::print(&github::render(&report))?,
         _ => format.print(&report, text::render)?,
     }
     for file in report.files.iter().filter(|file| file.is_unreadable) {
@@ -100,7 +102,8 @@ fn check(args: &Args) -> anyhow::Result<Report> {
     {
         report.files.push(File { path: folder.display().to_string(), ..File::default() });
     }
-    if !report.is_unreadable() {
+    // Where there is no setting, it does not matter what the values were for.
+    if !report.is_unreadable() && !fruitful.is_empty() {
         let declared = |is_terraform| {
             let files = report.files.iter().filter(|file| file.is_terraform == is_terraform);
             files.filter_map(|file| file.parameters.clone()).reduce(|mut all, more| {

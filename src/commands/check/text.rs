@@ -72,7 +72,7 @@ fn wrapped(message: &str) -> String {
     lines.join("\n")
 }
 
-fn summary(file: &File) -> String {
+pub(super) fn summary(file: &File) -> String {
     if file.settings == 0 {
         return format!("{}: no autoscale setting\n", file.path);
     }

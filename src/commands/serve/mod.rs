@@ -43,8 +43,11 @@ pub(super) fn run_until(
         None => (args, Vec::new(), None),
     };
     args.logging.start();
-    let deployment =
-        first.or(args.deploy.as_ref().map(|file| args.destination.deployment(file)).transpose()?);
+    let deployment = first.or(args
+        .deploy
+        .as_ref()
+        .map(|file| args.destination.deployment(file, None))
+        .transpose()?);
     let (control, server) = args.prepare()?;
     control.set_recipients(estate.iter().flat_map(|estate| estate.recipients.clone()).collect());
 

@@ -61,8 +61,11 @@ impl Dialect {
     pub fn respell(self, message: &str) -> String {
         let mut parts = Vec::from_iter(message.split('`').map(str::to_owned));
         for index in (1..parts.len()).step_by(2) {
-            // `rules` is also the name of a policy.
-            if parts.get(index + 1).is_some_and(|next| !next.starts_with(" policy")) {
+            // A name of the user's own may equal one of Azure's, and `rules` is also a policy.
+            let is_own = ["ariable ", "rofile ", "map has no "]
+                .iter()
+                .any(|it| parts[index - 1].ends_with(it));
+            if !is_own && parts.get(index + 1).is_some_and(|next| !next.starts_with(" policy")) {
                 let part = &parts[index];
                 let (name, element) = part.split_at(part.find('[').unwrap_or(part.len()));
                 parts[index] = [self.name(name), element].concat();
@@ -77,5 +80,21 @@ impl Dialect {
             Self::Arm => format!("\"{name}\": {value}"),
             Self::Azapi | Self::Azurerm => format!("{} = {value}", self.name(name)),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_azures_own_names_are_respelled() {
+        let message =
+            "variable `profiles` gives `profiles[0]` no `timeWindow`; try the `rules` policy";
+        assert_eq!(
+            Dialect::Azurerm.respell(message),
+            "variable `profiles` gives `profile[0]` no `time_window`; try the `rules` policy"
+        );
+        assert_eq!(Dialect::Azapi.respell(message), message);
     }
 }

@@ -68,7 +68,11 @@ pub(super) fn block(resource: &Node, origin: &Origin) -> Result<String, ExportEr
         let properties = resource.member("properties").cloned().unwrap_or_default();
         for field in PROPERTIES {
             match field.name {
-                "enabled" if is_changed("enabled") => {
+                // An expression whose value is unknown may be right as it is.
+                "enabled"
+                    if old.at("properties.enabled").is_some_and(|it| it.unknown().is_none())
+                        && is_changed("enabled") =>
+                {
                     let written =
                         block.body.get_attribute("enabled").and_then(|it| it.value.span());
                     edits.extend(

@@ -87,6 +87,12 @@ impl<'a> Search<'a> {
             if !is_wanted || !self.may_make_settings(module.id, block) {
                 continue;
             }
+            if let Some(&span) =
+                module.declarations.replaced.get(address).filter(|_| only.is_none())
+            {
+                let other = block.file().name();
+                self.remark(span, &format!("{other} declares `{address}` too, which Terraform refuses; only that one was read"));
+            }
             let at_block = |fault: Fault| fault.or_at(block.span());
             let all = self.evaluator.declared(number, address).map_err(at_block)?;
             if all.is_blank() {
