@@ -82,7 +82,11 @@ impl Control {
             let message = format!("the setting of `{}` notifies nobody", id.name());
             return Err(Error::conflict("NoNotifications", message));
         }
-        Ok(self.fleet.services().courier.send_now(&letters).await)
+        let deliveries = self.fleet.services().courier.send_now(&letters).await;
+        for (letter, delivery) in letters.iter().zip(&deliveries) {
+            self.store.note_delivery(spec.target.uid, letter.recipient(), delivery).await?;
+        }
+        Ok(deliveries)
     }
 
     async fn scale_unless(

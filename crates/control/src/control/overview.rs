@@ -1,5 +1,6 @@
 //! How namespaces stand now, and what has happened to them.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use autobus_arm::ResourceId;
@@ -8,10 +9,13 @@ use jiff::Timestamp;
 use super::handle::Control;
 use crate::error::{Error, Result};
 use crate::fleet::Fleet;
-use crate::model::{Event, HistoryQuery, State, Trouble, TroubleKind};
+use crate::model::{Event, HistoryQuery, State, Trouble, TroubleKind, Uid};
 use crate::reconciler::TargetSpec;
 use crate::status::{self, Overview};
-use crate::store::{TargetRow, Which};
+use crate::store::{Miss, TargetRow, Which};
+
+/// With more targets than this running elsewhere, it is quicker to read all rows in one query.
+const MOST_SINGLE_READS: usize = 200;
 
 /// A target as its own task knows it, if that runs here, and else as it was last saved.
 pub(super) struct Standing {
@@ -24,7 +28,10 @@ pub(super) struct Standing {
 impl Control {
     /// Every namespace, local or on Azure, by name.
     pub async fn overview(&self) -> Result<Vec<Overview>> {
-        let mut all = self.overviews(Which::EditedAfter(0)).await?;
+        let mut all = match self.fleet.beyond(MOST_SINGLE_READS) {
+            Some((seen, others)) => self.overviews_beyond(seen, &others).await?,
+            None => self.overviews(Which::EditedAfter(0)).await?,
+        };
         all.sort_by_cached_key(|each| (each.id.name().to_lowercase(), each.id.key()));
         Ok(all)
     }
@@ -86,20 +93,70 @@ impl Control {
     }
 
     async fn overviews(&self, which: Which<'_>) -> Result<Vec<Overview>> {
-        let (now, shared, mut found) = (Timestamp::now(), self.shared_troubles(), Vec::new());
-        let visit = |row: TargetRow| {
-            let target = &row.target;
-            // A namespace on Azure that was detached keeps its history, but is no longer ours.
-            if target.deleted || !(target.is_local() || target.setting.is_some()) {
-                return;
-            }
-            let Standing { spec, state, mut troubles } = self.standing_of(&row, now);
-            let applies =
-                |trouble: &&Trouble| trouble.kind != TroubleKind::NoLeader || !target.is_local();
-            troubles.extend(shared.iter().filter(applies).cloned());
-            found.push(Overview::new(&spec, &state, troubles, self.options().price, now));
-        };
-        self.store.visit_targets(which, visit).await?;
+        let (moment, mut found) = (self.moment().await?, Vec::new());
+        self.store
+            .visit_targets(which, |row| found.extend(self.overview_of(&row, &moment)))
+            .await?;
         Ok(found)
+    }
+
+    /// Takes what runs here from memory, and reads only the edits after `seen` and the `others`.
+    /// Reading every row takes several times as long.
+    async fn overviews_beyond(&self, seen: i64, others: &[ResourceId]) -> Result<Vec<Overview>> {
+        let (moment, mut stored) = (self.moment().await?, HashMap::new());
+        for which in others.iter().map(Which::Id).chain([Which::EditedAfter(seen)]) {
+            let visit =
+                |row: TargetRow| _ = stored.insert(row.target.uid, self.overview_of(&row, &moment));
+            self.store.visit_targets(which, visit).await?;
+        }
+        let mut all = Vec::new();
+        self.fleet.visit(|spec, snapshot| {
+            if spec.target.is_listed() && !stored.contains_key(&spec.target.uid) {
+                all.push(moment.overview(
+                    spec,
+                    &snapshot.state,
+                    status::task_troubles(spec, snapshot),
+                ));
+            }
+        });
+        all.extend(stored.into_values().flatten());
+        Ok(all)
+    }
+
+    fn overview_of(&self, row: &TargetRow, moment: &Moment) -> Option<Overview> {
+        row.target.is_listed().then(|| {
+            let Standing { spec, state, troubles } = self.standing_of(row, moment.now);
+            moment.overview(&spec, &state, troubles)
+        })
+    }
+
+    async fn moment(&self) -> Result<Moment> {
+        let (misses, shared) = (self.store.misses().await?, self.shared_troubles());
+        Ok(Moment { now: Timestamp::now(), price: self.options().price, shared, misses })
+    }
+}
+
+/// What the overviews of one answer have in common.
+struct Moment {
+    now: Timestamp,
+    price: f64,
+    /// What is wrong with this replica as a whole.
+    shared: Vec<Trouble>,
+    misses: HashMap<Uid, Vec<Miss>>,
+}
+
+impl Moment {
+    fn overview(&self, spec: &TargetSpec, state: &State, mut troubles: Vec<Trouble>) -> Overview {
+        let applies = |it: &&Trouble| it.kind != TroubleKind::NoLeader || !spec.target.is_local();
+        troubles.extend(self.shared.iter().filter(applies).cloned());
+        // A recipient who has been taken out is no longer anyone's trouble.
+        let misses = self.misses.get(&spec.target.uid).into_iter().flatten();
+        for Miss { delivery, .. } in misses.filter(|it| spec.audience.includes(|to| it.is_for(to)))
+        {
+            let problem = delivery.problem.as_deref().unwrap_or_default().trim_end_matches('.');
+            let text = format!("Notifications do not reach {}: {problem}.", delivery.to);
+            troubles.push(Trouble::new(TroubleKind::Undelivered, text));
+        }
+        Overview::new(spec, state, troubles, self.price, self.now)
     }
 }

@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
+use autobus_arm::ResourceId;
 use futures_util::future::join_all;
 use jiff::Timestamp;
 use tokio::sync::oneshot;
@@ -39,7 +40,21 @@ struct Roster {
     unreadable: HashMap<Uid, (Target, Trouble)>,
     /// The namespaces on Azure that this replica was scaling when it lost the lease.
     stranded: Vec<Arc<TargetSpec>>,
+    /// The targets that people are shown, and that do not run here.
+    others: HashMap<Uid, ResourceId>,
+    /// The newest edit that has been taken in, once the store has been read through.
+    seen: Option<i64>,
     is_closed: bool,
+}
+
+impl Roster {
+    fn note_place(&mut self, target: &Target) {
+        if target.is_listed() && !self.running.contains_key(&target.uid) {
+            self.others.insert(target.uid, target.id.clone());
+        } else {
+            self.others.remove(&target.uid);
+        }
+    }
 }
 
 /// What a read of the store leaves to be done.
@@ -112,6 +127,14 @@ impl Fleet {
         }
     }
 
+    /// What [`Self::visit`] leaves to the store: the edits after a revision, and the targets that do
+    /// not run here. `None` if that is not known yet, or if those are more than `most`.
+    pub(crate) fn beyond(&self, most: usize) -> Option<(i64, Vec<ResourceId>)> {
+        let roster = self.roster();
+        let seen = roster.seen.filter(|_| roster.others.len() <= most)?;
+        Some((seen, roster.others.values().cloned().collect()))
+    }
+
     /// The targets that would run here, if they could be read.
     pub(crate) fn unreadable(&self) -> Vec<(Target, Trouble)> {
         self.roster().unreadable.values().cloned().collect()
@@ -151,7 +174,10 @@ impl Fleet {
         loop {
             let waiting = std::mem::take(&mut *self.waiting.lock().unwrap());
             match self.catch_up(seen, is_leader).await {
-                Ok(revision) => seen = revision,
+                Ok(revision) => {
+                    seen = revision;
+                    self.roster().seen = Some(seen);
+                }
                 Err(error) => tracing::warn!(%error, "cannot read the targets"),
             }
             for waiter in waiting {
@@ -174,6 +200,7 @@ impl Fleet {
             if is_ours {
                 self.take_in(&row, &mut changes);
             }
+            self.roster().note_place(&row.target);
         };
         let read = store.visit_targets(Which::EditedAfter(seen), take_in).await;
         task::stop(changes.stopped).await;
@@ -244,6 +271,7 @@ impl Fleet {
     /// Cuts off the tasks of namespaces on Azure at once, as a crash would.
     fn abandon_azure(&self, is_leader: bool) {
         let roster = &mut *self.roster();
+        roster.seen = None;
         roster.unreadable.retain(|_, (target, _)| target.is_local());
         for (_, handle) in roster.running.extract_if(|_, handle| !handle.spec().target.is_local()) {
             handle.task.abort();

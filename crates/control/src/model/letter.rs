@@ -20,6 +20,9 @@ pub(crate) enum Letter {
     Webhook {
         url: String,
         body: String,
+        /// Its place among the setting's webhooks, from 1, if another has the same host.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        number: Option<usize>,
     },
     Mail {
         to: String,
@@ -75,6 +78,10 @@ impl Letter {
             Self::Mail { to, .. } | Self::Notice { channel: Channel::Email, to, .. } => to.clone(),
             Self::Webhook { url, .. } | Self::Notice { to: url, .. } => url::Url::parse(url)
                 .map_or_else(|_| "a webhook".to_owned(), |url| url.origin().ascii_serialization()),
+        };
+        let to = match self {
+            Self::Webhook { number: Some(number), .. } => format!("{to} (webhook {number})"),
+            _ => to,
         };
         Delivery { to, status: DeliveryStatus::Pending, attempts: 0, problem: None }
     }

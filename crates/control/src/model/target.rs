@@ -54,6 +54,11 @@ impl Target {
         self.machine.is_some()
     }
 
+    /// A namespace on Azure that was detached keeps its history, but is no longer shown.
+    pub(crate) fn is_listed(&self) -> bool {
+        !self.deleted && (self.is_local() || self.setting.is_some())
+    }
+
     pub(crate) fn authority(&self) -> &Authority {
         &self.orders.authority
     }

@@ -39,6 +39,8 @@ pub enum TroubleKind {
     GaveWay,
     /// A resize changed more than the capacity.
     Altered,
+    /// The last attempt to notify one of its recipients failed.
+    Undelivered,
     /// The configuration file was refused, or something in it cannot be done.
     Configuration,
     /// Declared namespaces were taken up on an empty database, without their pins and pauses.
@@ -67,6 +69,7 @@ impl TroubleKind {
             Self::Unattended => "unattended",
             Self::GaveWay => "gaveWay",
             Self::Altered => "altered",
+            Self::Undelivered => "undelivered",
             Self::Configuration => "configuration",
             Self::FreshStart => "freshStart",
         }
@@ -87,6 +90,7 @@ impl TroubleKind {
             Self::Unattended => "Unattended",
             Self::GaveWay => "Watching",
             Self::Altered => "Properties Changed",
+            Self::Undelivered => "Notifications Failing",
             Self::Configuration => "Configuration",
             Self::FreshStart => "Fresh Start",
         }

@@ -75,6 +75,18 @@ impl Audience {
         audience
     }
 
+    /// Whether any recipient's address or URL passes `test`.
+    pub(crate) fn includes(&self, test: impl Fn(&str) -> bool) -> bool {
+        let mut own = self.addresses.iter().chain(self.webhooks.iter().map(|(url, _)| url));
+        own.any(|it| test(it)) || self.shared.recipients().iter().any(|it| test(&it.address))
+    }
+
+    /// Only a webhook's origin is ever shown, which may not tell it from another.
+    fn shares_host(&self, url: &str) -> bool {
+        let origin = |url: &str| url::Url::parse(url).ok().map(|url| url.origin());
+        self.webhooks.iter().filter(|(other, _)| origin(other) == origin(url)).count() > 1
+    }
+
     /// Only those whom the setting names.
     pub(crate) fn without_shared(self) -> Self {
         Self { shared: Directory::default(), ..self }
@@ -168,11 +180,12 @@ impl Audience {
     fn write(&self, subject: Option<&Subject>, news: &News, now: Timestamp) -> Vec<Letter> {
         let is_alert = matches!(news.tone, Tone::Trouble | Tone::Recovery);
         let mut letters = Vec::new();
-        for (url, properties) in &self.webhooks {
+        for (number, (url, properties)) in (1..).zip(&self.webhooks) {
             let wants_alerts =
                 properties.get(ALERTS_PROPERTY).is_some_and(|it| it.eq_ignore_ascii_case("true"));
             if wants_alerts || !is_alert {
                 letters.push(Letter::Webhook {
+                    number: self.shares_host(url).then_some(number),
                     url: url.clone(),
                     body: payload(subject, news, properties, now),
                 });
@@ -191,9 +204,11 @@ impl Audience {
                 continue;
             }
             letters.push(match recipient.channel {
-                Channel::Webhook => {
-                    Letter::Webhook { url: to, body: payload(subject, news, &BTreeMap::new(), now) }
-                }
+                Channel::Webhook => Letter::Webhook {
+                    url: to,
+                    body: payload(subject, news, &BTreeMap::new(), now),
+                    number: None,
+                },
                 channel => Letter::Notice { channel, to, notice: self.notice(subject, news, now) },
             });
         }

@@ -30,7 +30,7 @@ impl Transport {
     pub(super) async fn send(&self, letters: &[&Letter]) -> Result<(), Undelivered> {
         match letters.first() {
             None => Ok(()),
-            Some(Letter::Webhook { url, body }) => self.webhooks.post(url, body).await,
+            Some(Letter::Webhook { url, body, .. }) => self.webhooks.post(url, body).await,
             Some(Letter::Mail { to, subject, text }) => self.mailer.send(to, subject, text).await,
             Some(Letter::Notice { channel, to, .. }) => {
                 let notices: Vec<&Notice> =

@@ -17,6 +17,7 @@ const MIGRATIONS: &[(i64, &str, &str)] = &[
     (2, "authority", include_str!("../../migrations/0002_authority.sql")),
     (3, "sessions", include_str!("../../migrations/0003_sessions.sql")),
     (4, "notices", include_str!("../../migrations/0004_notices.sql")),
+    (5, "undelivered", include_str!("../../migrations/0005_undelivered.sql")),
 ];
 
 /// A pooled connection that is silent for this long is dropped, and a new one takes its place.

@@ -15,6 +15,7 @@ mod sessions;
 mod targets;
 #[cfg(test)]
 mod tests;
+mod undelivered;
 mod upgrade;
 
 pub(crate) use self::copy::copy_sqlite;
@@ -26,3 +27,4 @@ pub(crate) use self::outbox::{LetterKey, Posted};
 pub(crate) use self::resources::{Filter, Stored};
 pub(crate) use self::samples::Samples;
 pub(crate) use self::targets::{TargetRow, Which};
+pub(crate) use self::undelivered::Miss;

@@ -3,13 +3,13 @@
 use std::ops::RangeInclusive;
 
 use jiff::Timestamp;
-use ring::digest::{SHA256, digest};
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
 
 use super::database::{ANSWER_WITHIN, Store, within};
 use super::error::Result;
 use super::json::{from_json, json_column, to_json};
+use super::undelivered::recipient_key;
 use crate::model::{Delivery, Entry, Letter, Uid};
 
 /// No letter waits this long for its next attempt, unless the clock was ahead at its last.
@@ -113,7 +113,7 @@ impl Store {
         .bind(event)
         .bind(position);
         within(ANSWER_WITHIN, query.execute(&self.writers)).await?;
-        Ok(())
+        self.note_delivery(Uid(target), posted.letter.recipient(), &posted.delivery).await
     }
 
     pub(super) async fn deliveries(
@@ -139,7 +139,7 @@ impl Store {
 
 pub(super) async fn post(connection: &mut AnyConnection, uid: Uid, entry: &Entry) -> Result<()> {
     for (position, letter) in (0_i64..).zip(&entry.letters) {
-        let recipient = digest(&SHA256, letter.recipient().as_bytes()).as_ref().to_vec();
+        let recipient = recipient_key(letter.recipient());
         // Those ahead in the line are tried at once, so that their back-off does not delay this one.
         sqlx::query(
             "UPDATE outbox SET due = 0 WHERE target = $1 AND recipient = $2 AND due IS NOT NULL",

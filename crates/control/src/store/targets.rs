@@ -155,6 +155,7 @@ impl Store {
             "DELETE FROM targets WHERE uid = $1",
             "DELETE FROM events WHERE target = $1",
             "DELETE FROM samples WHERE target = $1",
+            "DELETE FROM undelivered WHERE target = $1",
             "DELETE FROM plateaus WHERE target = $1",
         ] {
             sqlx::query(sql).bind(uid.0).execute(&mut *transaction).await?;

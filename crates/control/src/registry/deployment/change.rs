@@ -1,6 +1,10 @@
 //! What a deployment does to each resource, in the shape of ARM's what-if.
 
 use autobus_arm::ResourceId;
+use autobus_arm::autoscale::{self, Notification, Parsed};
+use autobus_arm::words::list;
+use autobus_engine::PredictiveMode;
+use autobus_engine::words::count;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -55,4 +59,60 @@ impl ResourceChange {
             self.delta.iter_mut().flat_map(|each| [&mut each.before, &mut each.after]);
         [&mut self.before, &mut self.after].into_iter().chain(differences)
     }
+}
+
+impl ResourceChange {
+    /// What it takes away that a template does not mention, a sentence each with no full stop. A
+    /// setting is replaced whole, so whatever was added to it in the portal goes too.
+    pub fn losses(&self) -> Vec<String> {
+        let (Ok(old), Ok(new)) = (autoscale::parse(&self.before), autoscale::parse(&self.after))
+        else {
+            return Vec::new();
+        };
+        let Some(namespace) = old.target.as_ref().map(|target| target.name()) else {
+            return Vec::new();
+        };
+        if let Some(other) = new.target.as_ref().filter(|_| new.target != old.target) {
+            return vec![format!(
+                "`{namespace}` loses its autoscale: its setting `{}` is aimed at `{}` instead. To scale \
+                 both, give this setting another name",
+                self.resource_id.name(),
+                other.name(),
+            )];
+        }
+        let mut losses = Vec::new();
+        if old.setting.enabled && !new.setting.enabled {
+            losses.push(format!("autoscale is switched off for `{namespace}`"));
+        }
+        let forecasts = |it: &Parsed| it.setting.predictive.mode == PredictiveMode::Enabled;
+        if forecasts(&old) && !forecasts(&new) {
+            losses.push(format!("predictive autoscale is switched off for `{namespace}`"));
+        }
+        let recipients = lost_recipients(&old.notifications, &new.notifications);
+        if !recipients.is_empty() {
+            losses.push(format!("`{namespace}` stops notifying {}", list(recipients, "and")));
+        }
+        losses
+    }
+}
+
+fn lost_recipients(old: &[Notification], new: &[Notification]) -> Vec<String> {
+    let people = |all: &[Notification]| {
+        let mut people = Vec::new();
+        for each in all {
+            people.extend(each.custom_emails.iter().map(|address| address.to_lowercase()));
+            people.extend(each.administrators.then(|| "the administrators".to_owned()));
+            people.extend(each.co_administrators.then(|| "the co-administrators".to_owned()));
+        }
+        people
+    };
+    let (mut lost, kept) = (people(old), people(new));
+    lost.retain(|person| !kept.contains(person));
+    // Their addresses are hidden by now, so only their number tells.
+    let webhooks = |all: &[Notification]| all.iter().map(|each| each.webhooks.len()).sum::<usize>();
+    let fewer = webhooks(old).saturating_sub(webhooks(new));
+    if fewer > 0 {
+        lost.push(count(fewer as f64, "webhook"));
+    }
+    lost
 }

@@ -54,6 +54,11 @@ pub struct Deployed {
 }
 
 impl Deployed {
+    /// The [losses](ResourceChange::losses) of all its changes.
+    pub fn losses(&self) -> Vec<String> {
+        self.changes.iter().flat_map(ResourceChange::losses).collect()
+    }
+
     /// Whether its outputs may hold a connection string with no port yet. A new namespace gets its
     /// port only by starting.
     pub(crate) fn may_lack_ports(&self) -> bool {

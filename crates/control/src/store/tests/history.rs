@@ -39,8 +39,11 @@ fn entry(second: i64, what: Happening, letters: Vec<Letter>) -> Entry {
 /// A change with a letter.
 fn change(second: i64) -> Entry {
     let change = Change::new(Units(1), Units(2), Cause::Manual);
-    let letter =
-        Letter::Webhook { url: "https://example.com/secret".to_owned(), body: "{}".to_owned() };
+    let letter = Letter::Webhook {
+        url: "https://example.com/secret".to_owned(),
+        body: "{}".to_owned(),
+        number: None,
+    };
     entry(second, Happening::Changed(change), vec![letter])
 }
 
