@@ -22,6 +22,7 @@ use std::time::{Duration, Instant};
 
 use crate::documents::{azure_rules, setting, template};
 use crate::harness::Serve;
+use crate::http::Reply;
 use crate::stand_in::{Namespace, StandIn};
 
 const SUBSCRIPTIONS: usize = 20;
@@ -61,6 +62,31 @@ fn main() {
     println!("all evaluated, and {with_a_past} pasts loaded, after {:.0?}", began.elapsed());
     sleep(SETTLING);
     measure(&azure, &serve);
+    first_page(&serve);
+}
+
+/// Times the portal's first page, which sorts and counts all the namespaces.
+fn first_page(serve: &Serve) {
+    const REQUESTS: usize = 21;
+    let http = autobus_azure::trust::http_client(reqwest::Client::builder().no_proxy()).unwrap();
+    let link = serve.run(&["portal"]).ok();
+    let granted = Reply::to(http.get(link.trim())).headers["set-cookie"].clone();
+    let cookie = granted.to_str().unwrap().split_once(';').unwrap().0;
+    let origin = link.split_once("/sign-in").unwrap().0;
+    for query in ["", "?sort=cpu&page=100"] {
+        let time = |_| {
+            let began = Instant::now();
+            Reply::to(http.get(format!("{origin}/{query}")).header("cookie", cookie)).ok();
+            began.elapsed()
+        };
+        let mut times: Vec<_> = (0..REQUESTS).map(time).collect();
+        times.sort();
+        println!(
+            "the portal's /{query}: {:.0?}, at worst {:.0?}",
+            times[REQUESTS / 2],
+            times[REQUESTS - 1]
+        );
+    }
 }
 
 fn measure(azure: &StandIn, serve: &Serve) {

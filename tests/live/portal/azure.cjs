@@ -1,4 +1,5 @@
-// A stand-in for Azure on loopback, with one namespace whose synthetic past is as long as is asked.
+// A stand-in for Azure on loopback, with one namespace whose synthetic past is as long as is asked,
+// and any others that a test aims a setting at.
 
 const { execFileSync } = require("node:child_process");
 const { once } = require("node:events");
@@ -26,29 +27,55 @@ function reading(time) {
   return { ObservedCapacity: units, NamespaceCpuUsage: cpu, NamespaceMemoryUsage: 14 + cpu / 6 };
 }
 
-function metrics(query) {
+/** The other namespaces have 2 units. Each behaves as the end of its name says. */
+const others = new Set();
+const idOf = (name) => ID.replace(/checkout$/, name);
+const steady = (name) => () => ({ ObservedCapacity: 2, NamespaceCpuUsage: name.endsWith("hot") ? 99 : 50, NamespaceMemoryUsage: 20 });
+
+/** The example's setting, at most 2 units, as a template's resource for another namespace. */
+function setting(name) {
+  others.add(name);
+  const properties = aimedAt(idOf(name));
+  for (const profile of properties.profiles) profile.capacity = { minimum: "1", maximum: "2", default: "2" };
+  return { type: "Microsoft.Insights/autoscaleSettings", apiVersion: "2022-10-01", name, location: "westeurope", properties };
+}
+
+function aimedAt(id) {
+  const { properties } = require("../../../examples/orders.json");
+  return JSON.parse(JSON.stringify(properties).replaceAll(properties.targetResourceUri, id));
+}
+
+function metrics(query, read) {
   const [start, end] = query.get("timespan").split("/").map(Date.parse);
   const series = (name) => {
     const data = [];
     for (let time = Math.ceil(start / MINUTE) * MINUTE; time < end; time += MINUTE) {
-      data.push({ timeStamp: new Date(time), average: reading(time)[name] });
+      data.push({ timeStamp: new Date(time), average: read(time)[name] });
     }
     return { name: { value: name }, timeseries: [{ data }] };
   };
   return { timespan: query.get("timespan"), value: query.get("metricnames").split(",").map(series) };
 }
 
+function describe(name) {
+  const capacity = others.has(name) ? 2 : (world.units ?? reading(Date.now()).ObservedCapacity);
+  return { id: idOf(name), location: "westeurope", sku: { name: "Premium", capacity } };
+}
+
+/** The status and the body of the reply. */
 function answer({ pathname, searchParams }) {
-  if (pathname.endsWith("/token")) return { access_token: "token", token_type: "Bearer", expires_in: 3600, ext_expires_in: 3600 };
-  if (pathname.endsWith("/metrics")) return metrics(searchParams);
-  const sku = { name: "Premium", capacity: world.units ?? reading(Date.now()).ObservedCapacity };
-  const namespace = { id: ID, location: "westeurope", sku };
-  if (pathname === ID) return namespace;
-  if (pathname.endsWith("/namespaces")) return { value: [namespace] };
-  if (!pathname.endsWith("/autoscalesettings")) return { value: [] };
-  const { properties } = require("../../../examples/orders.json");
-  const aimed = JSON.stringify(properties).replaceAll(properties.targetResourceUri, ID);
-  return { value: [{ id: `${GROUP}/providers/Microsoft.Insights/autoscalesettings/own`, properties: JSON.parse(aimed) }] };
+  const name = pathname.match(/\/namespaces\/([^/]+)/)?.[1];
+  if (pathname.endsWith("/token")) return [200, { access_token: "token", token_type: "Bearer", expires_in: 3600, ext_expires_in: 3600 }];
+  if (name?.endsWith("refusing")) return [403, { error: { code: "AuthorizationFailed", message: "No access." } }];
+  if (pathname.endsWith("/metrics")) {
+    if (world.isMonitorDown) return [500, { error: { code: "InternalServerError", message: "Monitor is down." } }];
+    return [200, metrics(searchParams, name?.endsWith("blind") ? () => ({}) : others.has(name) ? steady(name) : reading)];
+  }
+  if (pathname === idOf(name)) return [200, describe(name)];
+  if (pathname.endsWith("/namespaces")) return [200, { value: ["checkout", ...others].filter((it) => !it.endsWith("refusing")).map(describe) }];
+  if (!pathname.endsWith("/autoscalesettings")) return [200, { value: [] }];
+  const own = (name) => ({ id: `${GROUP}/providers/Microsoft.Insights/autoscalesettings/${name}-own`, properties: aimedAt(idOf(name)) });
+  return [200, { value: ["checkout", ...others].map(own) }];
 }
 
 /** Starts it, and gives the variables that make autobus take it for Azure. */
@@ -59,10 +86,9 @@ async function start(folder) {
   execFileSync("openssl", [...request.split(" "), "-keyout", key, "-out", cert], { stdio: "pipe" });
   const server = https.createServer({ key: fs.readFileSync(key), cert: fs.readFileSync(cert) }, (asked, reply) => {
     reply.setHeader("content-type", "application/json");
-    const url = new URL(asked.url, "https://127.0.0.1");
-    const fails = world.isMonitorDown && url.pathname.endsWith("/metrics");
-    reply.statusCode = fails ? 500 : 200;
-    reply.end(JSON.stringify(fails ? { error: { code: "InternalServerError", message: "Monitor is down." } } : answer(url)));
+    const [status, body] = answer(new URL(asked.url, "https://127.0.0.1"));
+    reply.statusCode = status;
+    reply.end(JSON.stringify(body));
   });
   await once(server.listen(0, "127.0.0.1").unref(), "listening");
   const origin = `https://127.0.0.1:${server.address().port}`;
@@ -76,4 +102,4 @@ async function start(folder) {
   };
 }
 
-module.exports = { ID, start, world };
+module.exports = { ID, setting, start, world };

@@ -85,6 +85,25 @@ test("saving over a newer change is refused, and only that change can be overwri
   await rig.awaitUnits("shared", 8);
 });
 
+test("of two tabs on manual scale, the second to save is refused", async () => {
+  await rig.namespace("two-tabs");
+  await rig.run("scale", "two-tabs", "2");
+  await page.reload();
+  const other = await rig.context.newPage();
+  await other.goto(page.url());
+  await other.getByLabel("16", { exact: true }).check();
+  await other.getByRole("button", { name: "Save" }).click();
+  await other.getByText("Saved. Scaling to 16 units.").waitFor();
+  await other.close();
+
+  await field("1").check();
+  await rig.press("Save");
+  assert.match(await notices(), /^Not saved: two-tabs was set to 16 units by someone else/);
+  await rig.awaitUnits("two-tabs", 16);
+  await rig.press("Overwrite their change");
+  await rig.awaitUnits("two-tabs", 1);
+});
+
 test("an untouched form takes the newer change", async () => {
   await rig.fixedDefault("untouched", "1");
   await rig.save();

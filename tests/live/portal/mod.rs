@@ -203,6 +203,12 @@ fn people_sign_in_and_get_only_their_roles() {
 
 #[test]
 #[ignore = "second tier: needs Chromium"]
+fn trouble_comes_first_and_a_deployment_says_what_it_takes_away() {
+    in_chromium("estate.test.cjs");
+}
+
+#[test]
+#[ignore = "second tier: needs Chromium"]
 fn mistakes_are_shown_at_their_fields_and_never_saved() {
     in_chromium("mistakes.test.cjs");
 }

@@ -1,6 +1,7 @@
 // The pages of a namespace on Azure with weeks of history: advice, charts and accessibility.
 
 const assert = require("node:assert/strict");
+const fs = require("node:fs");
 const path = require("node:path");
 const { after, afterEach, before, test } = require("node:test");
 const azure = require("./azure.cjs");
@@ -18,6 +19,20 @@ afterEach(() => assert.deepEqual(rig.complaints.splice(0), []));
 after(() => rig.stop());
 
 const line = (name) => rig.line(name);
+
+test("a namespace is attached from the portal, and its policies show side by side with no edit", async () => {
+  await page.goto("/attach");
+  await page.getByLabel("Resource id").fill(azure.ID);
+  await page.getByLabel("Scale it").check();
+  await rig.press("Attach");
+  assert.match(await page.getByRole("alert").innerText(), /^Not attached: .*--enabled false/);
+  await page.getByLabel("Only watch").check();
+  await rig.press("Attach");
+  await page.getByRole("link", { name: "Open checkout" }).click();
+  await page.locator("#policies table").waitFor();
+  assert.deepEqual(await page.locator("#policies tbody th").allInnerTexts(),
+    ["As recorded", "Azure's autoscale", "autobus, by the rules", "autobus, predictive"]);
+});
 
 test("findings and the backtest follow the edits", async () => {
   await page.goto("/namespaces/checkout");
@@ -43,10 +58,33 @@ test("Tune puts cheaper rules into the form", async () => {
   await page.getByLabel("Minimum").selectOption("8");
   await page.getByLabel("Default", { exact: true }).selectOption("8");
   await rig.save();
+  await page.route("**/checkout", async (route) => {
+    await page.getByRole("progressbar", { name: "Tune" }).waitFor();
+    await route.continue();
+  }, { times: 1 });
   await rig.press("Tune");
-  assert.match(await page.locator(".notices").innerText(), /tuning costs \d+% less/);
+  assert.match(await rig.notices(), /^Tune made \d+ changes in the form[^$%]*$/);
+  assert.match(await page.locator("#tuned").innerText(), /Lowers the minimum of "always" from 8/);
   await page.locator(".verdict", { hasText: /\$[\d,]+ less/ }).waitFor();
+  await rig.audit("tuned");
   await rig.save();
+});
+
+test("Tune keeps a maximum and a schedule that it was not told it may change", async () => {
+  await page.goto("/namespaces/checkout");
+  for (const [label, units] of [["Minimum", "1"], ["Default", "1"], ["Maximum", "2"]]) {
+    await page.getByLabel(label, { exact: true }).selectOption(units);
+  }
+  await rig.press("Add a scale condition");
+  await page.getByLabel("Messaging units", { exact: true }).selectOption("16");
+  await rig.press("Tune");
+  assert.equal(await page.getByLabel("Maximum", { exact: true }).first().inputValue(), "2");
+  assert.equal(await page.getByRole("group", { name: "Condition 1" }).getByLabel("Messaging units", { exact: true }).inputValue(), "16");
+
+  await page.getByLabel("Let it change maximums").check();
+  await rig.press("Tune");
+  assert.match(await page.locator("#tuned").innerText(), /Removes condition "Condition 1"|Raises the maximum/);
+  await rig.press("Discard");
 });
 
 test("a thinned chart keeps a one-minute peak, and zooming in brings detail", async () => {
@@ -75,6 +113,12 @@ test("the predictive switch acts, and there is a version for Azure without it", 
   await page.getByRole("link", { name: "JSON" }).click();
   assert.match(await page.locator("#for-azure li").first().innerText(), /^predictiveAutoscalePolicy is left out/);
   assert.doesNotMatch(await page.getByLabel("Version for Azure").inputValue(), /predictive/);
+  for (const [language, opening] of [["Terraform", /resource "azurerm_monitor_autoscale_setting"/], ["Bicep", /resource \w+ 'Microsoft.Insights/]]) {
+    const [download] = await Promise.all([page.waitForEvent("download"), page.getByRole("link", { name: language }).click()]);
+    const text = fs.readFileSync(await download.path(), "utf8");
+    assert.match(text, opening);
+    assert.doesNotMatch(text, /predictive/i);
+  }
 });
 
 test("a namespace that is only watched is never said to be held", async () => {
@@ -94,6 +138,7 @@ test("with Azure Monitor down, the units still follow the changes and the backte
   assert.doesNotMatch(await page.locator("#backtest").innerText(), /Replaying/);
   await page.locator(".chart[data-problem]").waitFor();
 
+  await rig.run("pause", "checkout", "off");
   await rig.awaitUnits("checkout", 16);
   await page.goto("/namespaces/checkout/history?minutes=360");
   assert.equal((await line("Units")).y.at(-1), 16);
@@ -104,6 +149,7 @@ test("with Azure Monitor down, the units still follow the changes and the backte
 
 const VIEWS = {
   "/": async () => {},
+  "/attach": () => rig.press("Attach"),
   "/deploy": async () => {
     const template = path.join(REPOSITORY, "../shared/corpus/arm-servicebus-autoscale-docs.json");
     await page.locator("[type=file]").setInputFiles(template);

@@ -135,15 +135,16 @@ async function walk(what, least, ask) {
 
 test("every page and action of the portal, as each role and as nobody", async () => {
   const orders = "/namespaces/orders";
-  const tabs = ["", "/json", "/notify", "/history", "/history.csv", "/template.json", "/chart?minutes=10", "/rule-chart"];
+  const tabs = ["", "/json", "/notify", "/history", "/history.csv", "/template.json", "/setting.tf", "/setting.bicep", "/chart?minutes=10", "/rule-chart"];
   for (const address of ["/", "/command-line", "/missing", ...tabs.map((tab) => orders + tab)]) {
     await walk(address, "reader", (role) => pages[role].request.get(address));
   }
-  await walk("/deploy", "owner", (role) => pages[role].request.get("/deploy"));
+  for (const address of ["/deploy", "/attach"]) await walk(address, "owner", (role) => pages[role].request.get(address));
 
   for (const [page, address, least, edits] of [
     [orders, orders, "reader", { "condition/0/units": "2" }],
     [orders, `${orders}/backtest`, "reader", {}],
+    [orders, `${orders}/policies`, "reader", {}],
     [`${orders}/history`, `${orders}/orders`, "operator", { "pause-in": "false" }],
     [`${orders}/history`, `${orders}/orders`, "operator", { pin: "", unpin: "" }],
     [orders, orders, "operator", { enabled: "false", units: "1", save: "" }],
@@ -152,10 +153,11 @@ test("every page and action of the portal, as each role and as nobody", async ()
     [orders, orders, "owner", { "condition/0/name": "Again", overwrite: "" }],
     [`${orders}/notify`, `${orders}/notify`, "owner", { "notify/0/addresses": "ops@example.com", save: "" }],
     [`${orders}/notify`, `${orders}/notify`, "owner", { test: "" }],
+    ["/attach", "/attach", "owner", { attach: "" }],
     ["/deploy", "/deploy", "owner", { "what-if": "" }],
   ]) {
     await walk(`${address} ${Object.keys(edits)}`, least, async (role) => {
-      const viewer = role === "nobody" || page === "/deploy" ? pages.owner : pages[role];
+      const viewer = role === "nobody" || !page.startsWith(orders) ? pages.owner : pages[role];
       await viewer.goto(page);
       const data = { state: await viewer.locator("#form").getAttribute("data-state"), edits: Object.entries(edits) };
       return pages[role].request.post(address, { data, headers: { origin: rig.origin } });

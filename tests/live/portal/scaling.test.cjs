@@ -90,6 +90,10 @@ test("a fixed default, then a pin", async () => {
   await field("Pause scale-in").check();
   await rig.press("Unpin");
   await page.locator("#summary").getByText("scale-in is paused").waitFor();
+  await page.locator("#events").getByText("By owner, through the portal").first().waitFor();
+
+  await rig.run("pin", "fixed", "8", "--for", "2s");
+  await page.locator("#events").getByText(/pin .*ended/i).waitFor();
 });
 
 test("on a young namespace, every range of the chart has each size", async () => {
@@ -162,6 +166,10 @@ test("a webhook is tested, and then told of a change", async () => {
   await field("Messaging units").selectOption("2");
   await rig.save();
   await eventually("the webhook", () => bodies.slice(1).some((body) => body.context.newCapacity === "2"));
+  await page.getByLabel("Manual scale").check();
+  await field("4").check();
+  await rig.save();
+  await eventually("news of the manual scale", () => bodies.some((body) => body.context.newCapacity === "4"));
   await page.getByRole("link", { name: "Run history" }).click();
   await page.getByText("Notified http://127.0.0.1").first().waitFor();
 });

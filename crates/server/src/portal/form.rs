@@ -235,7 +235,7 @@ impl Render for Button<'_> {
                 (self.label)
                 @if let Some(subject) = &self.subject { span.unseen { " " (subject) } }
             }
-            @if let Some(doing) = self.doing { span.doing role="status" { (doing) } }
+            @if let Some(doing) = self.doing { span.doing role="status" { progress aria-label=(self.label) {} (doing) } }
         }
     }
 }

@@ -4,7 +4,9 @@
 //! patches the reply into the page, and hands figures to plotly.js.
 
 mod assets;
+mod attach;
 mod deploy;
+mod differences;
 mod editor;
 mod form;
 mod history;
@@ -39,6 +41,7 @@ pub(crate) fn router(shared: Arc<Shared>) -> Router {
     // The guard also covers the fallback, so a route is closed unless it is listed as open.
     let guarded = Router::new()
         .route("/", get(overview::page))
+        .route("/attach", get(attach::page).post(attach::update))
         .route("/deploy", get(deploy::page).post(deploy::update))
         .nest("/namespaces/{name}", editor::router().merge(history::router()))
         .route("/sign-out", post(session::sign_out))

@@ -1,10 +1,12 @@
 //! Deploying a template by upload, with a form for its parameters.
 
+mod report;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use autobus_arm::template::{Arguments, Parameter, ParameterType, Template};
-use autobus_control::{ChangeType, DeployOptions, Deployed, Deployment, Kind};
+use autobus_control::{Control, DeployOptions, Deployed, Deployment};
 use axum::Json;
 use axum::extract::State;
 use maud::{Markup, html};
@@ -12,7 +14,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::form::{Button, Field, Form, Notice, Posted, results};
-use super::layout::{self, prose};
+use super::layout;
+use super::wording::without_commands;
 use super::{App, Result, session};
 use crate::Role;
 use crate::access::Caller;
@@ -30,7 +33,11 @@ struct Upload {
     secrets: BTreeMap<String, String>,
     /// The local namespace to aim the setting at, if not its own.
     namespace: String,
+    /// Whether a rehearsal keeps the setting's recipients.
+    notify: bool,
     skip_unsupported: bool,
+    /// The losses that the last preview warned of. A deployment with any other stops to show it.
+    warned_of: Vec<String>,
 }
 
 /// What came of a button: the changes, and whether they were made.
@@ -65,13 +72,10 @@ pub(super) async fn update(
             ("secret", name) => drop(upload.secrets.insert(name.to_owned(), value)),
             ("group", _) => upload.group = value,
             ("namespace", _) => upload.namespace = value,
+            ("notify", _) => upload.notify = value == "true",
             ("skip", _) => upload.skip_unsupported = value == "true",
-            ("what-if", _) => {
-                outcome = Some(control.what_if(&upload.deployment()).await.map(|it| (it, false)))
-            }
-            ("deploy", _) => {
-                outcome = Some(control.deploy(&upload.deployment()).await.map(|it| (it, true)))
-            }
+            ("what-if", _) => outcome = Some(upload.preview(&control).await),
+            ("deploy", _) => outcome = Some(upload.deploy(&control).await),
             _ => {}
         }
     }
@@ -79,6 +83,21 @@ pub(super) async fn update(
 }
 
 impl Upload {
+    async fn preview(&mut self, control: &Control) -> Outcome {
+        let deployed = control.what_if(&self.deployment()).await?;
+        self.warned_of = deployed.losses();
+        Ok((deployed, false))
+    }
+
+    async fn deploy(&mut self, control: &Control) -> Outcome {
+        let known = std::mem::take(&mut self.warned_of);
+        let preview = self.preview(control).await?;
+        if self.warned_of.iter().any(|loss| !known.contains(loss)) {
+            return Ok(preview);
+        }
+        Ok((control.deploy(&self.deployment()).await?, true))
+    }
+
     fn deployment(&self) -> Deployment {
         let mut arguments = Arguments::default();
         for (name, value) in
@@ -93,7 +112,7 @@ impl Upload {
             arguments,
             options: DeployOptions {
                 file: Some(self.file.clone()),
-                notify: false,
+                notify: self.notify,
                 create_group: true,
                 namespace: Some(self.namespace.trim().to_owned()).filter(|name| !name.is_empty()),
                 skip_unsupported: self.skip_unsupported,
@@ -134,6 +153,9 @@ impl Upload {
                             (Field::new("namespace", "Rehearse on namespace").input("text", &self.namespace))
                             p.hint { "Optional. Takes only the file's setting, and aims it at this local namespace." }
                         }
+                        @if !self.namespace.trim().is_empty() {
+                            (Field::new("notify", "Keep the setting's recipients, who then hear of the rehearsal").checkbox(self.notify))
+                        }
                         (Field::new("skip", "Leave out resources that autobus does not host").checkbox(self.skip_unsupported))
                     }
                     div.row {
@@ -142,8 +164,15 @@ impl Upload {
                     }
                 }
                 (results("said", html! { @match outcome {
-                    Some(Ok((deployed, made))) => (report(&deployed, made)),
-                    Some(Err(error)) => (Notice::Refused(format!("Nothing was changed: {error}"))),
+                    Some(Ok((deployed, made))) => section.card #outcome {
+                        (report::view(&deployed, made))
+                        @if made {
+                            div { a.primary href="/" { "Go to namespaces" } }
+                        } @else if !self.warned_of.is_empty() {
+                            div.row { (Button::new("deploy/anyway", "danger", "Deploy anyway")) span.hint { "Nothing has been changed yet." } }
+                        }
+                    },
+                    Some(Err(error)) => (refusal(&error.message)),
                     None => {},
                 } }))
             }
@@ -178,30 +207,16 @@ impl Upload {
     }
 }
 
-fn report(deployed: &Deployed, made: bool) -> Markup {
-    html! {
-        section.card #outcome {
-            h2 { @if made { "Deployed" } @else { "What would change" } }
-            ul.changes {
-                @for change in &deployed.changes {
-                    @let id = &change.resource_id;
-                    li {
-                        span.badge {
-                            @match change.change_type {
-                                ChangeType::Create => "New",
-                                ChangeType::Modify | ChangeType::Delete => "Changed",
-                                ChangeType::NoChange => "Unchanged",
-                                ChangeType::Ignore => "Left out",
-                            }
-                        }
-                        " " (Kind::of(id).map_or_else(|_| id.resource_type(), |kind| kind.noun().to_owned()))
-                        " " strong { (id.name()) }
-                        @for difference in &change.delta { " " code { (difference.path) } }
-                    }
-                }
-            }
-            @for note in &deployed.notes { p.finding.note { strong { "Note" } " " (prose(note)) "." } }
-            @if made { div { a.primary href="/" { "Go to namespaces" } } }
-        }
-    }
+/// Why nothing was deployed, with a field of this form in the place of a command's flag.
+fn refusal(message: &str) -> Notice {
+    const FIELDS: [(&str, &str); 2] = [
+        (
+            "--skip-unsupported",
+            " “Leave out resources that autobus does not host” deploys the rest.",
+        ),
+        ("--namespace", " To try its setting here, fill in “Rehearse on namespace”."),
+    ];
+    let advice = FIELDS.iter().find(|(flag, _)| message.contains(flag)).map_or("", |it| it.1);
+    let problem = without_commands(message);
+    Notice::Refused(format!("Nothing was changed: {}.{advice}", problem.trim_end_matches('.')))
 }

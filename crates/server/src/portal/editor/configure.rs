@@ -69,6 +69,13 @@ fn custom(editor: &Editor) -> Markup {
     html! {
         div.columns {
             div.stack {
+                @if !editor.draft.tuned.is_empty() {
+                    section.card #tuned tabindex="-1" {
+                        h2 { "What Tune changed" }
+                        ul { @for change in &editor.draft.tuned { li { (change) } } }
+                        p.hint { "The rules were fitted to this history, so the backtest shows them at their best." }
+                    }
+                }
                 @for position in 0..conditions.len() {
                     (card(editor, &conditions, position, &mut findings))
                 }
@@ -89,6 +96,7 @@ fn custom(editor: &Editor) -> Markup {
                         p.hint { "This namespace was told to run the " code { (policy) } " policy, which comes first." }
                     }
                     (findings.at("properties.predictiveAutoscalePolicy"))
+                    div.panel #policies data-panel=(editor.namespace.url("/policies")) {}
                 }
                 @if conditions.iter().any(|it| !it.is_default) { (zones::list(Timestamp::now())) }
             }
@@ -98,9 +106,10 @@ fn custom(editor: &Editor) -> Markup {
                     h2 { "Backtest" }
                     div.panel data-panel=(editor.namespace.url("/backtest")) { p.hint { "Replaying…" } }
                     div.row {
-                        (Button::new("tune", "plain", "Tune").moving())
+                        (Button::new("tune", "plain", "Tune").moving().slow("Searching…"))
                         span.hint { "Search this history for better rules." }
                     }
+                    (Field::new("reshape", "Let it change maximums, fixed sizes and the schedule").checkbox(editor.draft.may_reshape))
                 }
                 section.card #week {
                     h2 { "The week ahead" }

@@ -31,16 +31,20 @@ const OFFICE_HOURS: [Time; 2] = [Time::constant(9, 0, 0, 0), Time::constant(17, 
 pub(super) struct Draft {
     /// The setting as a resource, with what only the form needs: see [`ASIDE`] and [`BLANK`].
     pub(super) document: Value,
-    /// The revision that it was opened at, or 0 if it is new.
-    pub(super) revision: i64,
-    /// The newer revision for which Save was refused, and which alone may be overwritten.
-    pub(super) refused: Option<i64>,
+    /// What was stored when it was opened.
+    pub(super) version: Version,
+    /// The newer version for which Save was refused, and which alone may be overwritten.
+    pub(super) refused: Option<Version>,
     /// Whether anything has been changed since it was opened.
     pub(super) is_edited: bool,
     /// The size that manual scale shows.
     pub(super) units: Option<Units>,
     /// The positions of the condition and the rule whose editor is open.
     pub(super) open_rule: Option<(usize, usize)>,
+    /// Whether Tune may change maximums, fixed sizes and the schedule.
+    pub(super) may_reshape: bool,
+    /// What Tune changed, a sentence each.
+    pub(super) tuned: Vec<String>,
     /// The JSON as it was typed, which is ahead of `setting` while it cannot be read.
     pub(super) typed: Option<String>,
     /// The control to which the last edit sends the keyboard.
@@ -49,6 +53,15 @@ pub(super) struct Draft {
     /// The path of the value for which the last Save was refused, and why.
     #[serde(skip)]
     pub(super) refusal: Option<(String, String)>,
+}
+
+/// Tells one state of what is stored from another.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Version {
+    /// The setting's, or 0 if there is none.
+    pub(super) revision: i64,
+    /// When the manual scale that stands was ordered. That changes no setting that is off already.
+    pub(super) scaled_by_hand: Option<Timestamp>,
 }
 
 /// Text that a field could not take.
@@ -136,6 +149,7 @@ impl Draft {
         match name.split('/').collect::<Vec<_>>()[..] {
             ["enabled"] => put(&mut self.document, ENABLED, value == "true"),
             ["units"] => self.units = value.parse().ok(),
+            ["reshape"] => self.may_reshape = value == "true",
             ["predictive"] => put(&mut self.document, SCALE_MODE, value),
             ["add-default"] => {
                 self.restructure().insert(0, basis.blank_profile());

@@ -1,13 +1,14 @@
 //! A setting as it goes into a template, for autobus or for Azure.
 
 use autobus_advisor::lint;
-use autobus_arm::json::Lookup;
+use autobus_arm::autoscale::export::API_VERSION;
+use autobus_arm::json::{Lookup, Node};
 use autobus_arm::{NAMESPACE_TYPE, ResourceId, SETTING_TYPE};
+use autobus_terraform::{ExportError, FileFormat};
 use serde_json::{Value, json};
 
 use super::document::{get, put, rewrite, shown};
 
-const API_VERSION: &str = "2022-10-01";
 const PREDICTIVE: &str = "properties.predictiveAutoscalePolicy";
 
 /// The checks whose replacement turns what Azure refuses into what it takes.
@@ -98,6 +99,36 @@ pub(super) struct ForAzure {
 
 /// The version for Azure, unless it would be the same. `local` is a target that Azure does not have.
 pub(super) fn for_azure(setting: &Value, local: Option<&ResourceId>) -> Option<ForAzure> {
+    let (setting, mut changes) = acceptable(setting);
+    let mut resource = resource(&setting);
+    if let Some(local) = local {
+        let expression = reference(local);
+        rewrite(&mut resource, &|text| {
+            text.eq_ignore_ascii_case(local.as_str()).then(|| expression.clone())
+        });
+        changes.push(format!(
+            "It is aimed at the namespace `{}` of the resource group that it is deployed to.",
+            local.name()
+        ));
+    }
+    (!changes.is_empty()).then_some(ForAzure { resource, changes })
+}
+
+/// The version for Azure in another language. A `local` target becomes a parameter or a variable.
+pub(super) fn source(
+    setting: &Value,
+    local: Option<&ResourceId>,
+    format: FileFormat,
+) -> Result<String, ExportError> {
+    let (mut setting, _) = acceptable(setting);
+    if let Some(local) = local {
+        rewrite(&mut setting, &|text| text.eq_ignore_ascii_case(local.as_str()).then(String::new));
+    }
+    autobus_terraform::export(&Node::from(&setting), format, None)
+}
+
+/// The setting without what Azure would refuse, and what had to change for that.
+fn acceptable(setting: &Value) -> (Value, Vec<String>) {
     let (mut setting, mut changes) = (setting.clone(), Vec::new());
     if get(&setting, PREDICTIVE)["scaleMode"].as_str().is_some_and(|mode| mode != "Disabled") {
         put(&mut setting, PREDICTIVE, Value::Null);
@@ -127,19 +158,7 @@ pub(super) fn for_azure(setting: &Value, local: Option<&ResourceId>) -> Option<F
             .map(|it| it.pointer(&pointer(path)).map(shown).unwrap_or_default());
         format!("`{}` is {new}, not {old}.", path.trim_start_matches("properties."))
     }));
-
-    let mut resource = resource(&setting);
-    if let Some(local) = local {
-        let expression = reference(local);
-        rewrite(&mut resource, &|text| {
-            text.eq_ignore_ascii_case(local.as_str()).then(|| expression.clone())
-        });
-        changes.push(format!(
-            "It is aimed at the namespace `{}` of the resource group that it is deployed to.",
-            local.name()
-        ));
-    }
-    (!changes.is_empty()).then_some(ForAzure { resource, changes })
+    (setting, changes)
 }
 
 /// A finding's path as a JSON pointer.

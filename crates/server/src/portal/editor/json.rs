@@ -2,6 +2,8 @@
 
 use autobus_arm::json::{Lookup, parse_value};
 use autobus_arm::{ResourceId, autoscale};
+use autobus_control::Resource;
+use autobus_terraform::FileFormat;
 use axum::extract::Query;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
@@ -44,12 +46,36 @@ pub(super) fn view(editor: &Editor) -> Markup {
             }
             aside.stack aria-label="About this setting" {
                 (editor.findings().summary())
+                @if let Some(saved) = namespace.resource.as_ref().filter(|_| !editor.is_dirty()) {
+                    (sources(namespace, &saved.body))
+                }
                 @if let Some(azure) = export::for_azure(&setting, local(namespace)) {
                     section.card #for-azure {
                         h2 { label for="azure" { "Version for Azure" } }
                         ul { @for change in &azure.changes { li { (prose(change)) } } }
                         textarea #azure readonly rows="8" wrap="off" { (format!("{:#}", azure.resource)) }
                         div.row { (actions("azure", "?azure=true")) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The saved setting as a file for Terraform or for Bicep.
+fn sources(namespace: &Namespace, setting: &Value) -> Markup {
+    html! {
+        section.card #sources {
+            h2 { "As code" }
+            p.hint { "The saved setting as Azure would take it, to commit beside your namespace." }
+            div.row {
+                @for (format, language) in [(FileFormat::Terraform, "Terraform"), (FileFormat::Bicep, "Bicep")] {
+                    @let extension = format.extension();
+                    @match export::source(setting, local(namespace), format) {
+                        Ok(_) => a.plain href={ (namespace.url("/setting.")) (extension) } download={ (namespace.name()) "-autoscale." (extension) } {
+                            span.unseen { "Download for " } (language)
+                        },
+                        Err(error) => p.hint { (prose(&error.to_string())) "." },
                     }
                 }
             }
@@ -116,15 +142,23 @@ pub(super) async fn download(
     namespace: Namespace,
     Query(wanted): Query<Wanted>,
 ) -> Result<impl IntoResponse> {
-    let Some(saved) = &namespace.resource else {
-        return Err(Error::new(StatusCode::NOT_FOUND, "This namespace has no autoscale setting."));
-    };
+    let saved = saved(&namespace)?;
     let azure = export::for_azure(&saved.body, local(&namespace)).filter(|_| wanted.azure);
     let resource = azure.map_or_else(|| export::resource(&saved.body), |azure| azure.resource);
     Ok((
         [(header::CONTENT_TYPE, "application/json")],
         format!("{:#}\n", export::template(resource)),
     ))
+}
+
+/// The saved setting in another language.
+pub(super) fn download_source(namespace: &Namespace, format: FileFormat) -> Result<String> {
+    export::source(&saved(namespace)?.body, local(namespace), format).map_err(Error::bad_request)
+}
+
+fn saved(namespace: &Namespace) -> Result<&Resource> {
+    let absent = || Error::new(StatusCode::NOT_FOUND, "This namespace has no autoscale setting.");
+    namespace.resource.as_ref().ok_or_else(absent)
 }
 
 fn local(namespace: &Namespace) -> Option<&ResourceId> {

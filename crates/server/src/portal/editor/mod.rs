@@ -22,13 +22,14 @@ use std::sync::Arc;
 use autobus_arm::{ResourceId, SETTING_TYPE};
 use autobus_control::{Control, ErrorKind, Mode};
 use autobus_engine::Units;
+use autobus_terraform::FileFormat;
 use axum::extract::State;
 use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router};
 use maud::{Markup, html};
 use serde_json::{Value, json};
 
-use self::draft::Draft;
+use self::draft::{Draft, Version};
 use self::findings::Findings;
 use self::scaling::Basis;
 use super::form::{Form, Notice, Posted};
@@ -37,12 +38,16 @@ use super::{App, Result, session};
 use crate::{Role, Shared};
 
 pub(super) fn router() -> Router<Arc<Shared>> {
+    let source = |format| get(async move |it: Namespace| json::download_source(&it, format));
     Router::new()
         .route("/", tab(Tab::Configure, configure::view))
         .route("/json", tab(Tab::Json, json::view))
         .route("/notify", tab(Tab::Notify, notify::view))
         .route("/template.json", get(json::download))
+        .route("/setting.tf", source(FileFormat::Terraform))
+        .route("/setting.bicep", source(FileFormat::Bicep))
         .route("/backtest", post(replay::backtest))
+        .route("/policies", post(replay::policies))
         .route("/rule-chart", get(rule::chart))
 }
 
@@ -92,7 +97,9 @@ impl Editor {
                 (id, document, 0)
             }
         };
-        let saved = Draft { document, revision, ..Draft::default() };
+        let scaled_by_hand = namespace.overview.scaled_by_hand.filter(|_| tab == Tab::Configure);
+        let saved =
+            Draft { document, version: Version { revision, scaled_by_hand }, ..Draft::default() };
         let (draft, notices, tested) = (saved.clone(), Vec::new(), Vec::new());
         Ok(Self { control, namespace, tab, id, saved, draft, notices, tested })
     }
@@ -102,9 +109,9 @@ impl Editor {
         match name {
             "discard" => self.draft = self.saved.clone(),
             "save" if self.is_behind() && !self.is_dirty() => self.catch_up(),
-            "save" => self.save(self.draft.revision).await?,
+            "save" => self.save(self.draft.version).await?,
             "overwrite" => {
-                self.save(self.draft.refused.unwrap_or(self.draft.revision)).await?;
+                self.save(self.draft.refused.unwrap_or(self.draft.version)).await?;
                 self.draft.focus.get_or_insert_with(|| "save".to_owned());
             }
             "test" => {
@@ -150,9 +157,9 @@ impl Editor {
         self.namespace.overview.resizing_to.or(self.namespace.units())
     }
 
-    /// Whether someone else has changed the setting since the draft was opened.
+    /// Whether someone else has changed the setting, or scaled by hand, since the draft was opened.
     fn is_behind(&self) -> bool {
-        self.draft.revision != self.saved.revision
+        self.draft.version != self.saved.version
     }
 
     fn is_dirty(&self) -> bool {

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use autobus_advisor::History;
 use autobus_advisor::backtest::{Backtest, Conditions, Figures};
-use autobus_advisor::tune::Tuning;
+use autobus_advisor::tune::{Aim, Tuning};
 use autobus_arm::autoscale;
 use autobus_control::Control;
 use autobus_engine::words::{self, count};
-use autobus_engine::{CPU, Metric, Setting};
+use autobus_engine::{CPU, Metric, Policy, Setting};
 use axum::Json;
 use axum::extract::State;
 use jiff::{SignedDuration, Timestamp};
@@ -20,6 +20,7 @@ use super::draft::{Draft, PROFILES};
 use crate::portal::form::{Notice, Posted};
 use crate::portal::layout::prose;
 use crate::portal::namespace::Namespace;
+use crate::portal::wording::in_form_words;
 use crate::portal::{App, Result, aside};
 
 const SPAN: SignedDuration = SignedDuration::from_hours(14 * 24);
@@ -57,6 +58,52 @@ pub(super) async fn backtest(
     .await
 }
 
+/// How the draft would have done under each policy.
+pub(super) async fn policies(
+    State(shared): App,
+    namespace: Namespace,
+    Json(posted): Json<Posted>,
+) -> Result<Markup> {
+    const POLICIES: [(Policy, &str); 3] = [
+        (Policy::Azure, "Azure's autoscale"),
+        (Policy::Rules, "autobus, by the rules"),
+        (Policy::Predictive, "autobus, predictive"),
+    ];
+    // The backtest's own panel says why there is none.
+    let Some(draft) = posted.state::<Draft>()?.understood() else { return Ok(html! {}) };
+    let history = history(&shared.control, &namespace, [&draft]).await?;
+    if history.minutes() < LEAST_MINUTES {
+        return Ok(html! {});
+    }
+    aside(move || {
+        let conditions = &namespace.conditions;
+        let Ok(all) = Backtest::run(&draft, &history, conditions, &POLICIES.map(|it| it.0)) else {
+            return html! {};
+        };
+        let recorded = all.recorded.iter().map(|it| ("As recorded", it.figures));
+        let runs = POLICIES.iter().filter_map(|&(policy, name)| Some((name, all.of(policy)?.outcome.figures)));
+        html! {
+            p.hint { "This setting under each policy, simulated on the last " (words::span(all.scored_minutes())) ":" }
+            (table(recorded.chain(runs), conditions))
+        }
+    })
+    .await
+}
+
+fn table<'a>(rows: impl Iterator<Item = (&'a str, Figures)>, conditions: &Conditions) -> Markup {
+    html! {
+        table {
+            thead { tr { td {} th { "Cost" } th { "Minutes overloaded" } th { "Changes" } } }
+            tbody {
+                @for (name, figures) in rows {
+                    @let [_, cost, overload, _, changes] = figures.cells(conditions);
+                    tr { th scope="row" { (name) } @for cell in [cost, overload, changes] { td { (cell) } } }
+                }
+            }
+        }
+    }
+}
+
 fn comparison(new: &Backtest<'_>, saved: Option<Backtest<'_>>) -> Markup {
     let (conditions, figures) = (new.conditions, new.runs[0].outcome.figures);
     let told = if saved.is_some() { "the saved setting" } else { "what really happened" };
@@ -72,15 +119,7 @@ fn comparison(new: &Backtest<'_>, saved: Option<Backtest<'_>>) -> Markup {
             p.verdict { "Last " (words::span(new.scored_minutes())) ": " (difference(&figures, other, conditions)) }
             p.hint { "Compared with " (told) "." }
         }
-        table {
-            thead { tr { td {} th { "Cost" } th { "Minutes overloaded" } th { "Changes" } } }
-            tbody {
-                @for (name, figures) in [("This setting", figures)].iter().chain(&others) {
-                    @let [_, cost, overload, _, changes] = figures.cells(conditions);
-                    tr { th scope="row" { (name) } @for cell in [cost, overload, changes] { td { (cell) } } }
-                }
-            }
-        }
+        (table([("This setting", figures)].into_iter().chain(others.iter().copied()), conditions))
         details {
             summary { "What this assumes" }
             p.hint { (conditions.describe()) @for caveat in new.caveats() { " " (caveat) } }
@@ -117,18 +156,23 @@ pub(super) async fn tune(editor: &mut Editor) -> Result<Notice> {
     let history = history(&editor.control, namespace, [&setting]).await?;
     let (conditions, policy) =
         (namespace.conditions.clone(), namespace.forced_policy.unwrap_or(setting.policy()));
+    let aim = Aim { reshape: editor.draft.may_reshape, ..Aim::new(policy) };
     let search = move || {
-        let tuning = Tuning::run(&setting, &history, &conditions, policy, |_| ());
-        tuning.map(|tuning| (tuning.verdict(), tuning.improved.then_some(tuning.setting)))
+        let tuning = Tuning::search(&setting, &history, &conditions, aim, |_| ());
+        tuning.map(|tuning| tuning.improved.then(|| (tuning.changes(), tuning.setting)))
     };
+    // The backtest beside the form has the figures, and a second set here would differ from them.
     Ok(match aside(search).await? {
-        Ok((verdict, Some(tuned))) => {
+        Ok(Some((changes, tuned))) => {
             let mut written = autoscale::write(&tuned, namespace.id().as_str());
             put(&mut editor.draft.document, PROFILES, written["profiles"].take());
             editor.draft.open_rule = None;
-            Notice::Done(format!("{verdict} The new rules are in the form: save them, or discard."))
+            editor.draft.tuned.extend(changes.iter().map(|change| in_form_words(change, &[])));
+            editor.draft.focus = Some("tuned".to_owned());
+            let made = count(changes.len() as f64, "change");
+            Notice::Done(format!("Tune made {made} in the form. Save them, or discard."))
         }
-        Ok((verdict, None)) => Notice::Done(verdict),
+        Ok(None) => Notice::Done("Tune found no better rules, and changed nothing.".to_owned()),
         Err(error) => Notice::Refused(format!("{error}.")),
     })
 }

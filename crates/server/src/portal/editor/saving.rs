@@ -2,42 +2,48 @@
 
 use autobus_advisor::lint::Severity;
 use autobus_control::ErrorKind;
+use autobus_engine::Units;
 use autobus_engine::words::count;
 use maud::{Markup, html};
 
 use super::document::{get, put};
-use super::draft::{Draft, ENABLED, PROFILES};
+use super::draft::{Draft, ENABLED, PROFILES, Version};
 use super::findings::{Findings, Located};
 use super::{Editor, json};
 use crate::Role;
 use crate::portal::form::{Button, Notice, results};
 use crate::portal::namespace::Tab;
-use crate::portal::wording::in_form_words;
+use crate::portal::wording::{in_form_words, without_commands};
 use crate::portal::{Result, session};
 
 impl Editor {
-    /// Saves, unless the draft has new errors or what is stored has moved on from `revision`.
-    pub(super) async fn save(&mut self, revision: i64) -> Result<()> {
+    /// Saves, unless the draft has new errors or what is stored has moved on from `version`.
+    pub(super) async fn save(&mut self, version: Version) -> Result<()> {
         session::demand(&self.namespace.caller, self.role_to_save())?;
         if let Some(problem) = json::problem(&self.draft) {
             self.refuse(&problem);
             return Ok(());
         }
-        let mut remarks = Vec::new();
-        let hides_conditions = self.tab == Tab::Configure && !self.draft.is_enabled();
+        if version != self.saved.version {
+            self.refuse_as_behind();
+            return Ok(());
+        }
         let unsaved = self.draft.document.clone();
-        if hides_conditions && !self.new_errors().is_empty() {
+        let hides_conditions = self.tab == Tab::Configure && !self.draft.is_enabled();
+        let leaves_out = hides_conditions && !self.new_errors().is_empty();
+        if leaves_out {
             put(&mut self.draft.document, PROFILES, get(&self.saved.document, PROFILES).clone());
-            remarks
-                .push("Your changes to the conditions had errors, and were left out.".to_owned());
         }
         if self.stop_at_errors() {
             return Ok(());
         }
-        match self.store(revision).await {
-            Ok((done, notes)) => {
-                remarks.extend(notes);
-                self.reopen(done, remarks).await?;
+        match self.store().await {
+            Ok(mut notices) => {
+                if leaves_out {
+                    let text = "Your changes to the conditions had errors, and were left out.";
+                    notices.push(Notice::Warned(text.to_owned()));
+                }
+                self.reopen(notices).await?;
             }
             Err(error) => {
                 self.draft.document = unsaved;
@@ -47,11 +53,15 @@ impl Editor {
         Ok(())
     }
 
-    /// Scaling by hand, and handing back to autoscale, change nothing but whether the setting is on.
-    fn role_to_save(&self) -> Role {
+    /// Whether the draft differs from what is saved in more than being switched on or off.
+    fn rewrites_setting(&self) -> bool {
         let mut setting = self.draft.setting();
         put(&mut setting, ENABLED, get(&self.saved.document, ENABLED).clone());
-        if setting == self.saved.setting() { Role::Operator } else { Role::Owner }
+        setting != self.saved.setting()
+    }
+
+    fn role_to_save(&self) -> Role {
+        if self.rewrites_setting() { Role::Owner } else { Role::Operator }
     }
 
     /// Save with nothing to save, after what is stored has changed.
@@ -82,37 +92,60 @@ impl Editor {
         true
     }
 
-    /// Stores the draft, and gives what was done and what is worth knowing about it.
-    async fn store(&self, revision: i64) -> autobus_control::Result<(String, Vec<String>)> {
-        let (mut done, mut notes) = ("Saved.".to_owned(), Vec::new());
-        let setting = self.draft.setting();
-        if !self.namespace.allows(Role::Owner) {
-            // Their copy of the setting has no webhooks, so it must never be written.
-            if self.draft.is_enabled() && !self.saved.is_enabled() {
-                self.control.resume(self.namespace.id()).await?;
-            }
-        } else if setting != self.saved.setting() {
-            let written = self.control.put(&self.id, setting, Some(revision)).await?;
+    /// Stores the draft, and says what was done. After an error, nothing was.
+    async fn store(&self) -> autobus_control::Result<Vec<Notice>> {
+        let mut notices = vec![Notice::Done("Saved.".to_owned())];
+        let units = self.manual_units().filter(|_| self.draft.is_edited || self.moves_by_hand());
+        // An order to scale switches the setting off by itself.
+        let is_switched = units.is_none() && self.draft.is_enabled() != self.saved.is_enabled();
+        // Only an owner's copy of the setting has the webhooks, so no other may ever be written.
+        let is_written =
+            self.namespace.allows(Role::Owner) && (self.rewrites_setting() || is_switched);
+        if is_written {
+            let revision = Some(self.saved.version.revision);
+            let written = self.control.put(&self.id, self.draft.setting(), revision).await?;
             if self.draft.is_enabled() {
-                notes.extend(written.notes.iter().map(|it| in_form_words(it, &[]) + "."));
+                let notes = written.notes.iter().map(|note| in_form_words(note, &[]) + ".");
+                notices.extend(notes.map(Notice::Warned));
             }
+        } else if is_switched && self.draft.is_enabled() {
+            self.control.resume(self.namespace.id()).await?;
+        } else if is_switched {
+            return Ok(vec![Notice::Refused("Not saved: choose a number of units.".to_owned())]);
         }
-        let moves = self.moves_by_hand();
-        if let Some(units) = self.manual_units().filter(|_| moves || self.draft.is_edited) {
-            self.control.scale(self.namespace.id(), units).await?;
-            done = format!("Saved. {} {units:#}.", if moves { "Scaling to" } else { "Staying at" });
+        match units {
+            Some(units) => self.scale(units, is_written).await.map(|notice| vec![notice]),
+            None => Ok(notices),
         }
-        Ok((done, notes))
     }
 
-    /// Starts afresh from what was just saved.
-    async fn reopen(&mut self, done: String, remarks: Vec<String>) -> Result<()> {
+    async fn scale(&self, units: Units, is_written: bool) -> autobus_control::Result<Notice> {
+        let way = if self.moves_by_hand() { "Scaling to" } else { "Staying at" };
+        let seen = self.saved.version.scaled_by_hand;
+        match self.control.scale_after(self.namespace.id(), units, seen).await {
+            Ok(()) => Ok(Notice::Done(format!("Saved. {way} {units:#}."))),
+            // Its message says whether the order stays in force.
+            Err(error) if is_written || error.code == "OrderFailed" => {
+                let saved = if is_written { "The setting was saved. " } else { "" };
+                Ok(Notice::Refused(format!(
+                    "{saved}Not scaled: {}",
+                    without_commands(&error.message)
+                )))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Starts afresh from what is stored now.
+    async fn reopen(&mut self, mut notices: Vec<Notice>) -> Result<()> {
         let (namespace, units) = (self.namespace.reload(&self.control).await?, self.draft.units);
         *self = Self::open(self.control.clone(), namespace, self.tab).await?;
-        // The namespace may not be on its way to that size yet.
-        self.draft.units = units;
-        let remarks = self.what_checks_found().into_iter().chain(remarks).map(Notice::Warned);
-        self.notices = [Notice::Done(done)].into_iter().chain(remarks).collect();
+        if let [Notice::Done(_), ..] = notices[..] {
+            // The namespace may not be on its way to that size yet.
+            self.draft.units = units;
+            notices.extend(self.what_checks_found().map(Notice::Warned));
+        }
+        self.notices = notices;
         Ok(())
     }
 
@@ -130,13 +163,25 @@ impl Editor {
             .then(|| format!("The setting has {}: see {place}.", counts.join(" and ")))
     }
 
-    /// Says why nothing was saved. If that is someone else's change, it may now be overwritten.
+    /// Someone else's change is in the way. That one, and no later one, may now be overwritten.
+    fn refuse_as_behind(&mut self) {
+        let (stored, opened) = (self.saved.version, self.draft.version);
+        let before = self.draft.refused.replace(stored);
+        let again = if before.is_some_and(|it| it != stored) { ", once more" } else { "" };
+        let what = match self.coming_units() {
+            Some(units) if stored.revision == opened.revision => format!("set to {units:#}"),
+            _ => "changed".to_owned(),
+        };
+        self.refuse(&format!(
+            "`{}` was {what} by someone else in the meantime{again}. Your edits are still here.",
+            self.namespace.name()
+        ));
+    }
+
+    /// Says why the controller stored nothing.
     fn explain(&mut self, error: autobus_control::Error) {
         if error.kind == ErrorKind::Stale {
-            let before = self.draft.refused.replace(self.saved.revision);
-            let again = before.is_some_and(|before| before != self.saved.revision);
-            let again = if again { ", once more" } else { "" };
-            return self.refuse(&format!("{error}{again}. Your edits are still here."));
+            return self.refuse_as_behind();
         }
         let path = error.target.as_deref().unwrap_or_default();
         let message = format!("{}.", error.message.trim_start_matches(&format!("{path}: ")));
@@ -152,13 +197,15 @@ impl Editor {
     }
 
     pub(super) fn bar(&self) -> Markup {
-        let (is_dirty, may_save) = (self.is_dirty(), self.namespace.allows(self.role_to_save()));
+        let (is_dirty, is_declared) = (self.is_dirty(), self.namespace.overview.declared);
+        let may_save = !is_declared && self.namespace.allows(self.role_to_save());
         html! {
             div.savebar {
                 div.notices {
                     (results("said", html! { @for notice in &self.notices { (notice) } }))
                     p.hint #standing {
                         @if self.is_behind() { "Someone else has changed this setting since you opened it." }
+                        @else if is_declared { "The configuration file declares this namespace. Try changes here, and make them there." }
                         @else if !self.namespace.allows(Role::Operator) { "As a reader you can try changes here, but not save them." }
                         @else if !may_save { "As an operator you can try such changes here, but not save them." }
                         @else if is_dirty { "You have unsaved changes." }

@@ -16,10 +16,11 @@ use axum::routing::{get, post};
 use jiff::{SignedDuration, Timestamp};
 use maud::{Markup, html};
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::layout::prose;
 use super::namespace::{Namespace, Tab};
-use super::{App, Result};
+use super::{App, Result, differences};
 use crate::Shared;
 
 const PAGE_EVENTS: u32 = 50;
@@ -124,7 +125,7 @@ fn fitting_minutes(namespace: &Namespace, events: &[Event]) -> u16 {
     SPANS[..3].iter().map(|it| it.0).find(fits).unwrap_or(SPANS[3].0)
 }
 
-fn entry(Event { id, time, what, deliveries, .. }: &Event, zone: &Zone) -> Markup {
+fn entry(Event { id, time, what, deliveries, by, differences }: &Event, zone: &Zone) -> Markup {
     let (tone, label) = match what {
         Happening::Changed(change) => ("change", format!("{} → {}", change.from, change.to)),
         Happening::Started(_) => ("", "Resizing".to_owned()),
@@ -153,6 +154,10 @@ fn entry(Event { id, time, what, deliveries, .. }: &Event, zone: &Zone) -> Marku
                     }
                 } @else {
                     p { (prose(&what.reason())) }
+                }
+                @if let Some(author) = by { p.hint { "By " (author) } }
+                @if !differences.is_empty() {
+                    details { summary.hint { "Old and new values" } (differences::table(differences, [&Value::Null; 2])) }
                 }
                 @for delivery in deliveries {
                     p.hint.failed[delivery.status == DeliveryStatus::Failed] { (outcome(delivery)) }

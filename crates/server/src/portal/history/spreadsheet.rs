@@ -9,8 +9,8 @@ use axum::response::IntoResponse;
 use crate::portal::namespace::Namespace;
 use crate::portal::{App, Error, Result};
 
-const HEADINGS: [&str; 8] =
-    ["time", "kind", "from", "to", "condition", "reason", "evidence", "notifications"];
+const HEADINGS: [&str; 9] =
+    ["time", "kind", "from", "to", "condition", "reason", "evidence", "notifications", "by"];
 
 pub(super) async fn download(
     State(shared): App,
@@ -35,7 +35,7 @@ fn write(events: &[Event]) -> csv::Result<Vec<u8>> {
     Ok(csv.into_inner().map_err(csv::IntoInnerError::into_error)?)
 }
 
-fn row(Event { time, what, deliveries, .. }: &Event) -> [String; 8] {
+fn row(Event { time, what, deliveries, by, .. }: &Event) -> [String; 9] {
     let record = what.decision();
     let sizes = match what {
         Happening::Changed(change) | Happening::Started(change) => Some([change.from, change.to]),
@@ -55,6 +55,7 @@ fn row(Event { time, what, deliveries, .. }: &Event) -> [String; 8] {
         what.reason(),
         record.map(|record| record.reasons()[1..].join(" ")).unwrap_or_default(),
         deliveries.iter().map(super::outcome).collect::<Vec<_>>().join(" "),
+        by.as_ref().map(ToString::to_string).unwrap_or_default(),
     ]
 }
 

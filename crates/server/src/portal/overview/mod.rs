@@ -1,6 +1,6 @@
-//! The first page: every namespace at a glance.
+//! The first page: every namespace at a glance, those in trouble first.
 
-use std::collections::HashMap;
+mod listing;
 
 use autobus_advisor::backtest::Conditions;
 use autobus_control::{Mode, Overview, Pause};
@@ -8,71 +8,115 @@ use autobus_engine::Policy;
 use autobus_engine::words::{capitalised, number};
 use axum::extract::{Query, State};
 use maud::{Markup, html};
-use serde::Deserialize;
 
+use self::listing::{ANY_TROUBLE, Listing, PAGE_SIZE, Page, Sort};
 use super::layout::{self, prose};
 use super::{App, Result, namespace};
+use crate::Role;
 use crate::access::Caller;
 
-/// How many namespaces are shown before the rest are left to a search.
-const MOST: usize = 50;
-
-#[derive(Deserialize)]
-pub(super) struct Search {
-    #[serde(default)]
-    name: String,
-}
+/// So many namespaces are taken in at a glance, with no search or sorting.
+const FEW: usize = 8;
 
 pub(super) async fn page(
     State(shared): App,
     caller: Caller,
-    Query(search): Query<Search>,
+    Query(listing): Query<Listing>,
 ) -> Result<Markup> {
     let all = shared.control.overview().await?;
     let prices = Conditions { price: shared.control.options().price, ..Conditions::default() };
-    let lowercase = |each: &Overview| each.id.name().to_lowercase();
-    let mut bearers = HashMap::<_, usize>::new();
-    all.iter().for_each(|each| *bearers.entry(lowercase(each)).or_default() += 1);
-    let wanted = search.name.trim().to_lowercase();
-    let mut found: Vec<_> = all.iter().filter(|each| lowercase(each).contains(&wanted)).collect();
-    found.sort_by_key(|each| each.troubles.is_empty());
-
+    let page = listing.select(&all);
     let content = html! {
         div.title {
             h1 { "Namespaces" }
-            @if all.len() > 8 {
+            @if all.len() > FEW {
                 form role="search" {
-                    input type="search" name="name" value=(search.name) aria-label="Find a namespace" placeholder="Find a namespace";
+                    input type="search" name="name" value=(listing.name) aria-label="Find a namespace" placeholder="Find a namespace";
+                    input type="hidden" name="sort" value=(listing.sort_name());
                 }
             }
-            a.plain.last href="/deploy" { "Deploy a template" }
+            @if caller.role == Role::Owner {
+                div.row.last { a.plain href="/attach" { "Attach from Azure" } a.plain href="/deploy" { "Deploy a template" } }
+            }
         }
         div.stack #namespaces data-live {
-            @if all.is_empty() { (empty()) }
-            @for each in found.iter().take(MOST) {
-                // A namespace on Azure and its local stand-in may well share a name.
-                @let key = if bearers[&lowercase(each)] > 1 { each.id.as_str() } else { each.id.name() };
+            @if all.is_empty() { (empty(&caller)) } @else { (choices(&listing, &page, all.len() > FEW)) }
+            @for each in &page.shown {
                 section.card.summary id=(each.id.key()) {
-                    div.title { h2 { a href=(namespace::url(key)) { (each.id.name()) } } (badges(each)) }
+                    div.title { h2 { a href=(namespace::url(key(each, &all))) { (each.id.name()) } } (badges(each)) }
                     (facts(each, &prices))
                 }
             }
-            @if found.len().min(MOST) < all.len() {
-                p.hint { "Showing " (found.len().min(MOST)) " of " (all.len()) " namespaces." }
-            }
+            @if page.found == 0 && !all.is_empty() { p.hint { "No namespace matches." } }
+            @if page.found > PAGE_SIZE { (pager(&listing, &page)) }
         }
     };
     Ok(layout::page(&caller, "Namespaces", content))
 }
 
-fn empty() -> Markup {
+/// A namespace's name, or its id if it shares the name, as one on Azure and its local stand-in may.
+fn key<'a>(namespace: &'a Overview, all: &[Overview]) -> &'a str {
+    let name = namespace.id.name().to_lowercase();
+    let first = all.partition_point(|each| each.id.name().to_lowercase() < name);
+    let is_shared = all.get(first + 1).is_some_and(|next| next.id.name().to_lowercase() == name);
+    if is_shared { namespace.id.as_str() } else { namespace.id.name() }
+}
+
+/// The counts of trouble, each of which filters, and the orders to sort by.
+fn choices(listing: &Listing, page: &Page<'_>, is_long: bool) -> Markup {
+    let filter = |label: &str, trouble: &str, count: usize| {
+        let url = Listing { trouble: trouble.to_owned(), page: 1, ..listing.clone() }.url();
+        html! {
+            a href=(url) aria-current=[(listing.trouble == trouble).then_some("true")] {
+                (label) " " span.count.failed[!trouble.is_empty() && count > 0] { (number(count as f64, 0)) }
+            }
+        }
+    };
+    html! {
+        div.row.choices {
+            @if is_long || page.troubled > 0 || !listing.trouble.is_empty() {
+                nav.pills aria-label="Filter" {
+                    (filter("All", "", page.named))
+                    (filter("Needs attention", ANY_TROUBLE, page.troubled))
+                    @for (kind, &count) in &page.kinds { (filter(kind.label(), kind.name(), count)) }
+                }
+            }
+            @if is_long {
+                nav.pills aria-label="Sort" {
+                    @for (sort, _, label) in Sort::ALL {
+                        a href=(Listing { sort, page: 1, ..listing.clone() }.url()) aria-current=[(sort == listing.sort).then_some("true")] { (label) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn pager(listing: &Listing, page: &Page<'_>) -> Markup {
+    let url = |page| Listing { page, ..listing.clone() }.url();
+    let before = (page.number - 1) * PAGE_SIZE;
+    let last = before + page.shown.len();
+    let [first_shown, last_shown, found] =
+        [before + 1, last, page.found].map(|it| number(it as f64, 0));
+    html! {
+        nav.row aria-label="Pages" {
+            @if page.number > 1 { a.plain href=(url(page.number - 1)) rel="prev" { "Previous" } }
+            @if last < page.found { a.plain href=(url(page.number + 1)) rel="next" { "Next" } }
+            span.hint { (first_shown) " to " (last_shown) " of " (found) }
+        }
+    }
+}
+
+fn empty(caller: &Caller) -> Markup {
     html! {
         section.card.empty {
             h2 { "No namespaces yet" }
-            p { "Rehearse on this machine: deploy the ARM template that you would deploy to Azure." }
-            a.primary href="/deploy" { "Upload a template" }
-            p { "Or watch a real namespace. Nothing on Azure changes until you add " code { "--apply" } "." }
-            pre { "autobus azure attach NAMESPACE_ID" }
+            @if caller.role == Role::Owner {
+                p { "Rehearse on this machine: deploy the ARM template that you would deploy to Azure." }
+                a.primary href="/deploy" { "Upload a template" }
+                p { "Or watch a real namespace. Nothing on Azure changes until you say so." }
+                a.plain href="/attach" { "Attach a namespace" }
+            }
         }
     }
 }
@@ -82,6 +126,7 @@ pub(super) fn badges(overview: &Overview) -> Markup {
     html! {
         span.badge { @if overview.local { "Local" } @else { "Azure" } }
         span.badge.good[overview.mode == Mode::Acting] { (capitalised(overview.mode.name())) }
+        @if overview.declared { span.badge { "Declared" } }
         @if overview.policy == Policy::Predictive { span.badge.good { "Predictive" } }
         @if overview.mode == Mode::Acting && overview.pause != Pause::default() { span.badge.warning { "Paused" } }
         @if overview.mode != Mode::Watching && overview.pin.is_some() { span.badge.warning { "Pinned" } }
