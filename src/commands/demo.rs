@@ -58,8 +58,10 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
 /// `serve`'s defaults on free ports. No variable is read: one may name a production database.
 fn serve_options(data: &OsStr) -> anyhow::Result<serve::Args> {
     let command = serve::Args::augment_args(clap::Command::new("serve"));
-    let line =
-        ["serve", "--api=127.0.0.1:0", "--portal=127.0.0.1:0", "--log-level=error", "--data"];
+    let ports = ["--api=127.0.0.1:0", "--portal=127.0.0.1:0"];
+    // The guide's single steps make the better show. The guards would jump to the top at once, and
+    // wait a minute to come down.
+    let line = ["serve", ports[0], ports[1], "--policy=azure", "--log-level=error", "--data"];
     let line = line.map(OsStr::new).into_iter().chain([data]);
     let matches = command.mut_args(|option| option.env(None)).try_get_matches_from(line)?;
     Ok(serve::Args::from_arg_matches(&matches)?)

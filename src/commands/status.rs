@@ -98,7 +98,11 @@ fn details(namespace: &Namespace) -> String {
 
 /// The troubles that the reason does not tell of already.
 fn other_troubles(namespace: &Namespace) -> impl Iterator<Item = &String> {
-    namespace.troubles.iter().map(|trouble| &trouble.text).filter(|&text| *text != namespace.reason)
+    namespace
+        .troubles
+        .iter()
+        .map(|trouble| &trouble.text)
+        .filter(|&text| !namespace.reason.contains(text))
 }
 
 fn units(namespace: &Namespace) -> String {

@@ -21,7 +21,7 @@ fn kinds(serve: &Serve) -> Vec<String> {
 
 #[test]
 fn load_takes_a_namespace_up_and_its_end_brings_it_back() {
-    let serve = Serve::start();
+    let serve = Serve::new().args(&["--policy", "azure"]).started();
     serve.deploy(&orders([1, 2]));
     let load = serve.json(&["load", "orders", "--queue", "new", "--rate", "max", "--for", "6s"]);
     assert!(load["sent"].as_u64().unwrap() > 0);
@@ -34,6 +34,23 @@ fn load_takes_a_namespace_up_and_its_end_brings_it_back() {
         reason.starts_with("Scale out from 1 to 2 units") && reason.contains("75%"),
         "{reason}"
     );
+}
+
+#[test]
+fn an_overload_skips_the_cooldown_and_the_last_minute_forbids_the_way_back() {
+    let serve = Serve::new().args(&["--unit-cores", "0.005"]).started();
+    let mut template = orders([1, 4]);
+    let rule = &mut template["resources"][2]["properties"]["profiles"][0]["rules"][0];
+    rule["metricTrigger"]["threshold"] = json!(1000);
+    serve.deploy(&template);
+    serve.run(&["load", "orders", "--queue", "new", "--rate", "max", "--for", "5s"]).ok();
+    serve.await_units("orders", 4);
+    let first = &serve.json(&["history", "orders"])["changes"][0]["reason"];
+    assert!(first.as_str().unwrap().contains("units: overloaded for"), "{first}");
+
+    let is_held =
+        || serve.status("orders")["reason"].as_str().unwrap().contains("have overloaded 2");
+    eventually("the recent load to hold it", || is_held().then_some(()));
 }
 
 #[test]

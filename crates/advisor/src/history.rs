@@ -1,7 +1,7 @@
 //! A namespace's recorded past, minute by minute: what a backtest replays.
 
 use autobus_engine::words::resource_name;
-use autobus_engine::{CPU, Load, Metric, Point, Units};
+use autobus_engine::{CPU, Load, Metric, Point, Units, series};
 use jiff::Timestamp;
 
 /// Recorded metrics on a grid of whole minutes. Every column starts at `start`.
@@ -60,10 +60,10 @@ impl History {
         let (first, last) = (minute_of(cpu.first()?), minute_of(cpu.last()?));
         let start = Timestamp::from_second(first * 60).ok()?;
         let mut history = Self::of_demand(start, vec![None; (last - first + 1) as usize]);
+        let cpu = &series::minutes(CPU, cpu.to_vec());
         history.units = history.lay(cpu, |it| it[0].units);
         history.demand = history.lay(cpu, |it| mean(it) * f64::from(it[0].units) / 100.0);
-        let minutes = cpu.chunk_by(|a, b| minute_of(a) == minute_of(b));
-        history.saturated_minutes = minutes.filter(|it| mean(it) >= Load::SATURATED).count();
+        history.saturated_minutes = cpu.iter().filter(|it| it.mean() >= Load::SATURATED).count();
         history.add(&Metric::named(CPU), Vec::new(), cpu);
         Some(history)
     }

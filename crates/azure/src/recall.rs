@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use autobus_arm::ResourceId;
+use autobus_engine::series::pool;
 use autobus_engine::{Metric, Point};
 use tokio::time::Instant;
 
@@ -10,7 +11,6 @@ use crate::cache::Recalled;
 use crate::client::Azure;
 use crate::failure::Failure;
 use crate::monitor::{Query, fill_idle, slices};
-use crate::points::pool;
 use crate::sizes::Sizes;
 
 /// An editor asks again at each keystroke, so an answer is kept for this long.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use autobus_arm::ResourceId;
-use autobus_engine::{Ladder, Pause, Policy, Reason, Record, Units, words};
+use autobus_engine::{Ladder, Pause, Policy, Reason, Record, Strain, Units, words};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::fleet::Snapshot;
@@ -157,6 +157,13 @@ pub(crate) fn recorded_troubles(spec: &TargetSpec, state: &State) -> Vec<Trouble
     if let Some(failures) = state.failures() {
         troubles.push(Trouble::new(TroubleKind::Failing, failures.reason()));
     }
+    if let Some(record) = last_measured(state)
+        && let Some((overload, text)) = record.decision.overload.zip(record.overload())
+    {
+        let is_quota = overload.strain == Strain::Quota;
+        let kind = if is_quota { TroubleKind::Quota } else { TroubleKind::Overloaded };
+        troubles.push(Trouble::new(kind, text));
+    }
     if state.metrics_missing && spec.setting.enabled {
         troubles.push(Trouble::new(TroubleKind::Blind, Happening::MetricsMissing(None).reason()));
     }
@@ -179,7 +186,23 @@ fn stale(minutes: u64) -> Trouble {
     Trouble::new(TroubleKind::Stale, text)
 }
 
+/// The latest decision, unless the namespace could not be read since.
+fn last_measured(state: &State) -> Option<&Record> {
+    state.latest.as_deref().filter(|_| state.read_failures.is_none())
+}
+
+/// Why it has its size. An overload is told first, whatever else is going on.
 fn reason(spec: &TargetSpec, state: &State) -> String {
+    let activity = activity(spec, state);
+    match last_measured(state).and_then(Record::overload) {
+        Some(overload) if !activity.starts_with(&overload) => {
+            format!("{overload} {}", activity.replacen(&format!("{overload} "), "", 1))
+        }
+        _ => activity,
+    }
+}
+
+fn activity(spec: &TargetSpec, state: &State) -> String {
     if let Some(failures) = state.failures() {
         return failures.reason();
     }

@@ -47,7 +47,7 @@ mod metrics;
 mod record;
 mod rule;
 mod schedule;
-mod series;
+pub mod series;
 mod setting;
 mod state;
 mod units;

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::{Metrics, Point, Profile, Sampling, Signal, Units};
+use crate::{Metrics, Point, Profile, Sampling, Signal, Units, series};
 
 /// A retrying client makes the throttled share look larger than it is, and at 100% the demand would
 /// have no bound. No ladder spans more than this.
@@ -41,6 +41,14 @@ impl Load {
     pub const WORKING_MEMORY_EXHAUSTED: f64 = 80.0;
     /// The least share of throttled requests that is overload.
     pub const THROTTLED_SHARE: f64 = 0.01;
+
+    /// The load of a point of CPU, with what two series counted at the same time.
+    pub fn of(cpu: &Point, requests: &[Point], throttled: &[Point]) -> Self {
+        let [requests, throttled] =
+            [requests, throttled].map(|it| total(series::at(it, cpu.second)));
+        let Point { second, units, .. } = *cpu;
+        Self { second, units, cpu: Some(cpu.mean()), requests, throttled, ..Self::default() }
+    }
 
     /// Whether enough requests were throttled to be overload. If all requests were not counted,
     /// any is enough.
@@ -127,8 +135,8 @@ impl<'a> Signals<'a> {
                 *points = older;
                 inside
             };
-            let percentages = [Signal::Cpu, Signal::Memory, Signal::WorkingMemory];
-            let [cpu, memory, working] = percentages.map(|it| Point::pooled_percentage(take(it)));
+            let [cpu, memory, working] =
+                Signal::PERCENTAGES.map(|it| Point::pooled_percentage(take(it)));
             let (requests, throttled) = (take(Signal::Requests), take(Signal::Throttled));
             // An idle counter may read zero while Azure Monitor is silent, which proves nothing.
             let throttling = throttled.iter().copied().rfind(|point| point.sum > 0.0);
@@ -144,14 +152,13 @@ impl<'a> Signals<'a> {
         })
     }
 
-    /// A load with only the requests that were counted at the time of `point`.
-    pub(crate) fn requests_beside(&self, point: &Point) -> Load {
-        let [requests, throttled] = [Signal::Requests, Signal::Throttled].map(|signal| {
-            let points = self.points[signal as usize];
-            let from = &points[points.partition_point(|it| it.second < point.second)..];
-            from.iter().take_while(|it| it.second == point.second).map(|it| it.sum).sum()
-        });
-        Load { second: point.second, units: point.units, requests, throttled, ..Load::default() }
+    /// The load of a point of CPU. The requests may have been counted in longer steps than it.
+    pub(crate) fn load_of(&self, cpu: &Point) -> Load {
+        let [requests, throttled] =
+            [Signal::Requests, Signal::Throttled].map(|it| self.points[it as usize]);
+        let counted = requests[..requests.partition_point(|it| it.second <= cpu.second)].last();
+        let counted = counted.map(|it| it.second).filter(|&it| cpu.second - it < self.beat);
+        Load::of(&Point { second: counted.unwrap_or(cpu.second), ..*cpu }, requests, throttled)
     }
 
     /// The newest count of stored messages.

@@ -39,6 +39,9 @@ impl Signal {
     pub const ON_AZURE: [Self; 5] =
         [Self::Cpu, Self::Memory, Self::Requests, Self::Throttled, Self::Stored];
 
+    /// Those that are a percentage of the units.
+    pub const PERCENTAGES: [Self; 3] = [Self::Cpu, Self::Memory, Self::WorkingMemory];
+
     /// The metric's name.
     pub const fn name(self) -> &'static str {
         match self {
@@ -68,8 +71,8 @@ pub trait Metrics {
     fn points(&self, metric: &Metric) -> &[Point];
 
     /// The points of a signal, as for [`Self::points`]. The guards read the last hour.
-    fn signal(&self, _signal: Signal) -> &[Point] {
-        &[]
+    fn signal(&self, signal: Signal) -> &[Point] {
+        self.points(signal.metric())
     }
 
     /// The demand that a forecast learns from. Without it, the rules decide.
@@ -82,10 +85,6 @@ impl Metrics for HashMap<Metric, Vec<Point>> {
     fn points(&self, metric: &Metric) -> &[Point] {
         self.get(metric).map_or(&[], Vec::as_slice)
     }
-
-    fn signal(&self, signal: Signal) -> &[Point] {
-        self.points(signal.metric())
-    }
 }
 
 /// How a target's metrics are measured.
@@ -95,26 +94,16 @@ pub struct Sampling {
     pub resolution: SignedDuration,
     /// How long before now a window ends.
     pub lag: SignedDuration,
-    /// The CPU percentage from which a sample no longer tells how much demand there was.
-    pub saturation: f64,
 }
 
 impl Sampling {
     /// A local namespace: a point each second, with no lag.
-    pub const LOCAL: Self = Self {
-        resolution: SignedDuration::from_secs(1),
-        lag: SignedDuration::ZERO,
-        saturation: crate::Load::SATURATED,
-    };
+    pub const LOCAL: Self =
+        Self { resolution: SignedDuration::from_secs(1), lag: SignedDuration::ZERO };
 
     /// A namespace on Azure: a point each minute, some time later.
     pub const fn azure(lag: SignedDuration) -> Self {
-        Self { resolution: SignedDuration::from_mins(1), lag, ..Self::LOCAL }
-    }
-
-    /// A replay, which is measured as Azure is.
-    pub const fn replay(lag: SignedDuration) -> Self {
-        Self::azure(lag)
+        Self { resolution: SignedDuration::from_mins(1), lag }
     }
 
     /// The second at which windows end. Nothing from then on is ever read.

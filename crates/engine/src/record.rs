@@ -43,12 +43,8 @@ impl Record {
     /// What was decided and why, in one sentence.
     pub fn headline(&self) -> String {
         let Decision { from, to, .. } = self.decision;
-        if let Some(overload) = self.decision.overload.filter(|_| from == to) {
-            return format!(
-                "{}. Hold at {to:#}: {}.",
-                capitalised(&overloaded(overload)),
-                self.motive()
-            );
+        if let Some(overload) = self.overload().filter(|_| from == to) {
+            return format!("{overload} Hold at {to:#}: {}.", self.motive());
         }
         let action = match to.cmp(&from) {
             Ordering::Greater => format!("Scale out from {from} to {to:#}"),
@@ -64,6 +60,11 @@ impl Record {
             Some(overload) => format!("{}; {}", overloaded(overload), self.motive()),
             None => self.motive(),
         }
+    }
+
+    /// The overload that goes on, if there is one, in a sentence.
+    pub fn overload(&self) -> Option<String> {
+        self.decision.overload.map(|overload| format!("{}.", capitalised(&overloaded(overload))))
     }
 
     /// What people should be told of this decision, if anything.

@@ -20,7 +20,7 @@ impl Restatement<'_> {
         if point.units >= self.units || sample < Load::BUSY {
             return ratio;
         }
-        let load = Load { cpu: Some(sample), ..self.signals.requests_beside(point) };
+        let load = Load { cpu: Some(sample), ..self.signals.load_of(point) };
         if load.hides_demand() { 1.0 } else { (ratio / load.served_share()).min(1.0) }
     }
 }

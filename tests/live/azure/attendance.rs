@@ -90,3 +90,35 @@ fn detaching_is_told_unless_azure_has_taken_over() {
     serve.run(&["azure", "detach", "orders"]).ok();
     assert_says(json!(hook.await_bodies(1)), "no longer has a setting");
 }
+
+#[test]
+fn an_overload_that_cannot_grow_is_told_once_and_so_is_its_end() {
+    let (azure, hook) = (StandIn::start(), Receiver::start(&[]));
+    let webhook = json!({"serviceUri": hook.url, "properties": {"autobus.alerts": "true"}});
+    let full =
+        Namespace { cpu: |_| Some(100.0), units: 16, ..notifying(json!({"webhooks": [webhook]})) };
+    let id = azure.add(full);
+    let mut serve = azure.serve().started();
+    serve.apply(&id);
+    assert_says(&hook.await_bodies(1)[0], "cannot grow past 16 units");
+    assert_eq!(serve.troubles("orders"), ["overloaded"]);
+    assert!(serve.status("orders")["reason"].as_str().unwrap().starts_with("Overloaded for"));
+
+    serve.restart();
+    serve.evaluate("orders");
+    azure.edit(&id, |orders| orders.cpu = |_| Some(50.0));
+    serve.evaluate("orders");
+    assert_eq!(headings(&hook.await_bodies(2)), ["Overloaded Activated", "Overloaded Resolved"]);
+    assert_eq!(serve.troubles("orders"), [""; 0]);
+}
+
+#[test]
+fn throttling_that_no_rule_names_scales_out() {
+    let azure = StandIn::start();
+    let demand = Some(std::sync::Arc::new(|_| 1.44) as _);
+    let id = azure.add(Namespace { demand, throttles_above: 1.0, units: 2, ..Namespace::orders() });
+    let serve = azure.serve().started();
+    serve.apply(&id);
+    let reason = &serve.await_event("orders", "changed")["reason"];
+    assert_says(reason, "(CPU 72%, 20% of requests throttled); the load needs about 2.5 units");
+}

@@ -130,7 +130,7 @@ fn a_crash_between_request_and_reply_neither_repeats_nor_forgets_a_resize() {
     for (resize, requests) in [(Resize::LosesTheReply, 1), (Resize::LosesTheRequest, 2)] {
         let azure = StandIn::start();
         let id = azure.add(Namespace::orders());
-        let mut serve = azure.serve().started();
+        let mut serve = azure.serve().args(&["--policy", "azure"]).started();
         serve.apply(&id);
         serve.stop();
         azure.edit(&id, |orders| (orders.resize, orders.cpu) = (resize, |_| Some(100.0)));

@@ -197,7 +197,7 @@ fn the_forecast_works_as_soon_as_it_is_attached() {
     let serve = azure.serve().started();
     serve.run(&["azure", "attach", &id, "--policy", "predictive"]).ok();
     eventually("a decision by the forecast", || {
-        serve.status("orders")["reason"].as_str()?.contains("the forecast asks").then_some(())
+        serve.status("orders")["reasons"].to_string().contains("forecast alone asks").then_some(())
     });
     assert_says(json!(serve.events("orders", "noted")), "Loaded 8.0 days");
     let expected = serve.json(&["forecast", "orders"])["points"][0]["expected"].as_f64().unwrap();

@@ -49,8 +49,19 @@ fn one_that_was_refused_does_not_hold_back_a_scale_out() {
     serve.await_event("orders", "failed");
 
     // A start evaluates at once, and unlike an order it leaves the back-off standing.
-    azure.edit(&id, |orders| orders.cpu = |_| Some(100.0));
+    azure.edit(&id, |orders| orders.cpu = |_| Some(90.0));
     serve.restart();
     serve.await_units("orders", 8);
     assert_eq!(asked(&azure, &id), [2, 8]);
+}
+
+#[test]
+fn a_load_of_the_last_hour_forbids_a_size_that_it_would_have_overloaded() {
+    let azure = StandIn::start();
+    let cpu = |ago| Some(if ago == 40 { 60.0 } else { 5.0 });
+    let id = azure.add(Namespace { cpu, ..Namespace::idle(4) });
+    let serve = azure.serve().started();
+    serve.apply(&id);
+    assert_says(&serve.await_event("orders", "held")["reason"], "would have overloaded 2 units");
+    assert_eq!(asked(&azure, &id), [0; 0]);
 }

@@ -93,8 +93,12 @@ fn an_order_through_the_standby_is_carried_out_and_a_clean_stop_hands_over() {
 #[ignore = "second tier: needs PostgreSQL"]
 fn after_a_kill_the_standby_goes_on_with_cooldowns_resizes_and_notifications() {
     let (azure, postgres, hook) = (StandIn::start(), Postgres::start(), Receiver::start(&[503]));
-    let saturated = Namespace { cpu: |_| Some(100.0), ..Namespace::new(1, "cooling") };
-    let cooling = azure.add(saturated.handed_over());
+    let busy = Namespace { cpu: |_| Some(90.0), ..Namespace::new(1, "cooling") };
+    let mut busy = busy.handed_over();
+    // So low that the rule still fires on 2 units, and has to wait for its cooldown.
+    let rules = &mut busy.setting.as_mut().unwrap()["properties"]["profiles"][0]["rules"];
+    rules[0]["metricTrigger"]["threshold"] = json!(40);
+    let cooling = azure.add(busy);
     let orders = notifying(json!({"webhooks": [{"serviceUri": hook.url}]}));
     let resizing = azure.add(Namespace { resize: Resize::Lasts, ..orders });
     let [mut leader, standby] = replicas(&azure, &postgres);

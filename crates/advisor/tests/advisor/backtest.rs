@@ -249,10 +249,6 @@ impl Metrics for Live {
         self.0.points(metric)
     }
 
-    fn signal(&self, signal: Signal) -> &[Point] {
-        self.0.signal(signal)
-    }
-
     fn demand(&self) -> Option<&DemandHistory> {
         Some(&self.1)
     }

@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use autobus_arm::ResourceId;
-use autobus_azure::pool;
-use autobus_engine::{CPU, DemandHistory, ForecastPoint, MEMORY, Metric, Point, Sampling};
+use autobus_engine::series::pool;
+use autobus_engine::{CPU, DemandHistory, ForecastPoint, MEMORY, Metric, Point};
 use jiff::{SignedDuration, Timestamp};
 
 use super::handle::Control;
 use crate::error::Result;
-use crate::metrics::{METRIC_THRESHOLD, OBSERVED_METRIC_VALUE, learn};
+use crate::metrics::{METRIC_THRESHOLD, OBSERVED_METRIC_VALUE};
 use crate::model::{Cause, Happening, HistoryQuery, Series, Step, Target};
 use crate::registry;
 
@@ -111,9 +111,9 @@ impl Control {
         let spec = self.standing(id).await?.spec;
         let now = Timestamp::now();
         let seconds = now.as_second() - DemandHistory::SPAN.as_secs()..now.as_second();
-        let minutes = self.fleet.recorder(&spec.target).minutes(seconds).await?;
+        let loads = self.fleet.recorder(&spec.target).loads(seconds).await?;
         let mut demand = DemandHistory::default();
-        learn(&mut demand, &minutes, &Sampling::LOCAL);
+        loads.iter().for_each(|load| demand.learn(load));
         Ok(demand.forecast(now, spec.setting.zone()))
     }
 

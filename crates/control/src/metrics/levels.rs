@@ -113,7 +113,7 @@ pub(super) fn restore(
 
 #[cfg(test)]
 mod tests {
-    use autobus_azure::pool;
+    use autobus_engine::series::pool;
 
     use super::*;
 

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use autobus_azure::pool;
-use autobus_engine::{CPU, Point};
+use autobus_engine::series::{self, overlay};
+use autobus_engine::{CPU, Load, Point, Signal};
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::levels;
-use crate::model::{Plateau, Series, SeriesKey, Step, Target, Uid, overlay};
+use crate::model::{Plateau, Series, SeriesKey, Step, Target, Uid};
 use crate::store::{Samples, Store, StoreError};
 
 type Result<T> = std::result::Result<T, StoreError>;
@@ -59,8 +59,18 @@ impl Recorder {
 
     /// The CPU of each whole minute in a range.
     pub(crate) async fn minutes(&self, seconds: Range<i64>) -> Result<Vec<Point>> {
-        let floor = |second: i64| second - second.rem_euclid(60);
-        self.whole(CPU, Step::Minute, floor(seconds.start)..floor(seconds.end)).await
+        self.whole(CPU, Step::Minute, whole_minutes(seconds)).await
+    }
+
+    /// The load of each whole minute in a range, for a forecast to learn from.
+    pub(crate) async fn loads(&self, seconds: Range<i64>) -> Result<Vec<Load>> {
+        let read = |it: Signal| self.whole(it.name(), Step::Minute, whole_minutes(seconds.clone()));
+        let (requests, throttled) = (read(Signal::Requests).await?, read(Signal::Throttled).await?);
+        Ok(read(Signal::Cpu)
+            .await?
+            .iter()
+            .map(|cpu| Load::of(cpu, &requests, &throttled))
+            .collect())
     }
 
     /// Each series of a metric that has no whole, with the gaps that it has.
@@ -130,7 +140,7 @@ impl Recorder {
             let points = all.entry(key.entity.clone()).or_default();
             if (self.step, step) == (Step::Second, Step::Minute) {
                 points.extend(newer);
-                *points = pool(std::mem::take(points), 0, step.secs());
+                *points = series::minutes(metric, std::mem::take(points));
             } else {
                 overlay(points, &newer);
             }
@@ -161,4 +171,9 @@ impl Recorder {
         }
         Ok(all)
     }
+}
+
+/// A range with both ends moved back to the start of their minute.
+pub(crate) fn whole_minutes(Range { start, end }: Range<i64>) -> Range<i64> {
+    start - start.rem_euclid(60)..end - end.rem_euclid(60)
 }

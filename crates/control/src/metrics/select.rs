@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use autobus_broker::QueueConfig;
-use autobus_engine::{DemandHistory, DimensionOperator, Metric, Point, Sampling};
-use jiff::Timestamp;
+use autobus_engine::{DimensionOperator, Load, Metric, Point, series};
 
 use super::recorder::Recorder;
 use crate::model::Step;
@@ -14,13 +13,11 @@ use crate::store::StoreError;
 pub(crate) const OBSERVED_METRIC_VALUE: &str = "ObservedMetricValue";
 pub(crate) const METRIC_THRESHOLD: &str = "MetricThreshold";
 
-/// Feeds whole minutes of CPU to a forecast.
-pub(crate) fn learn(demand: &mut DemandHistory, minutes: &[Point], sampling: &Sampling) {
-    for minute in minutes {
-        if let Ok(time) = Timestamp::from_second(minute.second) {
-            demand.record(time, minute.mean(), minute.units, sampling);
-        }
-    }
+/// The counts of requests that are worth keeping of a namespace on Azure: those of the minutes in
+/// which `cpu` was so high that they tell a forecast how much demand there was.
+pub(crate) fn in_busy_minutes(mut counts: Vec<Point>, cpu: &[Point]) -> Vec<Point> {
+    counts.retain(|count| series::at(cpu, count.second).iter().any(|it| it.mean() >= Load::BUSY));
+    counts
 }
 
 impl Recorder {

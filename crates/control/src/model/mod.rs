@@ -25,7 +25,7 @@ pub(crate) use self::recipient::Directory;
 pub use self::recipient::{Channel, Interest, Recipient};
 pub(crate) use self::resize::{Method, Resize, ResizeStage};
 pub use self::series::Series;
-pub(crate) use self::series::{Plateau, SeriesKey, Step, overlay};
+pub(crate) use self::series::{Plateau, SeriesKey, Step};
 pub(crate) use self::state::{Attendance, Failures, Gap, Load, State};
 pub(crate) use self::target::{Attached, Orders, Target, Uid};
 pub use self::trouble::{Trouble, TroubleKind};

@@ -35,16 +35,6 @@ impl Step {
     }
 }
 
-/// Lays `newer` over `points`, replacing those with the same time and keeping the order.
-pub(crate) fn overlay(points: &mut Vec<Point>, newer: &[Point]) {
-    for &point in newer {
-        match points.binary_search_by_key(&point.second, |old| old.second) {
-            Ok(index) => points[index] = point,
-            Err(index) => points.insert(index, point),
-        }
-    }
-}
-
 /// Names one series of a target.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct SeriesKey {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use autobus_azure::{Failure, Sizes};
-use autobus_engine::{CPU, Ladder, MEMORY, Record, Units};
+use autobus_engine::{CPU, Ladder, Lessons, MEMORY, Record, Units};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +31,9 @@ pub(crate) struct State {
     pub(crate) latest: Option<Arc<Record>>,
     /// When the last change by autoscale took effect; `None` if no cooldown can be running.
     pub(crate) last_change: Option<Timestamp>,
+    /// What the guards have learned, and how long its resizes take. Most have shown nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) lessons: Option<Box<Lessons>>,
     /// The version of the setting that `last_change` belongs to.
     pub(crate) setting_revision: i64,
     /// The last resize, unless it has landed or was refused. It is stored before it is sent.

@@ -29,6 +29,10 @@ pub enum TroubleKind {
     Stale,
     /// The namespace cannot be read or resized.
     Failing,
+    /// The namespace's CPU is saturated, its requests are throttled or its memory has run out.
+    Overloaded,
+    /// Its requests are throttled, and more units did not help.
+    Quota,
     /// The disk that holds the data folder is full.
     DiskFull,
     /// A rule has no data.
@@ -64,6 +68,8 @@ impl TroubleKind {
             Self::Down => "down",
             Self::Stale => "stale",
             Self::Failing => "failing",
+            Self::Overloaded => "overloaded",
+            Self::Quota => "quota",
             Self::DiskFull => "diskFull",
             Self::Blind => "blind",
             Self::Unattended => "unattended",
@@ -85,6 +91,8 @@ impl TroubleKind {
             Self::Down => "Down",
             Self::Stale => "Stale",
             Self::Failing => "Failing",
+            Self::Overloaded => "Overloaded",
+            Self::Quota => "Quota",
             Self::DiskFull => "Disk Full",
             Self::Blind => "No Metrics",
             Self::Unattended => "Unattended",

@@ -6,20 +6,24 @@ use std::time::Duration;
 
 use autobus_arm::ResourceId;
 use autobus_azure::{Azure, AzureOptions, Failure, FailureKind, Observation, Query, Receipt};
-use autobus_azure::{fill_idle, floor_for, pool};
-use autobus_engine::{CPU, DemandHistory, MEMORY, Sampling, Units};
+use autobus_azure::{fill_idle, floor_for};
+use autobus_engine::{
+    self as engine, CPU, DemandHistory, Lessons, Sampling, Signal, Units, series,
+};
 use jiff::{SignedDuration, Timestamp};
 use tokio::time::{Instant, timeout};
 
 use super::backfill::Backfill;
 use crate::lease::Lease;
-use crate::metrics::Recorder;
+use crate::metrics::{Recorder, in_busy_minutes};
 use crate::model::{Load, Method, State, Uid};
 use crate::reconciler::{MetricWindow, MetricsWanted, Namespace, Readings};
 use crate::store::{Store, StoreError};
 
-/// Every query goes back at least this far, so that minutes which come late are still kept.
+/// Minutes at least this recent are stored again, so that those which come late are still kept.
 const RECENT_SECS: i64 = 10 * 60;
+/// Every query goes back at least as far as the guards read. Azure has no grain under a minute.
+const SIGNAL_SECS: i64 = 60 * Lessons::HOUR as i64;
 /// How long a count of entities serves a target that is only watched.
 const COUNT_GOOD_FOR: Duration = Duration::from_secs(15 * 60);
 /// How long a person's order waits for the list of Azure's own settings.
@@ -94,7 +98,7 @@ impl AzureNamespace {
         }
     }
 
-    /// Reads, in one query, CPU, memory and what else the rules want of the whole namespace.
+    /// Reads, in one query, the signals and what else the rules want of the whole namespace.
     async fn measure_whole(
         &mut self,
         wanted: &[MetricWindow<'_>],
@@ -103,13 +107,13 @@ impl AzureNamespace {
     ) -> Result<(), Failure> {
         let end = readings.sampling.horizon(request.now);
         let window = wanted.iter().map(|wanted| wanted.window_secs).fold(RECENT_SECS, i64::max);
-        let mut names = vec![CPU, MEMORY];
+        let mut names = Signal::ON_AZURE.map(Signal::name).to_vec();
         for MetricWindow { metric, .. } in wanted {
             if !names.iter().any(|name| name.eq_ignore_ascii_case(&metric.name)) {
                 names.push(&metric.name);
             }
         }
-        let query = Query::minutes(&self.id, &names, end - window..end);
+        let query = Query::minutes(&self.id, &names, end - window.max(SIGNAL_SECS)..end);
         let answers = self.azure.metrics(query, request.sizes).await?;
 
         for MetricWindow { metric, .. } in wanted {
@@ -120,22 +124,37 @@ impl AzureNamespace {
                 None => {}
             }
         }
-        let mut load = Load::default();
-        for (name, points) in [CPU, MEMORY].into_iter().zip(answers) {
-            let points = points.unwrap_or_default();
-            if let Some(newest) = points.last() {
-                load.take(name, newest.mean());
-            }
-            if name == CPU {
-                readings.minutes.clone_from(&points);
-            }
-            self.recorder.record(name, String::new(), &pool(points, 0, 60)).await;
+        for (signal, points) in Signal::ON_AZURE.into_iter().zip(answers) {
+            readings.signals[signal as usize] =
+                series::minutes(signal.name(), points.unwrap_or_default());
         }
-        readings.load = Some(load);
+        readings.load = Some(self.record(readings, end - window).await);
         let unbroken =
             self.covered.as_ref().filter(|covered| (end - window..=end).contains(&covered.end));
         self.covered = Some(unbroken.map_or(end - window, |covered| covered.start)..end);
         Ok(())
+    }
+
+    /// Keeps the signals from the second `from` on, and returns the newest load.
+    async fn record(&self, readings: &Readings, from: i64) -> Load {
+        let recent = |signal: Signal| {
+            let points = &readings.signals[signal as usize];
+            &points[points.partition_point(|point| point.second < from)..]
+        };
+        let mut load = Load::default();
+        for signal in [Signal::Cpu, Signal::Memory] {
+            if let Some(newest) = recent(signal).last() {
+                load.take(signal.name(), newest.mean());
+            }
+            self.recorder.record(signal.name(), String::new(), recent(signal)).await;
+        }
+        for signal in [Signal::Requests, Signal::Throttled] {
+            let counts = in_busy_minutes(recent(signal).to_vec(), recent(Signal::Cpu));
+            if !counts.is_empty() {
+                self.recorder.record(signal.name(), String::new(), &counts).await;
+            }
+        }
+        load
     }
 }
 
@@ -194,17 +213,22 @@ impl Namespace for AzureNamespace {
                 Err(failure) => readings.failure = Some(failure),
             }
         }
+        let signal = |signal: Signal| &readings.signals[signal as usize];
         for (metric, points) in &mut readings.points {
-            fill_idle(metric, points, &readings.minutes);
+            fill_idle(metric, points, signal(Signal::Cpu));
         }
         match request.minutes_from {
-            None => readings.minutes.clear(),
-            Some(from) if from >= end - 3 * RECENT_SECS => {}
-            Some(from) => match self.recorder.minutes(from..end).await {
+            None => {}
+            Some(from) if from >= end - SIGNAL_SECS => {
+                let (requests, throttled) = (signal(Signal::Requests), signal(Signal::Throttled));
+                // Older minutes were learned on the sizes of their time, or left out as unknown.
+                let recent = signal(Signal::Cpu).iter().filter(|cpu| cpu.second >= from);
+                readings.minutes =
+                    recent.map(|cpu| engine::Load::of(cpu, requests, throttled)).collect();
+            }
+            Some(from) => match self.recorder.loads(from..end).await {
                 Ok(minutes) => readings.minutes = minutes,
-                Err(error) => {
-                    (readings.minutes, readings.failure) = (Vec::new(), Some(error.into()))
-                }
+                Err(error) => readings.failure = Some(error.into()),
             },
         }
         readings

@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use autobus_arm::ResourceId;
-use autobus_azure::{Azure, Failure, Query, Sizes, pool, slices};
-use autobus_engine::{CPU, MEMORY};
+use autobus_azure::{Azure, Failure, Query, Sizes, slices};
+use autobus_engine::{CPU, Load, MEMORY, Point, Signal, series};
 use tokio::sync::Semaphore;
 
+use crate::metrics::in_busy_minutes;
 use crate::model::{SeriesKey, State, Step, Uid};
 use crate::store::{Samples, Store};
 
@@ -73,11 +74,12 @@ impl Backfill {
             for (&metric, points) in names.iter().zip(azure.metrics(query, &sizes).await?) {
                 let mut points = if metric == CPU { points? } else { points.unwrap_or_default() };
                 past.iter().for_each(|past| past.keep_known(&mut points));
-                let mut points = pool(points, 0, 60);
+                let mut points = series::minutes(metric, points);
                 // A stored minute knows the size that it was really measured on.
                 let stored = store.samples(uid, metric, Step::Minute, false, slice.clone()).await?;
                 let stored = stored.first().map_or(&[][..], |series| &series.points);
                 if metric == CPU {
+                    samples.points.extend(counts(&azure, &id, &points, &sizes).await);
                     minutes += points.len();
                     first = points.first().map_or(first, |point| point.second.min(first));
                 }
@@ -92,4 +94,24 @@ impl Backfill {
         let note = past.map(|past| format!("Loaded {days:.1} days of past metrics. {past}"));
         Ok(Filled { seconds: first..seconds.end, sizes, note })
     }
+}
+
+/// The counts of requests beside the busy minutes of `cpu`. A forecast can do without them, so a
+/// failure is no error.
+async fn counts(
+    azure: &Azure,
+    id: &ResourceId,
+    cpu: &[Point],
+    sizes: &Sizes,
+) -> Vec<(SeriesKey, Vec<Point>)> {
+    let mut busy = cpu.iter().filter(|point| point.mean() >= Load::BUSY).map(|point| point.second);
+    let Some(first) = busy.next() else { return Vec::new() };
+    let names = [Signal::Requests, Signal::Throttled].map(Signal::name);
+    let query = Query::minutes(id, &names, first..busy.next_back().unwrap_or(first) + 60);
+    let answers = azure.metrics(query, sizes).await.unwrap_or_default();
+    let keep = |(metric, points): (&'static str, Result<Vec<Point>, Failure>)| {
+        let minutes = series::minutes(metric, points.ok()?);
+        Some((SeriesKey { metric, entity: String::new() }, in_busy_minutes(minutes, cpu)))
+    };
+    names.into_iter().zip(answers).filter_map(keep).collect()
 }

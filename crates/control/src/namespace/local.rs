@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use autobus_azure::{Activity, Failure, FailureKind, Observation, Receipt, floor_for};
 use autobus_broker::{Budget, Config, Damage, Host, HostError, Inspector, Report, Sample};
-use autobus_engine::{Point, Sampling, Units};
+use autobus_engine::{Point, Sampling, Signal, Units};
 use jiff::SignedDuration;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout};
 
 use crate::folder;
-use crate::metrics::{Levels, Recorder};
+use crate::metrics::{Levels, Recorder, whole_minutes};
 use crate::model::{Load, Method, SeriesKey, Step, Target};
 use crate::options::Options;
 use crate::reconciler::{MetricWindow, MetricsWanted, Namespace, Readings};
@@ -150,6 +150,8 @@ impl LocalNamespace {
                 unsaved.add(key, &[Point::single(second, *value, units)]);
             }
         }
+        let key = SeriesKey { metric: Signal::WorkingMemory.name(), entity: String::new() };
+        unsaved.add(key, &[Point::single(second, report.held_memory_percent, units)]);
         self.levels.record(second, units, levels, &mut unsaved);
         load
     }
@@ -270,9 +272,21 @@ impl Namespace for LocalNamespace {
                 Err(error) => readings.failure = Some(error.into()),
             }
         }
+        let hour = end - request.signal_secs()..end;
+        let (step, hour) = match request.beat_secs {
+            60 => (Step::Minute, whole_minutes(hour)),
+            _ => (Step::Second, hour),
+        };
+        // It knows how much of its memory is cache, so its count of messages is not needed.
+        for signal in Signal::ALL.into_iter().filter(|&signal| signal != Signal::Stored) {
+            match self.recorder.whole(signal.name(), step, hour.clone()).await {
+                Ok(points) => readings.signals[signal as usize] = points,
+                Err(error) => readings.failure = Some(error.into()),
+            }
+        }
         match request.minutes_from {
             Some(from) if self.fed_until != end / 60 => {
-                match self.recorder.minutes(from..end).await {
+                match self.recorder.loads(from..end).await {
                     Ok(minutes) => (readings.minutes, self.fed_until) = (minutes, end / 60),
                     Err(error) => readings.failure = Some(error.into()),
                 }

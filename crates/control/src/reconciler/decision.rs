@@ -4,15 +4,14 @@ use std::sync::Arc;
 
 use autobus_azure::Observation;
 use autobus_engine::{
-    self as engine, DemandHistory, Fallback, Metric, Metrics, Point, Policy, Record, Sampling,
-    Units,
+    self as engine, DemandHistory, Fallback, Metric, Metrics, Notice, Point, Policy, Record,
+    Sampling, Signal, Units,
 };
 use jiff::{SignedDuration, Timestamp};
 
 use super::journal::Journal;
 use super::protocol::{MetricsWanted, Readings};
-use crate::metrics::learn;
-use crate::model::{Happening, Instruction};
+use crate::model::{Happening, Instruction, Trouble, TroubleKind};
 
 /// Minutes this recent are fed to the forecast again, since they may have come late or changed.
 const UNSETTLED_SECS: i64 = 10 * 60;
@@ -29,16 +28,16 @@ impl Demand {
         now: Timestamp,
     ) -> MetricsWanted<'a> {
         let setting = &journal.spec.setting;
-        let rules = match setting.profile_at(now) {
-            Some(index) if setting.enabled => &setting.profiles[index].rules[..],
-            _ => &[],
-        };
+        let profile = setting.profile_at(now).filter(|_| setting.enabled);
+        let profile = profile.map(|index| &setting.profiles[index]);
+        let rules = profile.map_or(&[][..], |profile| &profile.rules);
+        let beat_secs = profile.map_or(60, |profile| profile.beat().as_secs());
         let minutes_from = match self.0.as_deref().and_then(DemandHistory::newest) {
             _ if !journal.spec.forecasts() => None,
             Some(newest) if newest <= now => Some(newest.as_second() - UNSETTLED_SECS),
             _ => Some(now.as_second() - DemandHistory::SPAN.as_secs()),
         };
-        MetricsWanted { rules, now, sizes: &journal.state.sizes, minutes_from }
+        MetricsWanted { rules, beat_secs, now, sizes: &journal.state.sizes, minutes_from }
     }
 
     /// Takes the minutes out of what was measured.
@@ -50,7 +49,8 @@ impl Demand {
         }
         let minutes = std::mem::take(&mut readings.minutes);
         if journal.spec.forecasts() && !minutes.is_empty() {
-            learn(self.0.get_or_insert_default(), &minutes, &readings.sampling);
+            let history = self.0.get_or_insert_default();
+            minutes.iter().for_each(|load| history.learn(load));
         }
     }
 }
@@ -83,6 +83,7 @@ impl Plan {
             floor,
             pause: spec.authority().pause(),
             pinned,
+            lessons: journal.state.lessons.as_deref().copied().unwrap_or_default(),
             ..engine::State::new(seen.units, seen.ladder)
         };
         // With nothing measured no profile is run, so that no rule is said to lack its data.
@@ -99,7 +100,7 @@ impl Plan {
         Box::new(Self { record: Record::new(decision, &spec.setting, &options), seen, readings })
     }
 
-    /// Keeps the decision as the latest, and tells people if metrics have gone or come back.
+    /// Keeps the decision as the latest, with what it has learned, and tells people its news.
     pub(super) fn keep(self, journal: &mut Journal) {
         let Self { record, readings, .. } = self;
         let (decision, now) = (&record.decision, record.decision.time);
@@ -116,6 +117,23 @@ impl Plan {
             } else {
                 journal.alert(Happening::MetricsBack, now);
             }
+        }
+
+        if decision.learned.is_some() {
+            journal.state.lessons.get_or_insert_default().adopt(decision);
+            journal.mark_unsaved();
+        }
+        if let Some((notice, text)) = decision.notice.zip(record.notice()) {
+            let what = match notice {
+                Notice::CannotGrow => {
+                    Happening::Alerted(Trouble::new(TroubleKind::Overloaded, text))
+                }
+                Notice::Recovered => {
+                    Happening::Cleared(Trouble::new(TroubleKind::Overloaded, text))
+                }
+                Notice::Quota { .. } => Happening::Alerted(Trouble::new(TroubleKind::Quota, text)),
+            };
+            journal.alert(what, now);
         }
 
         let state = &mut journal.state;
@@ -163,6 +181,10 @@ struct Evidence<'a> {
 impl Metrics for Evidence<'_> {
     fn points(&self, metric: &Metric) -> &[Point] {
         self.readings.map_or(&[], |readings| readings.points.points(metric))
+    }
+
+    fn signal(&self, signal: Signal) -> &[Point] {
+        self.readings.map_or(&[], |readings| &readings.signals[signal as usize])
     }
 
     fn demand(&self) -> Option<&DemandHistory> {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use autobus_arm::ResourceId;
 use autobus_azure::{Failure, Observation, Receipt, Sizes};
-use autobus_engine::{Metric, Point, Rule, Sampling, Units};
+use autobus_engine::{self as engine, Lessons, Metric, Point, Rule, Sampling, Signal, Units};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::model::{Entry, Load, Method, State};
@@ -72,9 +72,11 @@ pub(crate) struct Saving<'a> {
 /// What a decision needs to be measured.
 pub(crate) struct MetricsWanted<'a> {
     pub(crate) rules: &'a [Rule],
+    /// The time that the guards count in: a minute, or a shorter grain.
+    pub(crate) beat_secs: i64,
     pub(crate) now: Timestamp,
     pub(crate) sizes: &'a Sizes,
-    /// The second from which a forecast wants each minute's CPU.
+    /// The second from which a forecast wants each minute's load.
     pub(crate) minutes_from: Option<i64>,
 }
 
@@ -86,6 +88,11 @@ pub(crate) struct MetricWindow<'a> {
 }
 
 impl MetricsWanted<'_> {
+    /// How far back the guards read each [`Signal`].
+    pub(crate) fn signal_secs(&self) -> i64 {
+        self.beat_secs * Lessons::HOUR as i64
+    }
+
     /// Each metric that the rules read, once.
     pub(crate) fn windows(&self) -> Vec<MetricWindow<'_>> {
         let mut windows: Vec<MetricWindow<'_>> = Vec::new();
@@ -111,8 +118,10 @@ pub(crate) struct Readings {
     pub(crate) delay: SignedDuration,
     /// A metric that could not be read is left out.
     pub(crate) points: HashMap<Metric, Vec<Point>>,
-    /// CPU for whole minutes, oldest first.
-    pub(crate) minutes: Vec<Point>,
+    /// What the guards read, by [`Signal`]. One that could not be read is empty.
+    pub(crate) signals: Box<[Vec<Point>; Signal::ALL.len()]>,
+    /// Whole minutes for the forecast, oldest first.
+    pub(crate) minutes: Vec<engine::Load>,
     pub(crate) load: Option<Load>,
     pub(crate) failure: Option<Failure>,
 }
@@ -123,6 +132,7 @@ impl Readings {
             sampling,
             delay,
             points: HashMap::new(),
+            signals: Default::default(),
             minutes: Vec::new(),
             load: None,
             failure: None,

@@ -10,6 +10,9 @@ use crate::model::{Cause, Change, Happening, Instruction, Method, Resize, Resize
 /// An operation on the namespace that takes longer than this is taken to be stuck.
 pub(super) const GIVE_UP_AFTER: SignedDuration = SignedDuration::from_mins(30);
 
+/// A resize that ended between two looks this far apart cannot be timed.
+const UNWATCHED: SignedDuration = SignedDuration::from_secs(90);
+
 /// The size to ask for now on the way from `from` to `to`, or when failed resizes allow another try.
 ///
 /// That a scale-in was refused never keeps a namespace from growing. While the region has no room
@@ -164,7 +167,16 @@ fn explain_new_size(journal: &mut Journal, from: Units, seen: &Observation, now:
     journal.note(Happening::Changed(Change::new(from, seen.units, Cause::Outside)), now);
 }
 
+/// Learns how long this namespace's resizes take, from one that was followed to its end.
+fn time_resize(state: &mut State, resize: &Resize, now: Timestamp) {
+    let last_look = state.evaluated.map_or(resize.since, |evaluated| evaluated.max(resize.since));
+    if resize.stage.is_accepted() && now.duration_since(last_look) <= UNWATCHED {
+        state.lessons.get_or_insert_default().record_resize(now.duration_since(resize.since));
+    }
+}
+
 fn finish(journal: &mut Journal, resize: Resize, now: Timestamp) {
+    time_resize(&mut journal.state, &resize, now);
     let Resize { change, fulfils, announced, .. } = resize;
     let (units, is_whole_way) = (change.to, change.instead_of.is_none());
     let state = &mut journal.state;

@@ -97,6 +97,7 @@ impl Reconciler {
         if was_watching && spec.authority().may_write() {
             // A watcher tells nobody, so what is still wrong is news to them.
             state.metrics_missing = false;
+            state.lessons.iter_mut().for_each(|lessons| lessons.retell());
             state.read_failures = None;
         }
         if let Some(failures) = &mut state.resize_failures {

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use autobus_azure::pool;
+use autobus_engine::series::{self, overlay};
 use autobus_engine::{Point, Units};
 use sqlx::AnyConnection;
 
 use super::database::Store;
 use super::error::{Result, StoreError};
-use crate::model::{Plateau, Series, SeriesKey, Step, Uid, overlay};
+use crate::model::{Plateau, Series, SeriesKey, Step, Uid};
 
 const POINTS_IN_A_ROW: i64 = 60;
 /// Slot, count, units, then minimum, maximum and sum, all little-endian.
@@ -59,7 +59,7 @@ impl Store {
             for points in points.chunk_by(|a, b| start(a) == start(b)) {
                 let row = merge(&mut transaction, uid, key, step, points).await?;
                 if step == Step::Second {
-                    let minute = pool(row, 0, Step::Minute.secs());
+                    let minute = series::minutes(key.metric, row);
                     merge(&mut transaction, uid, key, Step::Minute, &minute).await?;
                 }
             }

@@ -43,7 +43,7 @@ pub fn decide_under(
     options: &Options,
 ) -> Decision {
     let active = profile.and_then(|index| setting.profiles.get(index));
-    let signals = Signals::new(metrics, active, &options.sampling, now);
+    let signals = Signals::new(metrics, active.filter(|_| setting.enabled), &options.sampling, now);
     let guards = Guards::new(&signals, state, options, now);
     let mut decision = Decision {
         time: now,

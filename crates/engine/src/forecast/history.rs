@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::{Load, Sampling, Units};
+use crate::{Load, Units};
 
 /// The minutes that a forecast looks back over.
 const SPAN: i64 = 21 * 24 * 60;
@@ -131,11 +131,6 @@ impl DemandHistory {
 
     /// How much history a forecast needs. Until then the rules decide.
     pub const LEAST: SignedDuration = SignedDuration::from_hours(24);
-
-    /// Records the mean CPU percentage of the minute that holds `time`.
-    pub fn record(&mut self, time: Timestamp, cpu: f64, units: Units, _: &Sampling) {
-        self.learn(&Load { second: time.as_second(), units, cpu: Some(cpu), ..Load::default() });
-    }
 
     /// Records the load of a minute, in place of any earlier one for that minute. One that has no
     /// CPU, or is older than [`Self::SPAN`], is dropped.

@@ -94,6 +94,11 @@ impl Lessons {
         decision.learned.is_some()
     }
 
+    /// Has an overload that cannot grow told again, for those who did not hear of it.
+    pub fn retell(&mut self) {
+        self.is_stuck = false;
+    }
+
     /// Notes how long a resize took, from the request until the new size was in force.
     pub fn record_resize(&mut self, took: SignedDuration) {
         if !took.is_negative() && took <= LONGEST_RESIZE {

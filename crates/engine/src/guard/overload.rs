@@ -104,10 +104,11 @@ impl Judge {
     /// guards of its own, since a backlog that has been worked off is gone.
     pub(super) fn overloads(self, load: &Load, size: Units) -> bool {
         let size = f64::from(size);
+        let by_cpu = load.work().is_some_and(|work| 100.0 * work >= self.ceiling * size);
         match self.strain(load) {
-            None | Some(Strain::Quota | Strain::Memory) => {
-                load.work().is_some_and(|work| 100.0 * work >= self.ceiling * size)
-            }
+            None | Some(Strain::Quota | Strain::Memory) => by_cpu,
+            // That may have been one request in a million, and it is over.
+            Some(Strain::Unexplained) if load.throttled_share().is_none() => by_cpu,
             Some(_) => size <= self.needed(load).unwrap_or(load.units.into()),
         }
     }

@@ -9,7 +9,7 @@ use autobus_advisor::History;
 use autobus_advisor::backtest::{Backtest, Conditions};
 use autobus_arm::ResourceId;
 use autobus_azure::{Activity, Failure, Observation, Receipt};
-use autobus_engine::{CPU, Ladder, Metric, Point, Policy, Sampling, Units};
+use autobus_engine::{CPU, Ladder, Load, Metric, Point, Policy, Sampling, Signal, Units};
 use fastrand::Rng;
 use jiff::Timestamp;
 
@@ -25,7 +25,7 @@ const MINUTES: usize = 4 * 24 * 60;
 /// A namespace that behaves just as a backtest assumes.
 struct Replayed {
     conditions: Conditions,
-    /// The units in each minute that has been served, and its CPU.
+    /// The units in each minute that has been served, and its demand.
     served: Vec<(Units, f64)>,
     units: Units,
     /// A size, and the minute in which it takes effect.
@@ -39,8 +39,9 @@ fn the_live_loop_follows_the_backtests_timeline_under_every_policy() {
     let demand: Vec<f64> = (0..MINUTES)
         .map(|minute| {
             let daytime = (minute as f64 / 1_440.0 * std::f64::consts::TAU).sin().max(0.0);
+            let spike = if minute % 500 > 485 { 4.0 } else { 1.0 };
             // A backtest waits for its first window to fill, so no rule may fire before that.
-            if minute < 15 { 1.0 } else { (0.4 + 7.0 * daytime) * (0.8 + 0.4 * rng.f64()) }
+            if minute < 15 { 1.0 } else { (0.4 + 7.0 * daytime) * spike * (0.8 + 0.4 * rng.f64()) }
         })
         .collect();
     let start = Timestamp::from_second(START).unwrap();
@@ -89,7 +90,7 @@ fn run_live(spec: &Arc<TargetSpec>, demand: &[f64], conditions: &Conditions) -> 
         assert!(step.poll(&mut Context::from_waker(Waker::noop())).is_ready());
 
         let world = &mut *world.borrow_mut();
-        world.served.push((world.units, (100.0 * demand / f64::from(world.units)).min(100.0)));
+        world.served.push((world.units, *demand));
     }
     world.into_inner().served.into_iter().map(|(units, _)| units).collect()
 }
@@ -112,17 +113,31 @@ impl Namespace for &RefCell<Replayed> {
 
     async fn measure(&mut self, request: MetricsWanted<'_>) -> Readings {
         let Replayed { conditions, served, .. } = &*self.borrow();
-        let mut readings = Readings::new(Sampling::replay(conditions.lag), conditions.delay);
+        let mut readings = Readings::new(Sampling::azure(conditions.lag), conditions.delay);
         let end = readings.sampling.horizon(request.now);
-        let since = |from: i64| -> Vec<Point> {
+        let since = |signal: Signal, from: i64| -> Vec<Point> {
             let point = |second: i64| {
-                let (units, cpu) = served[(second - START) as usize / 60];
-                Point::single(second, cpu, units)
+                let (units, demand) = served[(second - START) as usize / 60];
+                let requests = 60_000.0 * demand;
+                let value = match signal {
+                    Signal::Requests => requests,
+                    Signal::Throttled => requests * (1.0 - f64::from(units) / demand).max(0.0),
+                    _ => (100.0 * demand / f64::from(units)).min(100.0),
+                };
+                Point::single(second, value, units)
             };
             (from.max(START)..end).step_by(60).map(point).collect()
         };
-        readings.points.insert(Metric::named(CPU), since(end - request.windows()[0].window_secs));
-        readings.minutes = request.minutes_from.map(since).unwrap_or_default();
+        let window = request.windows()[0].window_secs;
+        readings.points.insert(Metric::named(CPU), since(Signal::Cpu, end - window));
+        let signals = [Signal::Cpu, Signal::Requests, Signal::Throttled];
+        for signal in signals {
+            readings.signals[signal as usize] = since(signal, end - request.signal_secs());
+        }
+        if let Some(from) = request.minutes_from {
+            let [cpu, requests, throttled] = signals.map(|signal| since(signal, from));
+            readings.minutes = cpu.iter().map(|cpu| Load::of(cpu, &requests, &throttled)).collect();
+        }
         readings
     }
 

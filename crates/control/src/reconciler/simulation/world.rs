@@ -5,7 +5,7 @@ use std::future::pending;
 
 use autobus_arm::ResourceId;
 use autobus_azure::{Activity, Failure, FailureKind, Observation, Receipt};
-use autobus_engine::{CPU, Ladder, Metric, Pause, Point, Sampling, Units};
+use autobus_engine::{CPU, Ladder, Load, Metric, Pause, Point, Sampling, Signal, Units};
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 
@@ -48,6 +48,8 @@ pub(super) struct World {
     pub(super) entries: Vec<Entry>,
 
     pub(super) had_data: bool,
+    /// Whether the two newest minutes that the reconciler last read were saturated.
+    saw_overload: bool,
     pub(super) writes: usize,
     /// When the reconciler's last resize took effect, while nothing excuses ignoring the cooldown.
     pub(super) cooling_since: Option<i64>,
@@ -89,6 +91,7 @@ impl World {
             saved: State::default(),
             entries: Vec::new(),
             had_data: false,
+            saw_overload: false,
             writes: 0,
             cooling_since: None,
             owed: Vec::new(),
@@ -190,8 +193,13 @@ impl World {
 
         let bound_demands_it = self.units > self.maximum;
         assert!(to > self.units || self.had_data || bound_demands_it, "a scale-in without data");
-        // Rising to the default for want of metrics does not wait either.
-        if let Some(since) = self.cooling_since.filter(|_| self.had_data && !bound_demands_it) {
+        assert!(
+            to > self.units || !self.saw_overload || bound_demands_it,
+            "a scale-in while overloaded"
+        );
+        // Rising to the default for want of metrics does not wait either, nor does an overload.
+        let must_wait = self.had_data && !bound_demands_it && !self.saw_overload;
+        if let Some(since) = self.cooling_since.filter(|_| must_wait) {
             assert!(self.second - since >= COOLDOWN_SECS, "a resize within the cooldown");
         }
     }
@@ -270,6 +278,9 @@ impl Namespace for &RefCell<World> {
             })
             .collect();
         world.had_data = points.iter().any(|point| window.contains(&point.second));
+        let newest = points.iter().rev().filter(|point| point.second < end).take(2);
+        world.saw_overload = newest.filter(|point| point.mean() >= Load::SATURATED).count() == 2;
+        readings.signals[Signal::Cpu as usize] = points.clone();
         readings.points.insert(Metric::named(CPU), points);
         readings
     }
