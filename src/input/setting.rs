@@ -114,7 +114,8 @@ impl Loaded {
             autobus_terraform::export(resource, format, self.origin.as_ref().map(|it| &it.block))?;
         if format == FileFormat::Terraform && self.origin.is_some() {
             eprintln!(
-                "note: what is written is the setting's own block, to take the old one's place. Its new rules suit the values that the variables have in this run"
+                "note: what is written is the setting's own block, to take the old one's place. \
+                 Its new rules suit the values that the variables have in this run"
             );
         }
         Ok(text)

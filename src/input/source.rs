@@ -32,7 +32,8 @@ impl Source {
         );
         ensure!(
             !source.text.starts_with("PK\u{3}\u{4}"),
-            "cannot read {}: it is an archive, as a saved plan is; give the output of `terraform show -json` for it",
+            "cannot read {}: it is an archive, as a saved plan is; give the output of \
+             `terraform show -json` for it",
             path.display()
         );
         Ok(source)

@@ -1,12 +1,14 @@
 //! One text, parsed when first needed.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use autobus_arm::json::Span;
+use hcl_edit::Span as _;
+use hcl_edit::expr::{Object, ObjectKey};
 use hcl_edit::structure::Body;
 
 use crate::Error;
@@ -29,8 +31,8 @@ pub struct File {
 #[derive(Debug)]
 struct Parsed {
     body: Body,
-    /// The keys that repeat an earlier one of their object, by where they start.
-    repeated_keys: HashMap<usize, String>,
+    /// Where the keys start that repeat an earlier one of their object.
+    repeated_keys: HashSet<usize>,
 }
 
 /// A known position, from which those after it are counted.
@@ -54,17 +56,23 @@ impl File {
         self.parsed.get_or_init(|| self.parse()).as_ref().map(|parsed| &parsed.body)
     }
 
-    /// The key of an object that starts at this byte, if the syntax tree has it under another name.
-    pub(crate) fn repeated_key(&self, start: usize) -> Option<&str> {
-        Some(self.parsed.get()?.as_ref().ok()?.repeated_keys.get(&start)?)
+    /// A key of an object in this file or, if that repeats an earlier one, the earlier.
+    pub(crate) fn true_key<'a>(&self, object: &'a Object, key: &'a ObjectKey) -> &'a ObjectKey {
+        let start = key.span().map(|span| span.start);
+        let parsed = self.parsed.get().and_then(|parsed| parsed.as_ref().ok());
+        if !parsed.zip(start).is_some_and(|(parsed, start)| parsed.repeated_keys.contains(&start)) {
+            return key;
+        }
+        let text = |key: &ObjectKey| self.text.get(key.span()?);
+        object.iter().map(|(earlier, _)| earlier).find(|it| text(it) == text(key)).unwrap_or(key)
     }
 
     /// Terraform lets an object repeat a key, and takes the later value. The parser refuses that, so it
-    /// is shown each such key with other letters, and no position moves.
+    /// is shown each such key as a word of the same length, and no position moves.
     fn parse(&self) -> Result<Parsed, Error> {
         /// Each repeated key costs a parse.
         const MAX_BYTES_PARSED: usize = 16 << 20;
-        let (mut text, mut repeated_keys) = (Cow::from(&self.text), HashMap::new());
+        let (mut text, mut repeated_keys) = (Cow::from(&self.text), HashSet::new());
         let mut disguises = ('A'..='Z').cycle().take(100.min(MAX_BYTES_PARSED / (text.len() + 1)));
         loop {
             let error = match hcl_edit::parser::parse_body(&text) {
@@ -72,13 +80,13 @@ impl File {
                 Err(error) => error,
             };
             let start = self.text.floor_char_boundary(error.location().offset());
-            let key = plain_key(&self.text, start)
+            let key = key_at(&self.text, start)
                 .filter(|_| error.message().contains("redefined object key"));
             let Some((key, disguise)) = key.zip(disguises.next()) else {
                 let message = format!("this is not valid HCL: {}", error.message());
                 return Err(Error::at(self.span(Some(start..start)), message));
             };
-            repeated_keys.insert(start, self.text[key.clone()].to_owned());
+            repeated_keys.insert(start);
             text.to_mut().replace_range(key.clone(), &disguise.to_string().repeat(key.len()));
         }
     }
@@ -93,20 +101,13 @@ impl File {
     }
 }
 
-/// The name in a key that starts here, if it is a word or a string with nothing to evaluate.
-fn plain_key(text: &str, start: usize) -> Option<Range<usize>> {
-    match text[start..].strip_prefix('"') {
-        Some(rest) => {
-            let length = rest.find(['"', '\\', '$', '%'])?;
-            rest[length..].starts_with('"').then_some(start + 1..start + 1 + length)
-        }
-        None => {
-            let rest = &text[start..];
-            let length =
-                rest.find(|letter: char| !letter.is_alphanumeric() && !"_-".contains(letter))?;
-            rest[length..].trim_start().starts_with(['=', ':']).then_some(start..start + length)
-        }
-    }
+/// The key of an object that starts here, if it is on one line.
+fn key_at(text: &str, start: usize) -> Option<Range<usize>> {
+    const MAX_LENGTH: usize = 500;
+    let line = text[start..text.floor_char_boundary(start + MAX_LENGTH)].lines().next()?;
+    let mut candidates = line.match_indices(['=', ':']).map(|(end, _)| line[..end].trim_end());
+    let key = candidates.find(|key| hcl_edit::parser::parse_expr(key).is_ok())?;
+    Some(start..start + key.len())
 }
 
 /// The start of each line, and places along any long one, so that a position costs little on any text.

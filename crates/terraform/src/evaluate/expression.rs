@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use autobus_arm::json::Unknown;
-use hcl_edit::Span as _;
 use hcl_edit::expr::{
     BinaryOp, BinaryOperator, Conditional, Expression, ForExpr, Object, ObjectKey, UnaryOp,
     UnaryOperator,
@@ -60,9 +59,7 @@ impl Evaluator<'_> {
     fn object(&self, written: Written<'_>, object: &Object, scope: &Scope) -> Outcome {
         let mut members = Members::new();
         for (key, value) in object.iter() {
-            let repeated = key.span().and_then(|span| written.file.repeated_key(span.start));
-            let key = match key {
-                _ if let Some(name) = repeated => name.into(),
+            let key = match written.file.true_key(object, key) {
                 ObjectKey::Ident(name) => name.as_str().into(),
                 ObjectKey::Expression(Expression::Null(_)) => "null".into(),
                 ObjectKey::Expression(key) => self.evaluate(written.part(key), scope)?,

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use autobus_arm::json::{Span, Unknown};
-use hcl_edit::Span as _;
 use hcl_edit::expr::{Expression, Object, ObjectKey};
 
 use super::value::BASE_WEIGHT;
@@ -82,9 +81,7 @@ impl Evaluator<'_> {
     ) -> Outcome {
         let mut members = Vec::new();
         for (key, declared) in types.iter() {
-            let repeated = key.span().and_then(|span| constraint.file.repeated_key(span.start));
-            let name: Arc<str> = match key {
-                _ if let Some(name) = repeated => name.into(),
+            let name: Arc<str> = match constraint.file.true_key(types, key) {
                 ObjectKey::Ident(name) => name.as_str().into(),
                 ObjectKey::Expression(name) => name.as_str().unwrap_or_default().into(),
             };

@@ -91,7 +91,10 @@ impl<'a> Search<'a> {
                 module.declarations.replaced.get(address).filter(|_| only.is_none())
             {
                 let other = block.file().name();
-                self.remark(span, &format!("{other} declares `{address}` too, which Terraform refuses; only that one was read"));
+                let message = format!(
+                    "{other} declares `{address}` too, which Terraform refuses; only that one was read"
+                );
+                self.remark(span, &message);
             }
             let at_block = |fault: Fault| fault.or_at(block.span());
             let all = self.evaluator.declared(number, address).map_err(at_block)?;
@@ -144,7 +147,8 @@ impl<'a> Search<'a> {
                 if source.to_lowercase().contains("autoscal") {
                     let why = if is_local(source) { "was not found" } else { "is remote" };
                     let message = format!(
-                        "this module {why}, so any settings in it were not read; check the output of `terraform show -json` for a plan instead"
+                        "this module {why}, so any settings in it were not read; check the output \
+                         of `terraform show -json` for a plan instead"
                     );
                     self.remark(written.span(), &message);
                 }
@@ -251,6 +255,10 @@ fn instances(all: &Value) -> Vec<&Data> {
 
 /// Whether a resource's `ignore_changes` leaves its size alone.
 pub(crate) fn ignores_size(block: &Block<'_>) -> bool {
+    // Version 1 of the azapi provider has its own argument for this.
+    if block.attribute("ignore_body_changes").is_some_and(|it| it.text().contains("\"sku")) {
+        return true;
+    }
     let lifecycles = block.blocks("lifecycle");
     let Some(ignored) = lifecycles.iter().find_map(|it| it.attribute("ignore_changes")) else {
         return false;

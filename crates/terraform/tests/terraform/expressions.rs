@@ -118,3 +118,13 @@ fn text_around_an_unknown_is_kept() {
     let sketch = evaluate(expression, "").unwrap().sketch().unwrap();
     assert_eq!(sketch.to_string(), "a/<open>-<open>b");
 }
+
+#[test]
+fn an_unknown_that_is_only_passed_along_is_still_the_same_one() {
+    let sketch = |expression| evaluate(expression, "").unwrap().sketch();
+    for expression in ["coalesce(null, var.id)", "try({}.id, var.id)", "lookup({}, \"id\", var.id)"]
+    {
+        assert_eq!(sketch(expression), sketch("var.id"), "{expression}");
+    }
+    assert_ne!(sketch("coalesce(var.id, \"other\")"), sketch("var.id"));
+}

@@ -41,11 +41,14 @@ pub(super) const ALL: &[Function] = &[
         }
     }),
     Function("coalesce", 1..=MANY, Needs::Nothing, |call| {
-        let first = call.values.iter().find(|value| !value.is_null() && value.as_str() != Some(""));
-        let first =
-            first.ok_or_else(|| call.wrong("has no argument that is neither null nor empty"))?;
-        let may_be_empty = first.unknown().is_some() && !first.is_some_text();
-        Ok(call.blocked_by(first).filter(|_| may_be_empty).unwrap_or_else(|| first.clone()))
+        let mut given = call.values.iter().filter(|it| !it.is_null() && it.as_str() != Some(""));
+        let first = given.next().ok_or_else(|| call.wrong("has only null and empty arguments"))?;
+        // An unknown may be empty, but with nothing after it that would be an error.
+        let is_certain = first.is_some_text() || given.next().is_none();
+        match call.blocked_by(first) {
+            Some(unknown) if !is_certain && !first.is_lazy() => Ok(unknown),
+            _ => Ok(first.clone()),
+        }
     }),
     Function("coalescelist", 1..=MANY, Needs::Nothing, |call| {
         let first = call.values.iter().find(|value| !value.is_blank());
