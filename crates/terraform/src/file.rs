@@ -13,6 +13,9 @@ use hcl_edit::structure::Body;
 
 use crate::Error;
 
+/// The most members of one object or block. The parser's time grows with the square of their number.
+const MAX_MEMBERS: usize = 10_000;
+
 /// The number of a file in its [`Library`](crate::Library), as a [`Span`] has it.
 pub type FileId = u32;
 
@@ -72,6 +75,10 @@ impl File {
     fn parse(&self) -> Result<Parsed, Error> {
         /// Each repeated key costs a parse.
         const MAX_BYTES_PARSED: usize = 16 << 20;
+        if let Some(brace) = crowded_brace(&self.text) {
+            let message = format!("this has more than {MAX_MEMBERS} members, which is the limit");
+            return Err(Error::at(self.span(Some(brace..brace + 1)), message));
+        }
         let (mut text, mut repeated_keys) = (Cow::from(&self.text), HashSet::new());
         let mut disguises = ('A'..='Z').cycle().take(100.min(MAX_BYTES_PARSED / (text.len() + 1)));
         loop {
@@ -99,6 +106,28 @@ impl File {
         let before = self.text.get(mark.offset as usize..range.start).unwrap_or_default();
         Span::new(self.id, mark.line, mark.column + before.chars().count() as u32, range)
     }
+}
+
+/// Where an object or a block starts that has too many members, as far as can be told without parsing.
+fn crowded_brace(text: &str) -> Option<usize> {
+    let (mut open, mut is_quoted) = (Vec::new(), false);
+    for (offset, byte) in text.bytes().enumerate() {
+        match byte {
+            b'\n' => is_quoted = false,
+            b'"' if !text[..offset].ends_with('\\') => is_quoted = !is_quoted,
+            _ if is_quoted => {}
+            b'{' => open.push((offset, 0)),
+            b'}' => _ = open.pop(),
+            b'=' | b':' if let Some((brace, members)) = open.last_mut() => {
+                *members += 1;
+                if *members > MAX_MEMBERS {
+                    return Some(*brace);
+                }
+            }
+            _ => {}
+        }
+    }
+    None
 }
 
 /// The key of an object that starts here, if it is on one line.

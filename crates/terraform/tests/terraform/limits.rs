@@ -37,6 +37,11 @@ fn each_limit_is_named() {
             "resource \"null_resource\" \"many\" { count = 1e9 }".to_owned(),
             "instances",
         ),
+        (
+            format!("{{ {} }}", String::from_iter((0..10_001).map(|key| format!("k{key} = 1, ")))),
+            String::new(),
+            "more than 10000 members",
+        ),
         ("[".repeat(1000) + &"]".repeat(1000), String::new(), "not valid HCL"),
     ] {
         let error = evaluate(&expression, &beside).unwrap_err();
