@@ -1,4 +1,4 @@
-# A Premium namespace with one queue, scaled between 1 and 8 messaging units by its CPU.
+# A Premium namespace with a queue and a topic, scaled between 1 and 8 messaging units by its CPU.
 # It applies unchanged to Azure and to autobus: see docs/api.md.
 
 terraform {
@@ -37,6 +37,42 @@ resource "azurerm_servicebus_queue" "new" {
   name               = "new"
   namespace_id       = azurerm_servicebus_namespace.orders.id
   max_delivery_count = 5
+}
+
+resource "azurerm_servicebus_topic" "events" {
+  name         = "events"
+  namespace_id = azurerm_servicebus_namespace.orders.id
+}
+
+resource "azurerm_servicebus_topic_authorization_rule" "shop" {
+  name     = "shop"
+  topic_id = azurerm_servicebus_topic.events.id
+  send     = true
+}
+
+resource "azurerm_servicebus_subscription" "placed" {
+  name               = "placed"
+  topic_id           = azurerm_servicebus_topic.events.id
+  max_delivery_count = 5
+  forward_to         = azurerm_servicebus_queue.new.name
+}
+
+resource "azurerm_servicebus_subscription_rule" "placed" {
+  name            = "placed"
+  subscription_id = azurerm_servicebus_subscription.placed.id
+  filter_type     = "CorrelationFilter"
+
+  correlation_filter {
+    label = "OrderPlaced"
+  }
+}
+
+resource "azurerm_servicebus_subscription_rule" "large" {
+  name            = "large"
+  subscription_id = azurerm_servicebus_subscription.placed.id
+  filter_type     = "SqlFilter"
+  sql_filter      = "total > 1000"
+  action          = "SET review = true"
 }
 
 resource "azurerm_monitor_autoscale_setting" "orders" {

@@ -17,7 +17,7 @@ use crate::output::{Format, Status};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// An ARM template, or an autoscale setting in any of its forms
+    /// An ARM template, an autoscale setting in any of its forms, or the Service Bus emulator's Config.json
     file: PathBuf,
 
     #[command(flatten)]

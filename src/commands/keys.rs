@@ -20,6 +20,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME")]
     queue: Option<String>,
 
+    /// The topic that the rule belongs to
+    #[arg(long, value_name = "NAME", conflicts_with = "queue")]
+    topic: Option<String>,
+
     /// Use the secondary key
     #[arg(long)]
     secondary: bool,
@@ -34,14 +38,16 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
     anyhow::ensure!(
-        args.queue.is_none() || args.rule != ROOT_RULE,
-        "--queue needs --rule, naming one of that queue's rules; without both, the key serves every queue"
+        (args.queue.is_none() && args.topic.is_none()) || args.rule != ROOT_RULE,
+        "--queue needs --rule, naming one of that queue's rules, and --topic likewise; without them, the key serves the whole namespace"
     );
     let client = args.data.connect()?;
     let namespace = client.local_namespace(&args.name)?;
-    let rule = match &args.queue {
-        Some(queue) => Kind::QueueRule.id(&Kind::Queue.id(&namespace, queue), &args.rule),
-        None => Kind::NamespaceRule.id(&namespace, &args.rule),
+    let entity = |kind: Kind, name: &str| kind.id(&namespace, &name.replace('/', "~"));
+    let rule = match (&args.queue, &args.topic) {
+        (Some(queue), _) => Kind::QueueRule.id(&entity(Kind::Queue, queue), &args.rule),
+        (_, Some(topic)) => Kind::TopicRule.id(&entity(Kind::Topic, topic), &args.rule),
+        (None, None) => Kind::NamespaceRule.id(&namespace, &args.rule),
     };
     let keys = if args.rotate {
         let which = json!({"keyType": if args.secondary { "SecondaryKey" } else { "PrimaryKey" }});

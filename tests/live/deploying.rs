@@ -53,7 +53,7 @@ fn a_bad_template_is_pointed_at_and_leaves_everything_as_it_was() {
         ("\"PT1M\"", "PT1M", 2, "expected"),
         ("\"Premium\"", "\"Standard\"", 1, "the Standard tier has no messaging units"),
         ("NamespaceCpuUsage", "Percentage CPU", 1, "no metric `Percentage CPU`"),
-        ("namespaces/queues", "namespaces/topics", 1, "Microsoft.ServiceBus/namespaces/topics"),
+        ("namespaces/queues", "namespaces/hubs", 1, "Microsoft.ServiceBus/namespaces/hubs"),
     ] {
         let bad = good.replacen(right, wrong, 1);
         serve.write("bad.json", &bad);

@@ -13,6 +13,7 @@ mod azure;
 mod clients;
 mod damage;
 mod deploying;
+mod entities;
 mod messages;
 mod operating;
 mod portal;

@@ -74,11 +74,10 @@ fn refusals_carry_azures_codes() {
         (orders.clone(), json!({"location": "westus"}), (409, "InvalidResourceLocation")),
         (other.clone(), json!({"sku": {"name": "Basic"}}), (400, "InvalidSku")),
         (format!("{other}/queues/q"), json!({}), (404, "ParentResourceNotFound")),
-        (format!("{orders}/topics/t"), json!({}), (400, "InvalidResourceType")),
+        (format!("{orders}/hubs/h"), json!({}), (400, "InvalidResourceType")),
         (format!("{orders}/queues/new"), with(json!({"requiresSession": true})), content),
-        (format!("{orders}/queues/q"), with(json!({"forwardTo": "new"})), content),
+        (format!("{orders}/queues/q"), with(json!({"forwardTo": "gone"})), content),
         (format!("{orders}/queues/q"), with(json!({"enableExpress": true})), content),
-        (format!("{orders}/queues/q"), with(json!({"enablePartitioning": true})), content),
         (format!("{orders}/authorizationRules/r"), with(json!({"rights": ["Manage"]})), content),
         (
             api.setting("rival"),

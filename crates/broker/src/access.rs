@@ -82,6 +82,9 @@ impl Grants {
         }
         // Some clients leave the scheme out, and the host must not be taken for a queue.
         let resource = decode(resource);
+        // Administration clients sign a whole URL, with its query and its own escapes.
+        let resource = percent_decode_str(resource.split('?').next().unwrap_or_default());
+        let resource = resource.decode_utf8_lossy();
         let host_and_path = resource.split_once("://").map_or(&*resource, |(_, rest)| rest);
         let scope = Address::parse(&format!("sb://{host_and_path}"))?.path;
         let grant = Grant { key, secret, scope, expires_at };
@@ -135,6 +138,28 @@ impl Grants {
     pub(crate) fn next_expiry(&self) -> Millis {
         self.0.iter().map(|grant| grant.expires_at).min().unwrap_or(NEVER)
     }
+}
+
+/// The name of the key by which a token has the Manage right over a path in the namespace. `now` is
+/// in milliseconds since 1970. The error is for the client.
+pub fn check_manage_right(
+    keys: &[AccessKey],
+    token: &str,
+    path: &str,
+    now: i64,
+) -> Result<String, String> {
+    let check = || {
+        let keys: Vec<_> = keys.iter().cloned().map(Rc::new).collect();
+        let (address, mut grants) =
+            (Address::parse(&format!("sb://host/{path}"))?, Grants::default());
+        grants.add_token(&keys, token, &address, now)?;
+        match grants.0.pop().filter(|grant| grant.covers(&address)) {
+            Some(grant) if grant.key.rights.manage => Ok(grant.key.name.clone()),
+            Some(_) => Err(Refusal::Unauthorized("the key lacks the Manage right")),
+            None => Err(Refusal::Unauthorized("the token or its key is for another entity")),
+        }
+    };
+    check().map_err(|refusal| refusal.to_string())
 }
 
 impl Grant {

@@ -34,7 +34,7 @@ mod status;
 mod control;
 
 pub use autobus_azure::{Failure, FailureKind};
-pub use autobus_broker::{Counts, PeekedMessage};
+pub use autobus_broker::{AccessKey, Counts, PeekedMessage, check_manage_right};
 pub use autobus_engine::Pause;
 
 pub use self::backup::back_up;
@@ -47,10 +47,10 @@ pub use self::model::{
     Happening, HistoryQuery, Interest, Mode, Pin, Recipient, Series, Trouble, TroubleKind,
     hide_webhooks,
 };
-pub use self::options::{BrokerOptions, MailOptions, Options};
+pub use self::options::{BrokerOptions, Emulator, MailOptions, Options};
 pub use self::registry::{
-    DeployOptions, Deployed, Deployment, Keys, Kind, ROOT_RULE, Resource, ResourceChange,
-    UNREADABLE, Written,
+    DEFAULT_RULE, DeployOptions, Deployed, Deployment, Entity, EntityWrite, KeyWrite, Keys, Kind,
+    ROOT_RULE, Resource, ResourceChange, UNREADABLE, Written, destination_name, entity_path,
 };
 pub use self::status::Overview;
 pub use self::store::StoreError;

@@ -1,8 +1,9 @@
 //! How a controller is set up.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
+use autobus_arm::ResourceId;
 use autobus_azure::AzureOptions;
 use autobus_broker::{Launcher, Tls};
 use autobus_engine::{ForecastOptions, Policy};
@@ -54,6 +55,8 @@ impl Options {
                 tls: None,
                 unit_cores: 1.0 / 16.0,
                 unit_memory_bytes: 128 << 20,
+                administration: None,
+                emulator: None,
             },
             azure: AzureOptions::default(),
             mail: MailOptions::default(),
@@ -77,6 +80,32 @@ pub struct BrokerOptions {
     pub unit_cores: f64,
     /// The memory in one unit.
     pub unit_memory_bytes: u64,
+    /// Where a namespace [relays](autobus_broker::Relay) the HTTP that comes to its port, after a
+    /// line with its id.
+    pub administration: Option<SocketAddr>,
+    /// The namespace that stands in for Microsoft's emulator, if one does.
+    pub emulator: Option<Emulator>,
+}
+
+impl BrokerOptions {
+    /// The certificate of a namespace, if it has TLS.
+    pub fn tls_of(&self, namespace: &ResourceId) -> Option<&Tls> {
+        self.tls.as_ref().filter(|_| self.emulator_in(namespace).is_none())
+    }
+
+    /// The emulator, if this namespace stands in for it.
+    pub(crate) fn emulator_in(&self, namespace: &ResourceId) -> Option<&Emulator> {
+        self.emulator.as_ref().filter(|it| it.namespace.eq_ignore_ascii_case(namespace.name()))
+    }
+}
+
+/// A namespace that takes the well-known key of Microsoft's emulator, and does without TLS.
+#[derive(Clone, Debug)]
+pub struct Emulator {
+    /// Its name.
+    pub namespace: String,
+    /// Its port. 0 picks a free one.
+    pub port: u16,
 }
 
 /// How e-mail is sent, and who the administrators are.

@@ -1,10 +1,11 @@
-//! The ARM API and the portal, two faces of the controller.
+//! The faces of the controller: the ARM API, the Service Bus administration API and the portal.
 //!
-//! [`Server::start`] puts both in front of a [`Control`]. The API is HTTPS, because `az`
+//! [`Server::start`] puts them in front of a [`Control`]. The API is HTTPS, because `az`
 //! demands it. The portal is plain HTTP on loopback, so that no browser warns, and HTTPS elsewhere.
 //! Behind a proxy that ends TLS, both are plain HTTP.
 
 mod access;
+mod admin;
 mod api;
 mod connection;
 mod listener;
@@ -24,6 +25,7 @@ use url::Url;
 
 use self::access::Access;
 pub use self::access::{Credentials, ProviderOptions, Role, is_private};
+pub use self::admin::AdminSockets;
 pub use self::api::wire;
 pub use self::connection::{Connection, write_private};
 use self::listener::Listener;
@@ -35,12 +37,14 @@ const REFRESH: Duration = Duration::from_secs(1);
 const GRACE: Duration = Duration::from_secs(3);
 
 /// Where and how to listen.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Options {
     /// The API's address. Port 0 picks a free one.
     pub api: SocketAddr,
     /// The portal's address. Port 0 picks a free one.
     pub portal: SocketAddr,
+    /// Where the administration API listens.
+    pub administration: AdminSockets,
     /// The name by which clients know this machine, if not by the addresses.
     pub host: Option<String>,
     /// The portal's address for browsers, if that is not where it listens.
@@ -59,7 +63,7 @@ pub enum Error {
     /// An address is taken, or is not this machine's.
     #[error("the {what} cannot listen on {address}")]
     Listen {
-        /// `API` or `portal`.
+        /// Such as `API` or `portal`.
         what: &'static str,
         /// The address.
         address: SocketAddr,
@@ -93,7 +97,8 @@ pub struct Server {
     shared: Arc<Shared>,
     shutdown: axum_server::Control,
     listeners: JoinSet<()>,
-    refresher: JoinSet<()>,
+    /// Those that are simply cut off at the end.
+    tasks: JoinSet<()>,
 }
 
 /// What every request can reach.
@@ -110,6 +115,7 @@ impl Server {
     pub async fn start(control: Control, options: Options) -> Result<Self, Error> {
         withdraw(&control);
         let tls = options.certificate.load(&ca_file(&control)).await?;
+        let identity = tls.get_inner();
         let tls = if options.is_behind_proxy { None } else { Some(tls) };
         // Commands on this machine do not go through the proxy, which is what the name leads to.
         let host = options.host.as_deref().filter(|_| !options.is_behind_proxy);
@@ -133,9 +139,10 @@ impl Server {
         let mut listeners = JoinSet::new();
         listeners.spawn(api.serve(api::router(shared.clone()), shutdown.clone()));
         listeners.spawn(portal.serve(portal::router(shared.clone()), shutdown.clone()));
-        let mut refresher = JoinSet::new();
-        refresher.spawn(follow_rotations(shared.clone()));
-        Ok(Self { shared, shutdown, listeners, refresher })
+        let mut tasks = JoinSet::new();
+        tasks.spawn(follow_rotations(shared.clone()));
+        options.administration.serve(&shared, &identity, &mut tasks);
+        Ok(Self { shared, shutdown, listeners, tasks })
     }
 
     /// Reports the server as ready, and writes `connection.json` for its clients.
@@ -146,7 +153,7 @@ impl Server {
 
     /// Stops listening, once the requests in flight are answered or have had their time.
     pub async fn stop(mut self) {
-        self.refresher.shutdown().await;
+        self.tasks.shutdown().await;
         self.shutdown.graceful_shutdown(Some(GRACE));
         self.listeners.join_all().await;
         withdraw(&self.shared.control);

@@ -1,6 +1,7 @@
 //! `autobus serve`: the controller, its API and its portal, until a signal ends them.
 
 mod config;
+mod emulator;
 mod estate;
 mod logging;
 mod options;
@@ -21,8 +22,8 @@ use crate::client::refusal;
 use crate::output::{Format, Refusal, Status};
 
 pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
-    run_until(args, None, async |_, connection| {
-        greet(connection, format)?;
+    run_until(args, None, async |control, connection| {
+        greet(connection, emulator::connection_string(control).await?, format)?;
         std::future::pending().await
     })
 }
@@ -62,6 +63,9 @@ pub(super) fn run_until(
                     if let Some(deployment) = &deployment {
                         deploy(&control, deployment).await?;
                     }
+                    if let Some(deployment) = emulator::missing_namespace(&control).await? {
+                        deploy(&control, &deployment).await?;
+                    }
                     let connection = server.announce().await?;
                     tracing::info!(api = connection.api_url, "ready");
                     work(&control, &connection).await
@@ -92,7 +96,7 @@ async fn deploy(control: &Control, deployment: &Deployment) -> anyhow::Result<()
     Ok(())
 }
 
-fn greet(connection: &Connection, format: Format) -> anyhow::Result<()> {
+fn greet(connection: &Connection, emulator: Option<String>, format: Format) -> anyhow::Result<()> {
     // The link signs in, so it is shown to a person but not left in a service's journal.
     let portal = if io::stdout().is_terminal() {
         connection.portal_url.clone()
@@ -101,8 +105,9 @@ fn greet(connection: &Connection, format: Format) -> anyhow::Result<()> {
         format!("{origin} (`autobus portal` prints a link that signs in)")
     };
     let api = &connection.api_url;
+    let emulator = emulator.map(|text| format!("\n  SDKs    {text}")).unwrap_or_default();
     format.print(&json!({"apiUrl": api}), |_| {
-        format!("autobus is ready. Ctrl+C stops it.\n  Portal  {portal}\n  API     {api}")
+        format!("autobus is ready. Ctrl+C stops it.\n  Portal  {portal}\n  API     {api}{emulator}")
     })
 }
 

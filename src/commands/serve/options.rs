@@ -7,10 +7,11 @@ use anyhow::Context;
 use autobus_broker::{Launcher, Tls};
 use autobus_control::MailOptions;
 use autobus_engine::Policy;
-use autobus_server::{Certificate, is_private};
+use autobus_server::{AdminSockets, Certificate, is_private};
 use jiff::SignedDuration;
 use url::Url;
 
+use super::emulator::Emulation;
 use super::logging::Logging;
 use super::people::People;
 use crate::client::DataFolder;
@@ -48,6 +49,9 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     local: Local,
+
+    #[command(flatten)]
+    emulation: Emulation,
 
     #[command(flatten)]
     azure: Azure,
@@ -164,7 +168,7 @@ impl Args {
     pub(super) fn prepare(
         self,
     ) -> anyhow::Result<(autobus_control::Options, autobus_server::Options)> {
-        let Self { scaling, listening, people, local, azure, mail, .. } = self;
+        let Self { scaling, listening, people, local, emulation, azure, mail, .. } = self;
         if listening.behind_proxy && listening.portal_url.is_none() {
             anyhow::bail!("--behind-proxy needs --portal-url, the address that browsers use");
         }
@@ -203,6 +207,9 @@ impl Args {
 
         let broker = &mut control.broker;
         broker.host = local.amqp;
+        broker.emulator = emulation.namespace(local.amqp)?;
+        let administration = AdminSockets::bind(emulation.http_address(local.amqp))?;
+        broker.administration = Some(administration.relay_address());
         broker.unit_cores = local.unit_cores.unwrap_or(broker.unit_cores);
         broker.unit_memory_bytes =
             local.unit_memory.map_or(broker.unit_memory_bytes, |mib| u64::from(mib) << 20);
@@ -228,6 +235,7 @@ impl Args {
             autobus_server::Options {
                 api,
                 portal,
+                administration,
                 host,
                 portal_url,
                 is_behind_proxy,

@@ -111,6 +111,31 @@ fn templates_and_bicep_files_deploy() {
 
 #[test]
 #[ignore = "second tier: needs az"]
+fn topics_subscriptions_and_rules_are_managed() {
+    let az = Az::start();
+    az.serve.deploy(&orders([1, 1]));
+    let of_orders = "-g default --namespace-name orders";
+    let (topic, of_news) = ("servicebus topic", format!("{of_orders} --topic-name news"));
+    az.json(&format!("{topic} create {of_orders} -n news"));
+    az.json(&format!("{topic} subscription create {of_news} -n red"));
+    let changed =
+        az.json(&format!("{topic} subscription update {of_news} -n red --forward-to new"));
+    assert_eq!(changed["forwardTo"], "new");
+    let (rule, of_red) =
+        (format!("{topic} subscription rule"), format!("{of_news} --subscription-name red"));
+    az.json(&format!("{rule} create {of_red} -n color --filter-sql-expression \"color = 'red'\""));
+    az.json(&format!(
+        "{rule} create {of_red} -n label --filter-type CorrelationFilter --label red"
+    ));
+    assert_eq!(
+        az.json(&format!("{rule} list {of_red} --query [].name")),
+        json!(["color", "label"])
+    );
+    assert_eq!(az.json(&format!("{topic} show {of_orders} -n news"))["subscriptionCount"], 1);
+}
+
+#[test]
+#[ignore = "second tier: needs az"]
 fn namespaces_and_queues_are_managed() {
     let az = Az::start();
     az.json("group create -n shop -l eastus");

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::azure::stand_in::{Namespace, StandIn};
 use crate::clients::tool;
 use crate::documents::orders;
+use crate::entities::sender::send;
 use crate::harness::{Run, Serve, repository};
 use crate::http::Reply;
 
@@ -55,6 +56,33 @@ impl Visit {
     fn get(&self, path: &str) -> RequestBuilder {
         self.http.get(format!("{}{path}", self.origin))
     }
+}
+
+#[test]
+fn an_owner_sees_messages_as_text_and_others_only_their_counts() {
+    let mut visit = Visit::new();
+    send(&visit.serve, "orders", "new", &["<script>secret</script>"; 21]);
+    let (list, messages) =
+        ("/namespaces/orders/entities", "/namespaces/orders/messages?entity=new");
+    let page =
+        |visit: &Visit, path: &str| Reply::to(visit.get(path).header(COOKIE, visit.cookie()));
+    let text = |visit: &Visit, path: &str| page(visit, path).ok().as_str().unwrap().to_owned();
+
+    assert!(text(&visit, list).contains(">21</a>"));
+    let first = text(&visit, messages);
+    assert_eq!(first.matches("&lt;script&gt;secret").count(), 20);
+    assert!(first.contains("from=21"), "{first}");
+    assert_eq!(text(&visit, &format!("{messages}&from=21")).matches("secret").count(), 1);
+    assert!(!text(&visit, &format!("{messages}&dead=true")).contains("secret"));
+
+    let api = visit.serve.api();
+    let operator = visit.serve.json(&["identity", "--operator"]);
+    let [id, secret] = ["clientId", "clientSecret"].map(|key| operator[key].as_str().unwrap());
+    let link = api.granted(api.sign_in(id, secret, &[])).call("POST", "/autobus/v1/links").ok();
+    let signed_in = Reply::to(visit.http.get(link["portalUrl"].as_str().unwrap()));
+    visit.granted = signed_in.headers["set-cookie"].to_str().unwrap().to_owned();
+    assert!(text(&visit, list).contains("<td>21</td>"));
+    assert_eq!(page(&visit, messages).status, 403);
 }
 
 #[test]

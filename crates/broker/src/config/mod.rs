@@ -24,6 +24,8 @@ pub struct Config {
     pub listen: SocketAddr,
     /// Serves AMQP over TLS instead of plain AMQP.
     pub tls: Option<Tls>,
+    /// Where connections that do not speak AMQP are passed on to. Without it they are closed.
+    pub relay: Option<Relay>,
     /// What the messaging units in force add up to.
     pub budget: Budget,
     /// The queues that are served. An entity that is left out keeps its messages, out of reach.
@@ -37,7 +39,9 @@ pub struct Config {
 impl Config {
     /// Says what is wrong with it, if that can be told without trying it.
     pub(crate) fn check(&self) -> Result<(), String> {
-        if self.tls.is_none() && !self.listen.ip().is_loopback() {
+        // Where a key that everybody knows may do everything, TLS has nothing left to protect.
+        let is_open = self.keys.iter().any(|key| key.primary == AccessKey::WELL_KNOWN);
+        if self.tls.is_none() && !self.listen.ip().is_loopback() && !is_open {
             return Err(format!(
                 "{} is not a loopback address, so it needs TLS: keys would cross the network in the clear",
                 self.listen.ip(),
@@ -57,6 +61,17 @@ pub struct Tls {
     pub certificate: PathBuf,
     /// The private key.
     pub key: PathBuf,
+}
+
+/// A server that shares a namespace's port, so that one connection string reaches both.
+///
+/// It gets what the client sends, decrypted if the namespace has [`Tls`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Relay {
+    /// Where it listens.
+    pub address: SocketAddr,
+    /// The line that it is sent first, by which it knows the namespace.
+    pub greeting: String,
 }
 
 /// The CPU and memory that the process holds itself to.
@@ -81,6 +96,11 @@ pub struct AccessKey {
     pub secondary: String,
     /// What its holder may do.
     pub rights: Rights,
+}
+
+impl AccessKey {
+    /// The secret of Microsoft's emulator.
+    pub const WELL_KNOWN: &str = "SAS_KEY_VALUE";
 }
 
 impl fmt::Debug for AccessKey {

@@ -86,4 +86,6 @@ pub enum Scalar {
     Text(String),
     /// Milliseconds since the Unix epoch.
     Timestamp(i64),
+    /// A .NET `TimeSpan`, in milliseconds.
+    Duration(i64),
 }

@@ -62,6 +62,7 @@ fn item(value: &Scalar) -> Item<'_> {
         Scalar::Float(value) => Item::Double(*value),
         Scalar::Text(value) => Item::Str(value),
         Scalar::Timestamp(value) => Item::Timestamp(*value),
+        Scalar::Duration(milliseconds) => Item::Long(*milliseconds),
     }
 }
 

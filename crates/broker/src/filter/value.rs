@@ -60,6 +60,7 @@ impl<'a> From<&'a Scalar> for Value<'a> {
             Scalar::Float(value) => Self::Float(value),
             Scalar::Text(ref text) => Self::Text(text.into()),
             Scalar::Timestamp(time) => Self::Timestamp(time),
+            Scalar::Duration(span) => Self::Duration(span),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The namespace's process: its pipes to the host, its sockets, its clock and its budget.
 
 mod budget;
+mod relay;
 mod server;
 mod sockets;
 

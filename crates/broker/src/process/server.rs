@@ -10,13 +10,14 @@ use mio::{Events, Poll};
 
 use super::WAKER;
 use super::budget::{Meter, Reading, disk_room, release_free_memory, resident_bytes};
+use super::relay::{MAX_RELAYED, Relays};
 use super::sockets::{LISTENER, Sockets, load_identity};
 use crate::ids::ConnectionId;
 use crate::namespace::{Namespace, Usage};
 use crate::pipe::{Answer, Command, Event, Failure};
 use crate::store::{Limits, MAX_OPEN_FILES, Store};
 use crate::time::{Millis, millis};
-use crate::{Config, migration};
+use crate::{Config, Relay, migration};
 
 /// Deadlines are looked at this often. It divides a second, so reports come on time.
 const TICK: Millis = 250;
@@ -26,7 +27,7 @@ const COMMIT_PATIENCE: Duration = Duration::from_millis(2);
 const HANDOVER_PATIENCE: Duration = Duration::from_secs(5);
 /// Twice Azure's limit.
 const MAX_CONNECTIONS: u64 = 10_000;
-const RESERVED_FILES: u64 = MAX_OPEN_FILES as u64 + 128;
+const RESERVED_FILES: u64 = MAX_OPEN_FILES as u64 + 128 + 3 * MAX_RELAYED as u64;
 const ACCEPTS_PER_TURN: usize = 64;
 const READ_BYTES: usize = 256 << 10;
 /// A turn reads no more than this, and delivers no more, which bounds the memory that it takes.
@@ -40,6 +41,8 @@ pub(super) struct Server {
     /// Dropped before the namespace, so that a successor which has the directory can have the port.
     sockets: Sockets,
     namespace: Namespace,
+    relay: Option<Relay>,
+    relays: Relays,
     directory: PathBuf,
     poll: Poll,
     events: Events,
@@ -81,6 +84,8 @@ impl Server {
         Ok(Self {
             sockets,
             namespace,
+            relay: None,
+            relays: Relays::default(),
             directory: config.directory.clone(),
             poll,
             events: Events::with_capacity(1024),
@@ -189,6 +194,7 @@ impl Server {
         config.check()?;
         let identity = config.tls.as_ref().map(load_identity).transpose()?;
         self.namespace.handle_configuration(&config.queues, &config.topics, &config.keys)?;
+        self.relay.clone_from(&config.relay);
         self.sockets.tls = identity;
         self.meter.resize(config.budget, Reading::now());
         self.measure();
@@ -251,6 +257,13 @@ impl Server {
             self.sockets.read_next(&mut self.buffer, |id| self.namespace.wants_input(id))
         {
             match input {
+                Ok(bytes)
+                    if let Some(relay) = &self.relay
+                        && let Some(socket) = self.sockets.take_foreign(id, bytes) =>
+                {
+                    self.relays.start(relay, socket, bytes);
+                    self.namespace.handle_disconnection(id);
+                }
                 Ok(bytes) => {
                     self.namespace.handle_input(id, bytes);
                     read += bytes.len();

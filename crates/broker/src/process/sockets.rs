@@ -30,12 +30,14 @@ pub(super) struct Sockets {
     readable: VecDeque<ConnectionId>,
 }
 
-struct Socket {
+pub(super) struct Socket {
     stream: TcpStream,
     tls: Option<Box<ServerConnection>>,
     input: Input,
     /// Whether the client has closed its side, which no further event will tell.
     hung_up: bool,
+    /// Whether its first bytes have been looked at.
+    has_spoken: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,19 +77,26 @@ impl Sockets {
         Ok(self.listener.accept()?.0)
     }
 
-    pub(super) fn add(&mut self, id: ConnectionId, mut stream: TcpStream) -> io::Result<()> {
+    pub(super) fn add(&mut self, id: ConnectionId, stream: TcpStream) -> io::Result<()> {
         stream.set_nodelay(true)?;
         let tls =
             self.tls.clone().map(ServerConnection::new).transpose().map_err(io::Error::other)?;
-        self.registry.register(
-            &mut stream,
-            Token(id.0),
-            Interest::READABLE | Interest::WRITABLE,
-        )?;
-        let socket =
-            Socket { stream, tls: tls.map(Box::new), input: Input::Drained, hung_up: false };
+        let mut socket = Socket::new(stream, tls.map(Box::new));
+        socket.register(&self.registry, Token(id.0))?;
         self.sockets.insert(id, socket);
         Ok(())
+    }
+
+    /// Gives up a socket if `input` is its first, and cannot be the start of `AMQP`.
+    pub(super) fn take_foreign(&mut self, id: ConnectionId, input: &[u8]) -> Option<Socket> {
+        let first = *input.first()?;
+        if std::mem::replace(&mut self.sockets.get_mut(&id)?.has_spoken, true) || first == b'A' {
+            return None;
+        }
+        let mut socket = self.sockets.remove(&id)?;
+        // If this fails, so does registering it again, which closes it.
+        let _ = self.registry.deregister(&mut socket.stream);
+        Some(socket)
     }
 
     pub(super) fn handle_readable(&mut self, id: ConnectionId, hung_up: bool) {
@@ -157,7 +166,15 @@ impl Outlet for Sockets {
 }
 
 impl Socket {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+    pub(super) fn new(stream: TcpStream, tls: Option<Box<ServerConnection>>) -> Self {
+        Self { stream, tls, input: Input::Drained, hung_up: false, has_spoken: false }
+    }
+
+    pub(super) fn register(&mut self, registry: &Registry, token: Token) -> io::Result<()> {
+        registry.register(&mut self.stream, token, Interest::READABLE | Interest::WRITABLE)
+    }
+
+    pub(super) fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let Some(tls) = &mut self.tls else { return self.stream.read(buffer) };
         loop {
             match tls.reader().read(buffer) {
@@ -170,7 +187,7 @@ impl Socket {
     }
 
     /// Takes what it writes off the front of `bytes`.
-    fn write(&mut self, bytes: &mut &[u8]) -> io::Result<()> {
+    pub(super) fn write(&mut self, bytes: &mut &[u8]) -> io::Result<()> {
         loop {
             let written = match &mut self.tls {
                 Some(tls) if tls.wants_write() => tls.write_tls(&mut self.stream).map(|_| 0)?,

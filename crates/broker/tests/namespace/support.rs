@@ -33,6 +33,7 @@ pub(crate) fn config(directory: &TempDir, queues: Vec<QueueConfig>) -> Config {
         has_stored: false,
         listen: ([127, 0, 0, 1], 0).into(),
         tls: None,
+        relay: None,
         budget: units(16),
         queues,
         topics: Vec::new(),

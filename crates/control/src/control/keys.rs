@@ -1,6 +1,7 @@
 //! The keys of local namespaces.
 
 use autobus_arm::ResourceId;
+use autobus_broker::AccessKey;
 use serde_json::Value;
 
 use super::handle::Control;
@@ -27,6 +28,11 @@ impl Control {
             )));
         }
         Keys::of(&stored, broker, target.port)
+    }
+
+    /// Every key that a local namespace takes.
+    pub async fn access_keys(&self, namespace: &ResourceId) -> Result<Vec<AccessKey>> {
+        registry::access_keys(&self.store, &self.options().broker, namespace).await
     }
 
     /// Replaces a key, given the body of ARM's `regenerateKeys`: a `keyType`, and perhaps a `key`.

@@ -94,9 +94,9 @@ impl Control {
         let kept = [CPU, MEMORY].into_iter().find(|name| name.eq_ignore_ascii_case(&metric.name));
         let points = if target.is_local() {
             let step = if width_secs % 60 == 0 { Step::Minute } else { Step::Second };
-            let hosting = registry::hosting(&self.store, id).await?;
-            let queues = hosting.map(|hosting| hosting.queues).unwrap_or_default();
-            recorder.selected(metric, &queues, step, seconds).await?
+            let hosting = registry::hosting(&self.store, &self.options().broker, id).await?;
+            let names = hosting.as_ref().map(registry::Hosting::names).unwrap_or_default();
+            recorder.selected(metric, &names, step, seconds).await?
         } else if let Some(name) = kept.filter(|_| is_whole) {
             recorder.whole(name, Step::Minute, seconds).await?
         } else {

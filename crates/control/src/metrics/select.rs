@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use autobus_broker::QueueConfig;
 use autobus_engine::{DimensionOperator, Load, Metric, Point, series};
 
 use super::recorder::Recorder;
@@ -25,7 +24,7 @@ impl Recorder {
     pub(crate) async fn selected(
         &self,
         metric: &Metric,
-        queues: &[QueueConfig],
+        entities: &[&str],
         step: Step,
         seconds: Range<i64>,
     ) -> Result<Vec<Point>, StoreError> {
@@ -41,9 +40,8 @@ impl Recorder {
         }
         let (zeros, all) = self.by_entity(measured.name(), step, seconds).await?;
         let mut points = Vec::new();
-        for queue in queues.iter().filter(|it| conditions.iter().all(|c| c.matches(Some(&it.name))))
-        {
-            let own = all.get(&queue.name);
+        for &name in entities.iter().filter(|it| conditions.iter().all(|c| c.matches(Some(it)))) {
+            let own = all.get(name);
             points.extend_from_slice(own.unwrap_or(&zeros));
         }
         if points.is_empty()

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use autobus_azure::{Activity, Failure, FailureKind, Observation, Receipt, floor_for};
-use autobus_broker::{Budget, Config, Damage, Host, HostError, Inspector, Report, Sample};
+use autobus_broker::{Budget, Config, Damage, Host, HostError, Inspector, Relay, Report, Sample};
 use autobus_engine::{Point, Sampling, Signal, Units};
 use jiff::SignedDuration;
 use tokio::sync::mpsc;
@@ -172,21 +172,23 @@ impl LocalNamespace {
             Failure::caused_by(FailureKind::Transient, "the namespace's process", &error)
         };
         let store = &self.store;
-        let hosting = registry::hosting(store, &self.target.id).await.map_err(unavailable)?;
+        let (broker, id) = (&self.options.broker, &self.target.id);
+        let hosting = registry::hosting(store, broker, id).await.map_err(unavailable)?;
         let hosting = hosting.ok_or_else(|| unavailable("the namespace has been deleted"))?;
-        let broker = &self.options.broker;
+        let port = broker.emulator_in(id).map(|it| it.port).filter(|&port| port != 0);
         let units = hosting.namespace.units();
         let config = Config {
             directory: messages_folder(&self.options, &self.target),
             has_stored: self.target.port != 0 && !self.may_start_empty,
-            listen: (broker.host, self.target.port).into(),
-            tls: broker.tls.clone(),
+            listen: (broker.host, port.unwrap_or(self.target.port)).into(),
+            tls: broker.tls_of(id).cloned(),
+            relay: broker.administration.map(|address| Relay { address, greeting: id.to_string() }),
             budget: Budget {
                 cores: broker.unit_cores * f64::from(units.0),
                 memory_bytes: broker.unit_memory_bytes * u64::from(units.0),
             },
             queues: hosting.queues.clone(),
-            topics: Vec::new(),
+            topics: hosting.topics.clone(),
             keys: hosting.keys.clone(),
         };
 
@@ -229,8 +231,8 @@ impl LocalNamespace {
     async fn points(&self, wanted: &MetricWindow<'_>, end: i64) -> Result<Vec<Point>, StoreError> {
         let by_second = wanted.grain_secs % 60 != 0 || wanted.window_secs <= 15 * 60;
         let step = if by_second { Step::Second } else { Step::Minute };
-        let queues = self.hosting.as_ref().map_or(&[][..], |(hosting, _)| &hosting.queues);
-        self.recorder.selected(wanted.metric, queues, step, end - wanted.window_secs..end).await
+        let names = self.hosting.as_ref().map(|(hosting, _)| hosting.names()).unwrap_or_default();
+        self.recorder.selected(wanted.metric, &names, step, end - wanted.window_secs..end).await
     }
 }
 
@@ -252,7 +254,7 @@ impl Namespace for LocalNamespace {
     }
 
     async fn floor(&mut self, _fresh: bool) -> Result<Units, Failure> {
-        Ok(floor_for(self.hosting.as_ref().map_or(0, |(hosting, _)| hosting.queues.len())))
+        Ok(floor_for(self.hosting.as_ref().map_or(0, |(hosting, _)| hosting.names().len())))
     }
 
     async fn measure(&mut self, request: MetricsWanted<'_>) -> Readings {

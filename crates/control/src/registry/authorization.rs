@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::draft::Draft;
-use super::kind::{Kind, namespace_of};
+use super::kind::{Kind, entity_path, namespace_of};
 use super::members::Members;
-use super::{orders, queue};
+use super::orders;
 use crate::error::{Error, Result};
 use crate::options::BrokerOptions;
 use crate::store::{Edit, Stored};
@@ -46,6 +46,7 @@ impl Keys {
             (None, IpAddr::V6(address)) => format!("[{address}]"),
             (None, address) => address.to_string(),
         };
+        let is_plain = namespace_of(&rule.id).is_some_and(|id| broker.tls_of(&id).is_none());
         let connection_string = |secret: &str| {
             let name = &key.name;
             let mut text = format!(
@@ -53,7 +54,7 @@ impl Keys {
             );
             text.extend(key.queue.iter().flat_map(|queue| [";EntityPath=", queue]));
             // This is how the SDKs are told to do without TLS.
-            text.extend(broker.tls.is_none().then_some(";UseDevelopmentEmulator=true"));
+            text.extend(is_plain.then_some(";UseDevelopmentEmulator=true"));
             text
         };
         Ok(Self {
@@ -72,7 +73,7 @@ pub(crate) async fn regenerate_key(
     rule: &ResourceId,
     request: Value,
 ) -> Result<()> {
-    let kind = rule_kind(rule)?;
+    rule_kind(rule)?;
     let mut request = Members::of(request)?;
     let which = match request.text("keyType")?.unwrap_or_default().to_lowercase().as_str() {
         "primarykey" => "primary",
@@ -80,10 +81,25 @@ pub(crate) async fn regenerate_key(
         _ => return Err(request.wrong("keyType", "must be PrimaryKey or SecondaryKey")),
     };
     let key = request.text("key")?.unwrap_or_else(random_key);
+    set_key(edit, rule, which, key).await
+}
+
+/// Sets a rule's `primary` or `secondary` key.
+pub(super) async fn set_key(
+    edit: &mut Edit,
+    rule: &ResourceId,
+    which: &str,
+    key: String,
+) -> Result<()> {
+    let kind = rule_kind(rule)?;
     if !BASE64_STANDARD.decode(&key).is_ok_and(|bytes| bytes.len() == 32) {
-        return Err(request.wrong("key", "must be 256 bits in base64"));
+        let message = format!("the {which} key must be 256 bits in base64");
+        return Err(Error::invalid("InvalidRequestContent", message).at("key"));
     }
     let mut stored = edit.resource(rule).await?.ok_or_else(|| kind.missing(rule))?;
+    if stored.private[which] == key {
+        return Ok(());
+    }
     stored.private[which] = key.into();
     edit.put(&stored.id, &stored.body, &stored.private).await?;
     let target =
@@ -95,7 +111,7 @@ pub(crate) async fn regenerate_key(
 
 pub(crate) fn rule_kind(id: &ResourceId) -> Result<Kind> {
     match Kind::of(id)? {
-        kind @ (Kind::NamespaceRule | Kind::QueueRule) => Ok(kind),
+        kind if kind.has_keys() => Ok(kind),
         _ => Err(Error::invalid("BadRequest", "only an authorization rule has keys")),
     }
 }
@@ -105,16 +121,27 @@ pub(super) fn root_rule() -> Value {
     json!({"properties": {"rights": ["Listen", "Manage", "Send"]}})
 }
 
+/// The key that every copy of Microsoft's emulator takes. It is never stored.
+pub(super) fn emulator_key() -> AccessKey {
+    AccessKey {
+        name: ROOT_RULE.to_owned(),
+        queue: None,
+        primary: AccessKey::WELL_KNOWN.to_owned(),
+        secondary: AccessKey::WELL_KNOWN.to_owned(),
+        rights: Rights { send: true, listen: true, manage: true },
+    }
+}
+
 /// A stored rule, as its namespace's process takes it.
 pub(super) fn access_key(stored: &Stored) -> Result<AccessKey> {
     let secret = |which: &str| match stored.private[which].as_str() {
         Some(secret) => Ok(secret.to_owned()),
         None => Err(Error::unavailable(format!("the keys of `{}` are unreadable", stored.id))),
     };
-    let queue = stored.id.parent().filter(|parent| parent.is_type(Kind::Queue.resource_type()));
+    let entity = stored.id.parent().filter(|parent| Kind::of(parent).is_ok_and(Kind::is_entity));
     Ok(AccessKey {
         name: stored.id.name().to_owned(),
-        queue: queue.as_ref().map(queue::path),
+        queue: entity.as_ref().map(entity_path),
         primary: secret("primary")?,
         secondary: secret("secondary")?,
         rights: rights(&mut Members::of(stored.body.clone())?.object("properties")?)?,

@@ -86,7 +86,7 @@ impl Draft {
     /// Writes the resource, unless it is just as it was.
     pub(super) async fn write(mut self, edit: &mut Edit, kind: Kind) -> Result<Written> {
         let now = Value::from(format!("{:.3}", Timestamp::now()));
-        let dated = matches!(kind, Kind::Namespace | Kind::Queue);
+        let dated = kind == Kind::Namespace || kind.is_entity();
         for key in ["createdAt", "updatedAt"].into_iter().filter(|_| dated) {
             let stored = self.stored.as_ref().map(|stored| &stored.body["properties"][key]);
             self.properties.set(key, stored.unwrap_or(&now).clone());
@@ -94,9 +94,11 @@ impl Draft {
         self.body.insert("properties".to_owned(), self.properties.into());
         let mut body = Value::from(self.body);
         let revision = match &self.stored {
-            Some(stored) if stored.body == body => stored.revision,
+            Some(stored) if stored.body == body && stored.private == self.private => {
+                stored.revision
+            }
             _ => {
-                if dated {
+                if dated && self.stored.as_ref().is_some_and(|stored| stored.body != body) {
                     body["properties"]["updatedAt"] = now;
                 }
                 edit.put(&self.id, &body, &self.private).await?;

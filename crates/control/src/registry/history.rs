@@ -3,7 +3,7 @@
 use autobus_arm::ResourceId;
 use autobus_arm::template::Secrets;
 
-use super::kind::{Kind, namespace_of};
+use super::kind::{Kind, entity_path, namespace_of};
 use super::resource::Written;
 use crate::error::Result;
 use crate::model::Difference;
@@ -47,5 +47,5 @@ pub(crate) async fn record_write(
 
 /// Such as "The queue `new` was deleted."
 pub(super) fn sentence(id: &ResourceId, done: &str) -> Result<String> {
-    Ok(format!("The {} `{}` was {done}.", Kind::of(id)?.noun(), id.name()))
+    Ok(format!("The {} `{}` was {done}.", Kind::of(id)?.noun(), entity_path(id)))
 }

@@ -13,10 +13,18 @@ pub enum Kind {
     Namespace,
     /// A queue.
     Queue,
+    /// A topic.
+    Topic,
+    /// A topic's subscription.
+    Subscription,
+    /// A subscription's rule, which selects its messages.
+    SubscriptionRule,
     /// A shared access authorization rule of a namespace.
     NamespaceRule,
     /// A shared access authorization rule of a queue.
     QueueRule,
+    /// A shared access authorization rule of a topic.
+    TopicRule,
     /// The network rules of a namespace, of which it has one set.
     NetworkRules,
     /// An autoscale setting.
@@ -27,12 +35,16 @@ pub enum Kind {
 
 impl Kind {
     /// Every kind, each after those that it can depend on.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 12] = [
         Self::Group,
         Self::Namespace,
         Self::Queue,
+        Self::Topic,
+        Self::Subscription,
+        Self::SubscriptionRule,
         Self::NamespaceRule,
         Self::QueueRule,
+        Self::TopicRule,
         Self::NetworkRules,
         Self::Setting,
         Self::Deployment,
@@ -44,7 +56,7 @@ impl Kind {
         Self::ALL.into_iter().find(is_named).ok_or_else(|| {
             let message = format!(
                 "the resource type `{resource_type}` is not hosted here: autobus hosts Service Bus \
-                 namespaces, queues, authorization rules and autoscale settings"
+                 namespaces, their entities and authorization rules, and autoscale settings"
             );
             Error::invalid("InvalidResourceType", message).at("type")
         })
@@ -61,8 +73,12 @@ impl Kind {
             Self::Group => "Microsoft.Resources/resourceGroups",
             Self::Namespace => "Microsoft.ServiceBus/namespaces",
             Self::Queue => "Microsoft.ServiceBus/namespaces/queues",
+            Self::Topic => "Microsoft.ServiceBus/namespaces/topics",
+            Self::Subscription => "Microsoft.ServiceBus/namespaces/topics/subscriptions",
+            Self::SubscriptionRule => "Microsoft.ServiceBus/namespaces/topics/subscriptions/rules",
             Self::NamespaceRule => "Microsoft.ServiceBus/namespaces/authorizationRules",
             Self::QueueRule => "Microsoft.ServiceBus/namespaces/queues/authorizationRules",
+            Self::TopicRule => "Microsoft.ServiceBus/namespaces/topics/authorizationRules",
             Self::NetworkRules => "Microsoft.ServiceBus/namespaces/networkRuleSets",
             Self::Setting => "Microsoft.Insights/autoscaleSettings",
             Self::Deployment => "Microsoft.Resources/deployments",
@@ -75,7 +91,10 @@ impl Kind {
             Self::Group => "resource group",
             Self::Namespace => "namespace",
             Self::Queue => "queue",
-            Self::NamespaceRule | Self::QueueRule => "authorization rule",
+            Self::Topic => "topic",
+            Self::Subscription => "subscription",
+            Self::SubscriptionRule => "rule",
+            Self::NamespaceRule | Self::QueueRule | Self::TopicRule => "authorization rule",
             Self::NetworkRules => "network rule set",
             Self::Setting => "autoscale setting",
             Self::Deployment => "deployment",
@@ -85,6 +104,21 @@ impl Kind {
     /// Whether it lies directly in a resource group.
     pub fn is_top_level(self) -> bool {
         matches!(self, Self::Namespace | Self::Setting | Self::Deployment)
+    }
+
+    /// Whether it is a queue, a topic, a subscription or a subscription's rule.
+    pub fn is_entity(self) -> bool {
+        self.holds_messages() || self == Self::SubscriptionRule
+    }
+
+    /// Whether it is a queue, a topic or a subscription.
+    pub fn holds_messages(self) -> bool {
+        matches!(self, Self::Queue | Self::Topic | Self::Subscription)
+    }
+
+    /// Whether it is an authorization rule.
+    pub(crate) fn has_keys(self) -> bool {
+        matches!(self, Self::NamespaceRule | Self::QueueRule | Self::TopicRule)
     }
 
     /// The id of a resource of this kind, with the fixed words in the case that Terraform demands.
@@ -115,12 +149,24 @@ impl Kind {
                 made_of("-") && plain_ends && name.starts_with(char::is_alphabetic),
                 "letters, digits and `-`, starts with a letter and does not end with `-`",
             ),
-            Self::Queue => (
+            Self::Queue | Self::Topic => (
                 260,
                 made_of("-_.~") && plain_ends,
                 "letters, digits, `-`, `_`, `.` and `/`, with a letter or digit at each end",
             ),
-            Self::NamespaceRule | Self::QueueRule => (
+            Self::Subscription => (
+                50,
+                made_of("-_.") && plain_ends,
+                "letters, digits, `-`, `_` and `.`, with a letter or digit at each end",
+            ),
+            // The SDKs allow more than ARM's page does, and frameworks name rules after types.
+            Self::SubscriptionRule => (
+                50,
+                !name.contains(|c: char| c.is_control() || "/\\@?#*%".contains(c))
+                    && !name.ends_with([' ', '.']),
+                "characters other than `/\\@?#*%`, and does not end with a space or `.`",
+            ),
+            Self::NamespaceRule | Self::QueueRule | Self::TopicRule => (
                 256,
                 made_of("-_.") && plain_ends,
                 "letters, digits, `-`, `_` and `.`, with a letter or digit at each end",
@@ -158,6 +204,20 @@ impl Kind {
     }
 }
 
+/// What clients call an entity, such as `orders/Subscriptions/audit`. In an id, `~` stands for `/`.
+pub fn entity_path(id: &ResourceId) -> String {
+    match (Kind::of(id), id.parent()) {
+        (Ok(Kind::Subscription), Some(topic)) => {
+            format!("{}/Subscriptions/{}", entity_path(&topic), id.name())
+        }
+        (Ok(Kind::SubscriptionRule), Some(subscription)) => {
+            format!("{}/Rules/{}", entity_path(&subscription), id.name())
+        }
+        (Ok(Kind::Queue | Kind::Topic), _) => id.name().replace('~', "/"),
+        _ => id.name().to_owned(),
+    }
+}
+
 /// The namespace that this is, or is in.
 pub(crate) fn namespace_of(id: &ResourceId) -> Option<ResourceId> {
     std::iter::successors(Some(id.clone()), ResourceId::parent)
@@ -173,12 +233,19 @@ mod tests {
         let group = Kind::Group.id(&ResourceId::of_subscription("s"), "g");
         let namespace = Kind::Namespace.id(&group, "n");
         let queue = Kind::Queue.id(&namespace, "q");
+        let topic = Kind::Topic.id(&namespace, "eu~t");
+        let subscription = Kind::Subscription.id(&topic, "s");
+        assert_eq!(entity_path(&subscription), "eu/t/Subscriptions/s");
         let ids = [
             group.clone(),
             namespace.clone(),
             queue.clone(),
+            topic.clone(),
+            subscription.clone(),
+            Kind::SubscriptionRule.id(&subscription, "r"),
             Kind::NamespaceRule.id(&namespace, "r"),
             Kind::QueueRule.id(&queue, "r"),
+            Kind::TopicRule.id(&topic, "r"),
             Kind::NetworkRules.id(&namespace, "default"),
             Kind::Setting.id(&group, "a"),
             Kind::Deployment.id(&group, "d"),

@@ -62,6 +62,19 @@ impl Members {
         }
     }
 
+    /// Likewise, but the member stays.
+    pub(super) fn kept_text(&mut self, key: &str) -> Result<Option<String>> {
+        Ok(self.text(key)?.inspect(|text| self.set(key, text.as_str())))
+    }
+
+    pub(super) fn has(&self, key: &str) -> bool {
+        self.members.keys().any(|name| name.eq_ignore_ascii_case(key))
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.members.is_empty()
+    }
+
     pub(super) fn set(&mut self, key: &str, value: impl Into<Value>) {
         self.take(key);
         self.members.insert(key.to_owned(), value.into());
@@ -97,7 +110,8 @@ impl Members {
         Ok(count)
     }
 
-    /// A duration of a second or more; `None` is .NET's "never". Its spelling is kept.
+    /// A duration of a second or more; `None` is .NET's "never". Its spelling is kept if it
+    /// is one of ISO 8601's, so that Terraform sees no change.
     pub(super) fn duration(&mut self, key: &str, default: &str) -> Result<Option<Duration>> {
         let text = self.text(key)?.unwrap_or_else(|| default.to_owned());
         let length = duration::parse(&text)
@@ -105,7 +119,7 @@ impl Members {
         if length.as_secs() < 1 {
             return Err(self.wrong(key, format!("must be a second or more, not {text}")));
         }
-        self.set(key, text);
+        self.set(key, if text.starts_with('P') { text } else { duration::format(length) });
         // Clients round "never" each in their own way.
         Ok((length.as_secs() < duration::NEVER.as_secs() - 86_400).then(|| length.unsigned_abs()))
     }
@@ -138,6 +152,15 @@ impl Members {
 impl From<Members> for Value {
     fn from(members: Members) -> Self {
         members.members.into()
+    }
+}
+
+impl IntoIterator for Members {
+    type Item = (String, Value);
+    type IntoIter = serde_json::map::IntoIter;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.members.into_iter()
     }
 }
 

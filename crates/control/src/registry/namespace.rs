@@ -10,7 +10,7 @@ use super::kind::Kind;
 use super::members::Members;
 use super::quota;
 use crate::error::{Error, Result};
-use crate::store::{Edit, Filter, Stored};
+use crate::store::{Edit, Filter, Store, Stored};
 
 /// Each is a process, so a slip in a template's `copy` must not start hundreds.
 const MAX_NAMESPACES: usize = 100;
@@ -99,6 +99,13 @@ async fn check_new(edit: &mut Edit, id: &ResourceId) -> Result<()> {
         return Err(Error::conflict("QuotaExceeded", message));
     }
     Ok(())
+}
+
+/// The local namespace with this name, in whichever group.
+pub(crate) async fn find(store: &Store, name: &str) -> Result<Option<ResourceId>> {
+    let resource_type = Some(Kind::Namespace.resource_type());
+    let all = store.resources(Filter { resource_type, ..Filter::default() }).await?;
+    Ok(all.into_iter().map(|stored| stored.id).find(|id| id.name().eq_ignore_ascii_case(name)))
 }
 
 async fn all(edit: &mut Edit) -> Result<Vec<Stored>> {

@@ -5,11 +5,9 @@ use autobus_arm::documents::NamespaceDocument;
 use autobus_azure::floor_for;
 use autobus_engine::Units;
 
+use super::kind::Kind;
 use crate::error::{Error, Result};
 use crate::store::{Edit, Stored};
-
-const ENTITY_TYPES: [&str; 2] =
-    ["Microsoft.ServiceBus/namespaces/queues", "Microsoft.ServiceBus/namespaces/topics"];
 
 /// Refuses one more queue or topic in a namespace that has no room for it.
 pub(super) async fn check_room(edit: &mut Edit, namespace: &Stored) -> Result<()> {
@@ -44,8 +42,8 @@ pub(crate) async fn check_scale_in(
 
 async fn entities(edit: &mut Edit, namespace: &ResourceId) -> Result<usize> {
     let mut count = 0;
-    for resource_type in ENTITY_TYPES {
-        count += edit.count(resource_type, namespace).await?;
+    for kind in [Kind::Queue, Kind::Topic] {
+        count += edit.count(kind.resource_type(), namespace).await?;
     }
     Ok(count)
 }

@@ -5,10 +5,12 @@ use serde_json::{Value, json};
 
 use super::authorization::{self, ROOT_RULE};
 use super::draft::Draft;
+use super::entity::{self, Entity};
 use super::kind::{Kind, namespace_of};
+use super::relations::Relation;
 use super::resource::{Resource, Written};
 use super::subscription::Subscription;
-use super::{history, namespace, network, orders, queue, quota, setting};
+use super::{default_rule, history, namespace, network, orders, quota, setting};
 use crate::error::{Error, Result};
 use crate::model::Target;
 use crate::store::{Edit, Filter, Stored};
@@ -18,6 +20,20 @@ pub(super) const DEFAULT_LOCATION: &str = "eastus";
 
 /// Checks a resource and creates or replaces it.
 pub(crate) async fn put(
+    subscription: &Subscription,
+    edit: &mut Edit,
+    id: &ResourceId,
+    body: Value,
+) -> Result<Written> {
+    let written = put_alone(subscription, edit, id, body).await?;
+    for relation in Relation::touched_by(&written) {
+        relation.check(edit).await?;
+    }
+    Ok(written)
+}
+
+/// The same, but the caller has yet to check the resource's [`Relation`]s to others.
+pub(super) async fn put_alone(
     subscription: &Subscription,
     edit: &mut Edit,
     id: &ResourceId,
@@ -33,7 +49,7 @@ pub(crate) async fn put(
         (None, None) => ResourceId::group(&subscription.id, id.name()),
     };
     kind.check_name(id.name())?;
-    if let (Kind::Queue, None, Some(namespace)) = (kind, &stored, &parent) {
+    if let (Kind::Queue | Kind::Topic, None, Some(namespace)) = (kind, &stored, &parent) {
         quota::check_room(edit, namespace).await?;
     }
 
@@ -48,8 +64,10 @@ pub(crate) async fn put(
             draft.properties.set("provisioningState", "Succeeded");
         }
         (Kind::Namespace, _) => namespace::draft(edit, &mut draft).await?,
-        (Kind::Queue, Some(namespace)) => queue::draft(&mut draft, namespace)?,
-        (Kind::NamespaceRule | Kind::QueueRule, _) => authorization::draft(&mut draft)?,
+        (_, Some(parent)) if kind.is_entity() => {
+            entity::draft(edit, kind, &mut draft, parent).await?
+        }
+        _ if kind.has_keys() => authorization::draft(&mut draft)?,
         (Kind::NetworkRules, _) => network::draft(&mut draft)?,
         (Kind::Setting, _) => setting::draft(subscription, edit, &mut draft).await?,
         _ => {
@@ -70,9 +88,19 @@ pub(crate) async fn put(
             None => touch(subscription, edit, id).await?,
         }
     }
-    if kind == Kind::Namespace && written.before.is_none() {
-        let rule = Kind::NamespaceRule.id(id, ROOT_RULE);
-        Box::pin(put(subscription, edit, &rule, authorization::root_rule())).await?;
+    match (kind, parent) {
+        _ if written.before.is_some() => {}
+        (Kind::Namespace, _) => {
+            let rule = Kind::NamespaceRule.id(id, ROOT_RULE);
+            Box::pin(put_alone(subscription, edit, &rule, authorization::root_rule())).await?;
+        }
+        (Kind::Subscription, _) => {
+            let (rule, body) = (default_rule::id(id), default_rule::body());
+            let rule = Box::pin(put_alone(subscription, edit, &rule, body)).await?.resource;
+            edit.put(&rule.id, &rule.body, &default_rule::mark()).await?;
+        }
+        (Kind::SubscriptionRule, Some(holder)) => default_rule::give_way(edit, &holder.id).await?,
+        _ => {}
     }
     Ok(written)
 }
@@ -83,7 +111,7 @@ pub(crate) async fn delete(
     edit: &mut Edit,
     id: &ResourceId,
 ) -> Result<bool> {
-    Kind::of(id)?;
+    let kind = Kind::of(id)?;
     subscription.check(id)?;
     let doomed = edit.resources(Filter { within: Some(id), ..Filter::default() }).await?;
     for stored in &doomed {
@@ -100,10 +128,10 @@ pub(crate) async fn delete(
                 }
                 edit.put_target(&Target { deleted: true, ..target }).await?;
             }
-            Kind::Queue if stored.id == *id => {
-                let Some(namespace) = id.parent() else { continue };
+            each if each.holds_messages() && kind.holds_messages() => {
+                let Some(namespace) = namespace_of(id) else { continue };
                 let Some(mut target) = edit.target(&namespace).await? else { continue };
-                target.orders.deleted_queues.push(queue::config(stored)?.id);
+                target.orders.deleted_queues.push(Entity::storage_id(&stored.private).to_owned());
                 edit.put_target(&target).await?;
             }
             _ if stored.id == *id => touch(subscription, edit, id).await?,

@@ -8,6 +8,7 @@ mod attach;
 mod deploy;
 mod differences;
 mod editor;
+mod entities;
 mod form;
 mod history;
 mod layout;
@@ -43,7 +44,10 @@ pub(crate) fn router(shared: Arc<Shared>) -> Router {
         .route("/", get(overview::page))
         .route("/attach", get(attach::page).post(attach::update))
         .route("/deploy", get(deploy::page).post(deploy::update))
-        .nest("/namespaces/{name}", editor::router().merge(history::router()))
+        .nest(
+            "/namespaces/{name}",
+            editor::router().merge(history::router()).merge(entities::router()),
+        )
         .route("/sign-out", post(session::sign_out))
         .route(COMMAND_LINE, get(session::command_line))
         .fallback(async || Error::no_page())

@@ -24,10 +24,13 @@ pub(super) enum Tab {
     History,
     Json,
     Notify,
+    /// Only a local namespace has it.
+    Entities,
 }
 
 impl Tab {
-    const ALL: [Self; 4] = [Self::Configure, Self::History, Self::Json, Self::Notify];
+    const ALL: [Self; 5] =
+        [Self::Configure, Self::History, Self::Json, Self::Notify, Self::Entities];
 
     pub(super) fn path(self) -> &'static str {
         match self {
@@ -35,6 +38,7 @@ impl Tab {
             Self::History => "/history",
             Self::Json => "/json",
             Self::Notify => "/notify",
+            Self::Entities => "/entities",
         }
     }
 
@@ -44,6 +48,7 @@ impl Tab {
             Self::History => "Run history",
             Self::Json => "JSON",
             Self::Notify => "Notify",
+            Self::Entities => "Entities",
         }
     }
 }
@@ -170,7 +175,7 @@ impl Namespace {
                 (overview::facts(&self.overview, &self.conditions))
             }
             nav.tabs aria-label="Scale" {
-                @for each in Tab::ALL {
+                @for each in Tab::ALL.into_iter().filter(|&each| each != Tab::Entities || self.overview.local) {
                     a href=(self.url(each.path())) aria-current=[(each == tab).then_some("page")] { (each.title()) }
                 }
             }

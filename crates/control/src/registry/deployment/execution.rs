@@ -1,5 +1,7 @@
 //! Carries a plan out.
 
+use std::collections::HashSet;
+
 use autobus_arm::ResourceId;
 use serde_json::Value;
 
@@ -9,6 +11,7 @@ use super::record;
 use super::request::Deployed;
 use crate::error::{Error, Result};
 use crate::model::Target;
+use crate::registry::relations::Relation;
 use crate::registry::subscription::Subscription;
 use crate::registry::{history, setting, write};
 use crate::store::Edit;
@@ -22,6 +25,7 @@ impl Plan<'_> {
     ) -> Result<Deployed> {
         let group = write::ensure_group(subscription, edit, &self.deployment.group).await?.id;
         let (mut changes, mut notes) = (Vec::new(), self.notes.clone());
+        let mut relations = Vec::new();
         for step in &self.steps {
             let id = match &step.place {
                 Place::At(id) => id.clone(),
@@ -29,9 +33,11 @@ impl Plan<'_> {
                     home(edit, &group, target.as_ref(), own.as_ref()).await?
                 }
             };
-            let written = write::put(subscription, edit, &id, step.body.clone()).await;
+            let written = write::put_alone(subscription, edit, &id, step.body.clone()).await;
             let written = written.map_err(|error| self.blame(step, &id, error))?;
             history::record_write(edit, &written, &self.secrets).await?;
+            let touched = Relation::touched_by(&written).into_iter();
+            relations.extend(touched.map(|relation| (relation, step, id.clone())));
 
             let mut own = written.notes.clone();
             if let Some(namespace) =
@@ -44,6 +50,12 @@ impl Plan<'_> {
                 own.iter().map(|note| self.secrets.hidden(&format!("{noun} `{name}`: {note}"))),
             );
             changes.push(ResourceChange::of(written));
+        }
+        let mut checked = HashSet::new();
+        for (relation, step, id) in relations.into_iter().rev() {
+            if checked.insert(relation.clone()) {
+                relation.check(edit).await.map_err(|error| self.blame(step, &id, error))?;
+            }
         }
         changes.extend(self.skipped.iter().cloned().map(ResourceChange::ignored));
         for value in changes.iter_mut().flat_map(ResourceChange::values_mut) {

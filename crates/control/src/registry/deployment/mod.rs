@@ -1,6 +1,7 @@
 //! Deployments: a document is expanded into a plan, and only then carried out in one edit.
 
 mod change;
+mod emulator;
 mod execution;
 mod plan;
 mod record;

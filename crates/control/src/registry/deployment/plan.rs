@@ -2,19 +2,20 @@
 
 use autobus_arm::ResourceId;
 use autobus_arm::autoscale::{self, Found};
-use autobus_arm::json::{self, Lookup};
+use autobus_arm::json::{self, Lookup, Node};
 use autobus_arm::template::{self, Scope, Secrets, Template};
 use autobus_engine::Ladder;
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::emulator::{self, Described};
 use super::request::Deployment;
 use crate::error::{Error, ErrorKind, Result};
 use crate::registry::kind::Kind;
 use crate::registry::resource::target_of;
 use crate::registry::subscription::Subscription;
-use crate::registry::{setting, write};
-use crate::store::{Filter, Store};
+use crate::registry::{namespace, setting, write};
+use crate::store::Store;
 
 /// The writes of a deployment, each after those that it needs.
 pub(crate) struct Plan<'a> {
@@ -52,6 +53,7 @@ pub(super) enum Place {
 enum Source {
     Template(template::Resource),
     Alone(Box<Found>),
+    Emulator(Node),
 }
 
 impl<'a> Plan<'a> {
@@ -79,6 +81,10 @@ impl<'a> Plan<'a> {
             secrets: Secrets::default(),
             scope,
         };
+        if let Some(namespaces) = emulator::namespaces(&root).filter(|_| rehearsal.is_none()) {
+            plan.take_emulated(subscription, store, &group, &namespaces.map_err(invalid)?).await?;
+            return Ok(plan);
+        }
         if root.member("resources").is_none() {
             plan.take_settings(&group, rehearsal.as_ref())?;
             return Ok(plan);
@@ -140,6 +146,44 @@ impl<'a> Plan<'a> {
         self.skipped = unsupported.into_iter().map(|(_, resource)| resource.id).collect();
         // Azure would let a child that lacks a `dependsOn` race its parent. Here it never loses.
         self.steps.sort_by_key(|step| step.kind);
+        Ok(())
+    }
+
+    /// Takes the namespaces of the emulator's `Config.json`. One that exists keeps its properties.
+    async fn take_emulated(
+        &mut self,
+        subscription: &Subscription,
+        store: &Store,
+        group: &ResourceId,
+        namespaces: &[(&str, &Node)],
+    ) -> Result<()> {
+        let invalid = |error| self.deployment.invalid(error);
+        let mut found = Vec::new();
+        for &(mut name, node) in namespaces {
+            // Microsoft's emulator too has its one namespace, whatever the file calls it.
+            if let (Some(emulator), [_]) = (&subscription.options.broker.emulator, namespaces)
+                && !emulator.namespace.eq_ignore_ascii_case(name)
+            {
+                let own = &emulator.namespace;
+                self.notes
+                    .push(format!("`{name}` was taken for the emulator's namespace, `{own}`"));
+                name = own;
+            }
+            let kind = Kind::Namespace;
+            kind.check_name(name).map_err(|it| invalid(emulator::error(node, it.message)))?;
+            let id = namespace::find(store, name).await?.unwrap_or_else(|| {
+                let (id, body) = (kind.id(group, name), json!({"sku": {"name": "Premium"}}));
+                found.push(Described { id: id.clone(), kind, body, node: node.clone() });
+                id
+            });
+            emulator::describe(node, &id, &mut found).map_err(invalid)?;
+        }
+        self.steps.extend(found.into_iter().map(|Described { id, kind, body, node }| Step {
+            place: Place::At(id),
+            kind,
+            body,
+            source: Source::Emulator(node),
+        }));
         Ok(())
     }
 
@@ -214,6 +258,10 @@ impl<'a> Plan<'a> {
         let message = format!("{} `{}`: {error}", step.kind.noun(), id.name());
         let located = match &step.source {
             Source::Template(resource) => resource.error(path, message),
+            Source::Emulator(node) => {
+                let span = node.locate(path);
+                template::Error { span, kind: template::ErrorKind::Template, message }
+            }
             Source::Alone(found) => {
                 let path = path.replacen("properties.", found.draft.prefix, 1);
                 let span = found.draft.document.locate(&path);
@@ -252,19 +300,12 @@ async fn scope(
     })
 }
 
-/// The local namespace with this name, in whichever group.
 async fn local_namespace(store: &Store, name: &str) -> Result<ResourceId> {
-    let resource_type = Some(Kind::Namespace.resource_type());
-    let all = store.resources(Filter { resource_type, ..Filter::default() }).await?;
-    all.into_iter()
-        .map(|stored| stored.id)
-        .find(|id| id.name().eq_ignore_ascii_case(name))
-        .ok_or_else(|| {
-            let message = format!(
-                "there is no local namespace `{name}`; deploy a template that makes it first"
-            );
-            Error::not_found("ResourceNotFound", message)
-        })
+    namespace::find(store, name).await?.ok_or_else(|| {
+        let message =
+            format!("there is no local namespace `{name}`; deploy a template that makes it first");
+        Error::not_found("ResourceNotFound", message)
+    })
 }
 
 /// Aims a setting from elsewhere at a local namespace, and with it the rules that read the former

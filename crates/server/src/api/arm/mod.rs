@@ -1,7 +1,6 @@
 //! The routes of Azure Resource Manager.
 
 mod activity;
-mod counts;
 mod deployments;
 mod filter;
 mod grid;
@@ -86,6 +85,9 @@ pub(super) async fn answer(
         (Method::GET, Endpoint::Item(kind)) => resources::get(&call, kind, &id).await?,
         (Method::GET, Endpoint::Collection(kind)) => resources::list(&call, kind, &id).await?,
         (Method::GET, Endpoint::Resources) => resources::summaries(&call, &id).await?,
+        (Method::GET, Endpoint::Aliases) => {
+            control.get(&id).await.map(|_| call.page(Vec::new(), None))?
+        }
         (Method::GET, Endpoint::NetworkRules) => resources::network_rules(&call, &id).await?,
         (Method::PUT, Endpoint::NetworkRules) => {
             let rules = Kind::NetworkRules.id(&id, "default");

@@ -7,8 +7,8 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
+use super::Call;
 use super::filter::Filter;
-use super::{Call, counts};
 use crate::access::Role;
 use crate::api::error::{Error, Result};
 use crate::api::request::SKIP_TOKEN;
@@ -22,10 +22,8 @@ pub(super) async fn get(call: &Call<'_>, kind: Kind, id: &ResourceId) -> Result<
 
 /// Resources of one kind and one list, as this caller may see them.
 async fn show(call: &Call<'_>, kind: Kind, mut resources: Vec<Resource>) -> Result<Vec<Value>> {
-    if kind == Kind::Queue
-        && let Some(namespace) = resources.first().and_then(|queue| queue.id.parent())
-    {
-        counts::add(call.control, &namespace, &mut resources).await?;
+    if kind.holds_messages() {
+        call.control.add_counts(&mut resources).await?;
     }
     let mut bodies: Vec<_> = resources.into_iter().map(|resource| resource.body).collect();
     for body in bodies.iter_mut().filter(|_| call.role < Role::Owner) {

@@ -26,6 +26,8 @@ pub(super) enum Endpoint {
     Collection(Kind),
     Item(Kind),
     NetworkRules,
+    /// A namespace's Geo-DR aliases, which Terraform lists after it writes an authorization rule.
+    Aliases,
     ListKeys,
     RegenerateKeys,
     Validate,
@@ -81,6 +83,7 @@ impl Route {
             [_, _, "resources"] | [_, _, _, _, "resources"] => (1, Endpoint::Resources),
             [.., "authorizationrules", _, "listkeys"] => (1, Endpoint::ListKeys),
             [.., "authorizationrules", _, "regeneratekeys"] => (1, Endpoint::RegenerateKeys),
+            [.., "namespaces", _, "disasterrecoveryconfigs"] => (1, Endpoint::Aliases),
             [.., "deployments", _, "validate"] => (1, Endpoint::Validate),
             [.., "deployments", _, "whatif"] => (1, Endpoint::WhatIf),
             [.., "autoscalesettings", _, "predictivemetrics"] => (1, Endpoint::PredictiveMetrics),
