@@ -185,7 +185,7 @@ fn a_higher_threshold_lowers_the_forecasts_bill() {
     setting.profiles[0].rules[0].trigger.threshold = 90.0;
     let pooled =
         pool_all("predictive at 90%", &scores(&setting, Policy::Predictive, &conditions()));
-    assert!(pooled.bill <= 93.0 && pooled.overload <= 20.0);
+    assert!(pooled.bill <= 95.0 && pooled.overload <= 20.0);
 }
 
 #[test]

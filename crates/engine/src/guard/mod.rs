@@ -186,9 +186,12 @@ impl<'a> Guards<'a> {
     }
 
     fn lacks_memory(&self, wanted: Units) -> Option<Limit> {
-        let newest = self.recent.newest[0];
-        if let Some(Load { working_memory: Some(used), units, .. }) = newest {
-            let projected = used * f64::from(units) / f64::from(wanted);
+        // The newest reading alone can mislead: a system that is short of memory pages a process
+        // out for a while, and it then looks smaller than it is.
+        let loads = self.recent.signals.loads(Lessons::HOUR);
+        let working = loads.filter_map(|it| Some(it.working_memory? * f64::from(it.units)));
+        if let Some(peak) = working.reduce(f64::max) {
+            let projected = peak / f64::from(wanted);
             let limit = Limit::WorkingMemory { wanted, projected };
             return (projected > WORKING_MEMORY_FITS).then_some(limit);
         }

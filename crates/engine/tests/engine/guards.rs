@@ -177,6 +177,12 @@ fn memory_that_is_not_cache_is_given_room_before_it_runs_out() {
         [(Signal::Cpu, 2.0), (Signal::Memory, 82.0), (Signal::WorkingMemory, 82.0 / units)]
     });
     assert_eq!(story.sizes, [1, 2]);
+
+    let paged_out = |units| [(Signal::Cpu, 2.0), (Signal::WorkingMemory, 60.0 / units)];
+    story.run(50, paged_out);
+    assert_eq!(story.sizes, [1, 2], "a dip is not trusted");
+    story.run(15, paged_out);
+    assert_eq!(story.sizes, [1, 2, 1]);
 }
 
 #[test]
