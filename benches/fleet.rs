@@ -61,8 +61,8 @@ fn main() {
     }
     println!("all evaluated, and {with_a_past} pasts loaded, after {:.0?}", began.elapsed());
     sleep(SETTLING);
-    measure(&azure, &serve);
     first_page(&serve);
+    measure(&azure, &serve);
 }
 
 /// Times the portal's first page, which sorts and counts all the namespaces.

@@ -71,6 +71,7 @@ test("a preview shows old and new values, and warns of the recipients that would
 });
 
 test("Deploy stops before it takes autoscale from another namespace", async () => {
+  assert.match((await rig.run("deploy", "--what-if", template("second", "1"))).notes[0], /`first` loses its autoscale/);
   await upload(template("second", "1"), "Deploy");
   assert.match(await page.locator("#outcome .warning").innerText(), /first loses its autoscale/);
   assert.equal((await rig.run("status", "first")).namespaces[0].mode, "acting");

@@ -8,6 +8,7 @@ use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
 use super::form::{Button, Field, Form, Notice, Posted, Problem, results};
+use super::wording::without_flags;
 use super::{App, Result, layout, namespace, session};
 use crate::Role;
 use crate::access::Caller;
@@ -63,11 +64,11 @@ impl Choice {
         match control.attach(&id, Attachment { setting: None, policy: None, permission }).await {
             Ok(notes) => html! {
                 (Notice::Done(format!("`{}` is attached.", id.name())))
-                @for note in notes { (Notice::Warned(in_these_words(&note))) }
+                @for note in notes { (Notice::Warned(sentence(&note))) }
                 div { a.primary href=(namespace::url(id.as_str())) { "Open " (id.name()) } }
             },
             Err(error) => {
-                html! { (Notice::Refused(in_these_words(&format!("Not attached: {error}")))) }
+                html! { (Notice::Refused(sentence(&format!("Not attached: {error}")))) }
             }
         }
     }
@@ -100,8 +101,6 @@ impl Choice {
     }
 }
 
-/// The commands for Azure in these messages are the way on, so only our own flags are replaced.
-fn in_these_words(message: &str) -> String {
-    let message = message.replace("--apply", "“Scale it”").replace("--watch", "“Only watch”");
-    format!("{}.", message.trim_end_matches('.'))
+fn sentence(message: &str) -> String {
+    format!("{}.", without_flags(message).trim_end_matches('.'))
 }

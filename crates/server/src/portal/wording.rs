@@ -89,6 +89,14 @@ pub(super) fn without_commands(message: &str) -> String {
     }
 }
 
+/// A message with the Attach page's choices in the place of flags. A command for Azure in it stays,
+/// since that is the way on.
+pub(super) fn without_flags(message: &str) -> String {
+    const CHOICES: [(&str, &str); 3] =
+        [("--apply", "“Scale it”"), ("--watch", "“Only watch”"), ("; see --smtp", "")];
+    CHOICES.iter().fold(message.to_owned(), |text, (flag, choice)| text.replace(flag, choice))
+}
+
 /// One rule in the engine's terms, whatever is wrong with the rest of its setting.
 pub(super) fn read_rule(rule: &Value, target: &str) -> Option<Rule> {
     let alone = json!({"targetResourceUri": target, "profiles": [{"rules": [rule]}]});

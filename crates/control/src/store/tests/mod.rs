@@ -5,6 +5,7 @@ mod history;
 mod opening;
 #[cfg(unix)]
 mod postgres;
+mod sessions;
 mod upgrading;
 
 use autobus_arm::{NAMESPACE_TYPE, ResourceId};

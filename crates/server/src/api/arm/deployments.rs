@@ -3,7 +3,7 @@
 use autobus_arm::ResourceId;
 use autobus_arm::json::{self, Lookup, Node};
 use autobus_arm::template::Arguments;
-use autobus_control::{Deployed, Deployment};
+use autobus_control::{Deployed, Deployment, ResourceChange};
 use axum::body::Body;
 use axum::http::StatusCode;
 use serde_json::{Value, json};
@@ -15,11 +15,17 @@ use crate::api::request::{self, MAX_BODY_BYTES};
 /// The member of a request, and of its reply, that holds what ARM has no shape for.
 const EXTENSION: &str = "autobus";
 
+/// What the `deploy` command shows. Losses come first among the notes.
+fn extension(changes: &[ResourceChange], notes: Vec<String>) -> Value {
+    let notes: Vec<_> = changes.iter().flat_map(ResourceChange::losses).chain(notes).collect();
+    json!({"changes": changes, "notes": notes})
+}
+
 pub(super) async fn create(call: &Call<'_>, id: &ResourceId, body: Body) -> Result<Value> {
     let (deployment, extended) = read(id, body).await?;
     let Deployed { changes, notes, mut record } = call.control.deploy(&deployment).await?;
     if extended {
-        record[EXTENSION] = json!({"changes": changes, "notes": notes});
+        record[EXTENSION] = extension(&changes, notes);
     }
     Ok(record)
 }
@@ -48,7 +54,7 @@ pub(super) async fn what_if(call: &Call<'_>, id: &ResourceId, body: Body) -> Res
     };
     let mut reply = json!({"status": "Succeeded", "properties": {"changes": changes}});
     if extended {
-        reply[EXTENSION] = json!({"changes": changes, "notes": notes});
+        reply[EXTENSION] = extension(&changes, notes);
     }
     Ok(reply)
 }

@@ -106,20 +106,22 @@ fn table<'a>(rows: impl Iterator<Item = (&'a str, Figures)>, conditions: &Condit
 
 fn comparison(new: &Backtest<'_>, saved: Option<Backtest<'_>>) -> Markup {
     let (conditions, figures) = (new.conditions, new.runs[0].outcome.figures);
-    let told = if saved.is_some() { "the saved setting" } else { "what really happened" };
     let others: Vec<_> = [
-        saved.map(|saved| ("Saved setting", saved.runs[0].outcome.figures)),
-        new.recorded.as_ref().map(|recorded| ("As recorded", recorded.figures)),
+        new.recorded.as_ref().map(|it| ("As recorded", "what really happened", it.figures)),
+        saved.map(|it| ("Saved setting", "the saved setting", it.runs[0].outcome.figures)),
     ]
     .into_iter()
     .flatten()
     .collect();
     html! {
-        @if let Some((_, other)) = others.first() {
-            p.verdict { "Last " (words::span(new.scored_minutes())) ": " (difference(&figures, other, conditions)) }
-            p.hint { "Compared with " (told) "." }
+        @if let [(_, told, first), rest @ ..] = &others[..] {
+            p.verdict { "Last " (words::span(new.scored_minutes())) ": " (difference(&figures, first, conditions)) }
+            p.hint {
+                "Compared with " (told) "."
+                @for (_, told, other) in rest { " Against " (told) ": " (difference(&figures, other, conditions)) "." }
+            }
         }
-        (table([("This setting", figures)].into_iter().chain(others.iter().copied()), conditions))
+        (table([("This setting", figures)].into_iter().chain(others.iter().map(|it| (it.0, it.2))), conditions))
         details {
             summary { "What this assumes" }
             p.hint { (conditions.describe()) @for caveat in new.caveats() { " " (caveat) } }

@@ -20,6 +20,7 @@ use serde_json::Value;
 
 use super::layout::prose;
 use super::namespace::{Namespace, Tab};
+use super::wording::without_flags;
 use super::{App, Result, differences};
 use crate::Shared;
 
@@ -153,14 +154,14 @@ fn entry(Event { id, time, what, deliveries, by, differences }: &Event, zone: &Z
                         ul.hint { @for reason in record.reasons().iter().skip(1) { li { (reason) } } }
                     }
                 } @else {
-                    p { (prose(&what.reason())) }
+                    p { (prose(&without_flags(&what.reason()))) }
                 }
                 @if let Some(author) = by { p.hint { "By " (author) } }
                 @if !differences.is_empty() {
                     details { summary.hint { "Old and new values" } (differences::table(differences, [&Value::Null; 2])) }
                 }
                 @for delivery in deliveries {
-                    p.hint.failed[delivery.status == DeliveryStatus::Failed] { (outcome(delivery)) }
+                    p.hint.failed[delivery.status == DeliveryStatus::Failed] { (without_flags(&outcome(delivery))) }
                 }
             }
         }

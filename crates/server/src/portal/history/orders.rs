@@ -117,10 +117,7 @@ fn form(
             }
             div.row #pinned data-live {
                 @if let Some(Pin { units, until }) = namespace.overview.pin {
-                    p {
-                        @if is_watched { "If autobus took over, it would keep " } @else { "Pinned at " }
-                        (format!("{units:#}")) " until " (zone.local(until).strftime("%a %-d %b %H:%M")) " (" (zone) ")."
-                    }
+                    p { "Pinned at " (format!("{units:#}")) " until " (zone.local(until).strftime("%a %-d %b %H:%M")) " (" (zone) ")." }
                     (Button::new("unpin", "plain", "Unpin"))
                 }
             }

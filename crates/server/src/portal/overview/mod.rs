@@ -11,6 +11,7 @@ use maud::{Markup, html};
 
 use self::listing::{ANY_TROUBLE, Listing, PAGE_SIZE, Page, Sort};
 use super::layout::{self, prose};
+use super::wording::without_flags;
 use super::{App, Result, namespace};
 use crate::Role;
 use crate::access::Caller;
@@ -129,7 +130,7 @@ pub(super) fn badges(overview: &Overview) -> Markup {
         @if overview.declared { span.badge { "Declared" } }
         @if overview.policy == Policy::Predictive { span.badge.good { "Predictive" } }
         @if overview.mode == Mode::Acting && overview.pause != Pause::default() { span.badge.warning { "Paused" } }
-        @if overview.mode != Mode::Watching && overview.pin.is_some() { span.badge.warning { "Pinned" } }
+        @if overview.pin.is_some() { span.badge.warning { "Pinned" } }
     }
 }
 
@@ -169,6 +170,6 @@ pub(super) fn facts(overview: &Overview, prices: &Conditions) -> Markup {
             div { dt { "Active condition" } dd.words { (overview.profile_label().unwrap_or("–")) } }
         }
         @if overview.troubles.iter().all(|it| it.text != overview.reason) { p.reason { (prose(&overview.reason)) } }
-        @for trouble in &overview.troubles { p.notice.error { (prose(&trouble.text)) } }
+        @for trouble in &overview.troubles { p.notice.error { (prose(&without_flags(&trouble.text))) } }
     }
 }
