@@ -7,6 +7,7 @@ import json
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,6 +19,8 @@ from azure.servicebus import (  # type: ignore[import-not-found]
 QUEUES = 1_000
 # A template holds at most 800 resources.
 PER_DEPLOYMENT = 500
+# The SDK takes most of a second to open each sender.
+SENDERS = 25
 SETTLING_SECS = 20
 MEASURED_SECS = 60
 NAMESPACES = "Microsoft.ServiceBus/namespaces"
@@ -41,6 +44,13 @@ def written(pid: int) -> int:
     return int(dict(line.split(": ") for line in lines)["write_bytes"])
 
 
+def send_one(keys: str, number: int) -> None:
+    """Puts a message in one queue."""
+    client = ServiceBusClient.from_connection_string(keys)
+    with client, client.get_queue_sender(f"q{number}") as sender:
+        sender.send_messages(ServiceBusMessage("waiting"))
+
+
 def measure(binary: str, folder: Path, pid: int) -> float:
     """Fills the queues of a running server, and returns its bytes a second."""
 
@@ -54,10 +64,8 @@ def measure(binary: str, folder: Path, pid: int) -> float:
         (folder / "queues.json").write_text(template(first))
         run("deploy", str(folder / "queues.json"))
     keys = run("keys", "idle-bench").strip()
-    with ServiceBusClient.from_connection_string(keys) as client:
-        for number in range(QUEUES):
-            with client.get_queue_sender(f"q{number}") as sender:
-                sender.send_messages(ServiceBusMessage("waiting"))
+    with ThreadPoolExecutor(SENDERS) as senders:
+        list(senders.map(send_one, [keys] * QUEUES, range(QUEUES)))
 
     time.sleep(SETTLING_SECS)
     before = written(pid)
