@@ -84,6 +84,8 @@ pub(crate) async fn save(reconciler: &mut Reconciler, ledger: &mut impl Ledger) 
     is_saved
 }
 
+/// Each call is boxed: at a start thousands of evaluations wait for their turn at ARM, and each
+/// should hold room only for what it is doing.
 async fn perform(
     action: Action<'_>,
     namespace: &mut impl Namespace,
@@ -91,17 +93,19 @@ async fn perform(
 ) -> Fact {
     match action {
         Action::FindRival { fresh, urgent } => {
-            Fact::Rival(namespace.find_rival(fresh, urgent).await)
+            Fact::Rival(Box::pin(namespace.find_rival(fresh, urgent)).await)
         }
-        Action::Observe { fresh } => Fact::Seen(namespace.observe(fresh).await),
-        Action::Measure(wanted) => Fact::Measured(namespace.measure(wanted).await),
-        Action::CountEntities { fresh } => Fact::Floor(namespace.floor(fresh).await),
-        Action::AwaitTurn => Fact::Turn(namespace.await_turn().await),
-        Action::Resize(units, method) => Fact::Answer(namespace.resize(units, method).await),
-        Action::CompareProperties => Fact::SideEffects(namespace.side_effects().await),
-        Action::Save(saving) => Fact::Saved(ledger.save(saving).await),
+        Action::Observe { fresh } => Fact::Seen(Box::pin(namespace.observe(fresh)).await),
+        Action::Measure(wanted) => Fact::Measured(Box::pin(namespace.measure(wanted)).await),
+        Action::CountEntities { fresh } => Fact::Floor(Box::pin(namespace.floor(fresh)).await),
+        Action::AwaitTurn => Fact::Turn(Box::pin(namespace.await_turn()).await),
+        Action::Resize(units, method) => {
+            Fact::Answer(Box::pin(namespace.resize(units, method)).await)
+        }
+        Action::CompareProperties => Fact::SideEffects(Box::pin(namespace.side_effects()).await),
+        Action::Save(saving) => Fact::Saved(Box::pin(ledger.save(saving)).await),
         Action::GiveWay { rival, entry, revision } => {
-            Fact::Saved(ledger.give_way(rival, *entry, revision).await)
+            Fact::Saved(Box::pin(ledger.give_way(rival, *entry, revision)).await)
         }
         Action::Wait(_) => Fact::Woken,
     }

@@ -22,13 +22,16 @@ pub(crate) struct TargetSpec {
 impl TargetSpec {
     /// `setting` comes with the revision that last changed it.
     pub(crate) fn new(target: Target, setting: Option<(Parsed, i64)>, options: &Options) -> Self {
-        let (setting, notifications, setting_revision) = match setting {
+        let (mut setting, notifications, setting_revision) = match setting {
             Some((parsed, revision)) => (parsed.setting, parsed.notifications, revision),
             None => {
                 let predictive = Default::default();
                 (Setting { enabled: false, profiles: Vec::new(), predictive }, Vec::new(), 0)
             }
         };
+        // It is kept for as long as the target, so its lists get no room to grow.
+        setting.profiles.shrink_to_fit();
+        setting.profiles.iter_mut().for_each(|profile| profile.rules.shrink_to_fit());
         Self {
             policy: target.orders.policy.or(options.policy).unwrap_or(setting.policy()),
             audience: Audience::new(&notifications, options),

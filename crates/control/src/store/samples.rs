@@ -33,8 +33,10 @@ impl Samples {
     pub(crate) fn add(&mut self, key: SeriesKey, points: &[Point]) {
         let series = self.points.entry(key).or_default();
         series.drain(..series.len().saturating_sub(UNSAVED_POINTS));
-        if series.is_empty() {
-            series.reserve_exact(points.len());
+        // Ten thousand targets each hold a few short series, which must not double as they grow.
+        if series.len() < POINTS_IN_A_ROW as usize {
+            let newest = series.last().map_or(i64::MIN, |point| point.second);
+            series.reserve_exact(points.iter().filter(|point| point.second > newest).count());
         }
         overlay(series, points);
     }
