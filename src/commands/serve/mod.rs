@@ -4,6 +4,7 @@ mod config;
 mod emulator;
 mod estate;
 mod logging;
+mod memory;
 mod options;
 mod people;
 mod reload;
@@ -35,6 +36,7 @@ pub(super) fn run_until(
     first: Option<Deployment>,
     work: impl AsyncFnOnce(&Control, &Connection) -> anyhow::Result<()>,
 ) -> anyhow::Result<Status> {
+    memory::share_one_heap();
     let file = args.config.clone();
     let (args, file_options, estate) = match &file {
         Some(file) => {
