@@ -76,13 +76,6 @@ impl Control {
 
         let mut edit = self.edit().await?;
         let before = edit.target(id).await?.unwrap_or_else(|| Target::new(id.clone(), None));
-        if permission.is_none() && before.authority().may_write() {
-            let message = format!(
-                "autobus is scaling `{}`; attach it with --apply to go on, or with --watch to stop",
-                id.name()
-            );
-            return Err(Error::conflict("AlreadyActing", message));
-        }
         let held = held_setting(&mut edit, &before).await?;
         let choice = Choice::by_hand(&before, &namespace, setting, own.as_ref(), held);
         let mut installed = self.install(&mut edit, &before, &namespace, &choice).await?;
@@ -90,8 +83,12 @@ impl Control {
         orders.policy = policy.or(orders.policy);
         orders.attached.get_or_insert_default().origin = own.map(|own| own.id);
 
-        let (order, mut notes) =
-            (if applies { Order::Apply } else { Order::Watch }, vec![summary(&choice, applies)]);
+        let order = match permission {
+            None => Order::Attach,
+            Some(Permission::Watch) => Order::Watch,
+            Some(Permission::Apply) => Order::Apply,
+        };
+        let mut notes = vec![summary(&choice, applies)];
         registry::give_order_as(&mut edit, &mut installed.target, order, Some(notes[0].clone()))
             .await?;
         self.commit(edit).await?;

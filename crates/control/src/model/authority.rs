@@ -59,6 +59,8 @@ pub(crate) struct ManualScale {
 /// Everything that can change an [`Authority`].
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Order {
+    /// `attach` alone, which must not stop the scaling by a slip.
+    Attach,
     /// `attach --apply`.
     Apply,
     /// `attach --watch`.
@@ -84,6 +86,8 @@ pub(crate) enum Order {
 pub(crate) enum Refusal {
     #[error("is only watched; attach it with --apply first")]
     Watching,
+    #[error("is scaled by autobus; attach it with --apply to go on, or with --watch to stop")]
+    Acting,
     #[error("cannot be pinned: autoscale is off, so nothing would end a pin; scale it by hand")]
     NoAutoscale,
 }
@@ -92,6 +96,7 @@ impl Refusal {
     pub(crate) fn code(self) -> &'static str {
         match self {
             Self::Watching => "Watching",
+            Self::Acting => "AlreadyActing",
             Self::NoAutoscale => "NoAutoscaleSetting",
         }
     }
@@ -149,7 +154,8 @@ impl Authority {
     pub(crate) fn apply(&mut self, order: Order) -> Result<(), Refusal> {
         match (order, self.mode()) {
             (Order::Apply, _) => self.decider = Decider::Autoscale,
-            (Order::Watch, Mode::Watching) => {}
+            (Order::Attach | Order::Watch, Mode::Watching) => {}
+            (Order::Attach, _) => return Err(Refusal::Acting),
             (Order::Watch, _) => self.watch(WatchCause::Withdrawn),
             (Order::GiveWay(rival), _) => self.watch(WatchCause::GaveWayTo(rival)),
 

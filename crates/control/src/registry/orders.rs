@@ -66,7 +66,8 @@ fn describe(order: &Order) -> Option<String> {
         }
         .to_owned(),
         Order::Restore(_) => "The order that Azure refused was taken back.".to_owned(),
-        Order::Apply
+        Order::Attach
+        | Order::Apply
         | Order::Watch
         | Order::GiveWay(_)
         | Order::Enable(_)

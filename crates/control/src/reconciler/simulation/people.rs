@@ -51,6 +51,11 @@ impl People {
         self.have_applied = true;
     }
 
+    /// Attaches it again with neither flag, which they expect to stop nothing.
+    pub(super) fn attach(&mut self) {
+        self.give(Order::Attach);
+    }
+
     pub(super) fn watch(&mut self) {
         self.write_setting(true);
         self.stop_acting(Order::Watch);

@@ -193,6 +193,7 @@ impl Run {
                 .people
                 .pause(Pause { scale_in: world.rng.bool(), scale_out: world.rng.bool() }),
             50..53 => world.people.pause(Pause::default()),
+            53 => world.people.attach(),
             _ => {}
         }
         // An edit of the setting clears the cooldown, as on Azure.
