@@ -8,13 +8,15 @@ use autobus_server::wire::{Attach, Attached, Namespace};
 use serde_json::json;
 
 use super::orders::Why;
-use super::{fetch, status, verify};
+use super::{fetch, scan, status, verify};
 use crate::client::{Data, Method};
 use crate::input::{Loaded, Parameters};
 use crate::output::{Format, Status};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    /// Tell what every Premium namespace costs, what it could cost, and how to get there
+    Scan(Box<scan::Args>),
     /// Save a namespace's setting, metrics and past units, for `backtest` and `tune`
     Fetch(fetch::Args),
     /// Test what autobus assumes of Azure on one namespace, and save a transcript
@@ -71,6 +73,7 @@ pub(crate) struct DetachArgs {
 impl Command {
     pub(crate) fn run(self, format: Format) -> anyhow::Result<Status> {
         match self {
+            Self::Scan(args) => scan::run(*args, format),
             Self::Fetch(args) => fetch::run(args, format),
             Self::Verify(args) => verify::run(args, format),
             Self::Attach(args) => attach(args, format),

@@ -90,7 +90,7 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
     let is_starter = fetched.setting.is_none();
     let setting = fetched::save_setting(&out, &fetched.setting.unwrap_or_else(starter))?;
 
-    for note in &fetched.notes {
+    for note in fetched.units_note.iter().chain(&fetched.left_out) {
         eprintln!("note: {note}");
     }
     if is_starter {

@@ -15,6 +15,7 @@ mod fetched;
 mod forecast;
 mod history;
 mod identity;
+mod init;
 mod keys;
 mod load;
 mod login;
@@ -22,6 +23,7 @@ mod notify;
 mod orders;
 mod portal;
 mod replay;
+mod scan;
 mod serve;
 mod status;
 mod tune;
@@ -36,6 +38,8 @@ use crate::output::{Format, Status};
 pub(crate) enum Command {
     /// Watch a real local namespace scale out and back in under a wave of load
     Demo(demo::Args),
+    /// Write a first autoscale setting for a namespace, tuned if you have its metrics
+    Init(init::Args),
     /// Find the mistakes in autoscale settings and templates before they are deployed
     Check(check::Args),
     /// Show a setting's week, or one decision and the reasons for it
@@ -94,6 +98,7 @@ impl Command {
     pub(crate) fn run(self, format: Format) -> anyhow::Result<Status> {
         match self {
             Self::Demo(args) => demo::run(args, format),
+            Self::Init(args) => init::run(args, format),
             Self::Check(args) => check::run(args, format),
             Self::Explain(args) => explain::run(args, format),
             Self::Backtest(args) => backtest::run(args, format),

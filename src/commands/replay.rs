@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use autobus_advisor::History;
 use autobus_advisor::backtest::{Conditions, Figures, Model, Outcome};
-use autobus_engine::{Billing, Units};
+use autobus_engine::{Billing, Ladder, Units, Zone};
 use comfy_table::CellAlignment;
 use jiff::SignedDuration;
 
@@ -24,6 +24,21 @@ pub(super) struct ReplayArgs {
     #[command(flatten)]
     metrics: MetricArgs,
 
+    #[command(flatten)]
+    conditions: ConditionArgs,
+
+    /// Write one policy's units over time, as `timestamp,units`
+    #[arg(long, value_name = "CSV", help_heading = HEADING)]
+    pub(super) timeline: Option<PathBuf>,
+
+    /// Write a self-contained page with charts
+    #[arg(long, value_name = "HTML", help_heading = HEADING)]
+    pub(super) report: Option<PathBuf>,
+}
+
+/// What a replay assumes.
+#[derive(clap::Args)]
+pub(super) struct ConditionArgs {
     /// How old the newest visible sample is
     #[arg(long, default_value = "5m", value_name = "TIME", value_parser = duration, help_heading = HEADING)]
     lag: SignedDuration,
@@ -75,18 +90,10 @@ pub(super) struct ReplayArgs {
     /// How many unit-hours it is worth paying to avoid one overloaded minute [default: 2, or 1 if prorated]
     #[arg(long, value_name = "UNIT_HOURS", value_parser = price, help_heading = HEADING)]
     overload_price: Option<f64>,
-
-    /// Write one policy's units over time, as `timestamp,units`
-    #[arg(long, value_name = "CSV", help_heading = HEADING)]
-    pub(super) timeline: Option<PathBuf>,
-
-    /// Write a self-contained page with charts
-    #[arg(long, value_name = "HTML", help_heading = HEADING)]
-    pub(super) report: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum BillingArg {
+pub(super) enum BillingArg {
     /// Each clock hour at the most units that were in force in it
     #[default]
     HourlyPeak,
@@ -94,36 +101,19 @@ enum BillingArg {
     Prorated,
 }
 
-impl ReplayArgs {
-    /// Reads the inputs, once it is sure that no output, `out` included, would overwrite one.
-    pub(super) fn load(&self, out: Option<&Path>) -> anyhow::Result<(Loaded, History, Conditions)> {
-        let identity = |path: &Path| fs::canonicalize(path).or_else(|_| std::path::absolute(path));
-        let mut taken = vec![identity(&self.setting.setting)?, identity(&self.metrics.metrics)?];
-        for path in [out, self.timeline.as_deref(), self.report.as_deref()].into_iter().flatten() {
-            let file = identity(path).context("an output file needs a name")?;
-            ensure!(
-                !taken.contains(&file),
-                "{} is already an input or an output; choose another file",
-                path.display()
-            );
-            ensure!(
-                file.parent().is_some_and(Path::is_dir) && !file.is_dir(),
-                "cannot write {}: name a file in a folder that exists",
-                path.display()
-            );
-            taken.push(file);
+impl From<BillingArg> for Billing {
+    fn from(billing: BillingArg) -> Self {
+        match billing {
+            BillingArg::HourlyPeak => Self::HourlyPeak,
+            BillingArg::Prorated => Self::Prorated,
         }
+    }
+}
 
-        let loaded = self.setting.load_to_run()?;
-        let history = match out {
-            Some(_) => self.metrics.load_to_tune(&loaded)?,
-            None => self.metrics.load(&loaded)?,
-        };
-        let billing = match self.billing {
-            BillingArg::HourlyPeak => Billing::HourlyPeak,
-            BillingArg::Prorated => Billing::Prorated,
-        };
-        let conditions = Conditions {
+impl ConditionArgs {
+    pub(super) fn conditions(&self, ladder: Ladder, zone: Option<Zone>) -> Conditions {
+        let billing = Billing::from(self.billing);
+        Conditions {
             lag: self.lag,
             delay: self.delay,
             model: Model {
@@ -140,9 +130,24 @@ impl ReplayArgs {
             price: self.price,
             currency: self.currency.clone(),
             overload_price: self.overload_price.unwrap_or(billing.overload_price()),
-            ladder: loaded.found.ladder,
-            zone: loaded.setting.zone().or(self.metrics.time_zone.as_ref()).cloned(),
+            ladder,
+            zone,
+        }
+    }
+}
+
+impl ReplayArgs {
+    /// Reads the inputs, once it is sure that no output, `out` included, would overwrite one.
+    pub(super) fn load(&self, out: Option<&Path>) -> anyhow::Result<(Loaded, History, Conditions)> {
+        let outputs = [out, self.timeline.as_deref(), self.report.as_deref()].into_iter().flatten();
+        check_outputs([&*self.setting.setting, &self.metrics.metrics], outputs)?;
+        let loaded = self.setting.load_to_run()?;
+        let history = match out {
+            Some(_) => self.metrics.load_to_tune(&loaded)?,
+            None => self.metrics.load(&loaded)?,
         };
+        let zone = loaded.setting.zone().or(self.metrics.time_zone.as_ref()).cloned();
+        let conditions = self.conditions.conditions(loaded.found.ladder, zone);
         Ok((loaded, history, conditions))
     }
 
@@ -169,6 +174,31 @@ impl ReplayArgs {
             .map(|path| path.file_name().unwrap_or_default().to_string_lossy());
         write(path, &render(&format!("{setting} on {metrics}")))
     }
+}
+
+/// Makes sure, before the work, that each output can be written and would overwrite nothing else.
+pub(super) fn check_outputs<'a>(
+    inputs: impl IntoIterator<Item = &'a Path>,
+    outputs: impl IntoIterator<Item = &'a Path>,
+) -> anyhow::Result<()> {
+    let identity = |path: &Path| fs::canonicalize(path).or_else(|_| std::path::absolute(path));
+    let mut taken = inputs.into_iter().map(identity).collect::<Result<Vec<_>, _>>()?;
+    for path in outputs {
+        let file = identity(path).context("an output file needs a name")?;
+        ensure!(
+            !taken.contains(&file),
+            "{} is already an input or an output; choose another file",
+            path.display()
+        );
+        ensure!(
+            file.parent().is_some_and(Path::is_dir) && !file.is_dir(),
+            "cannot write {}: name a file in a folder that exists",
+            path.display()
+        );
+        taken.push(file);
+    }
+
+    Ok(())
 }
 
 /// Writes an output file, and says so on standard error.

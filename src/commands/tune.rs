@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use autobus_advisor::backtest::{Assumptions, BaselineKind, Figures};
+use autobus_advisor::History;
+use autobus_advisor::backtest::{Assumptions, BaselineKind, Conditions, Figures};
 use autobus_advisor::lint::{self, Severity};
 use autobus_advisor::report;
 use autobus_advisor::tune::{Aim, Tuning};
 use autobus_arm::autoscale::Found;
-use autobus_engine::{Policy, Predictive, PredictiveMode};
+use autobus_engine::{Policy, Predictive, PredictiveMode, Setting};
 use autobus_terraform::FileFormat;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
@@ -56,14 +57,9 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
     let file_format = FileFormat::of_path(&args.out)?;
     let (loaded, history, conditions) = args.replay.load(Some(&args.out))?;
     loaded.ensure_not_input(&args.out)?;
-    let style = ProgressStyle::with_template("Searching {bar:40} {percent}%")?;
-    let bar = ProgressBar::new(STEPS).with_style(style);
-    let progress = |done: f64| bar.set_position((done * STEPS as f64) as u64);
     let frontier = args.replay.report.is_some();
     let aim = Aim { reshape: args.reshape, frontier, ..Aim::new(args.policy) };
-    let tuning = Tuning::search(&loaded.setting, &history, &conditions, aim, progress);
-    bar.finish_and_clear();
-    let tuning = tuning?;
+    let tuning = search(&loaded.setting, &history, &conditions, aim)?;
 
     let mut setting = tuning.setting.clone();
     if loaded.found.draft.enabled != Some(true) {
@@ -84,6 +80,35 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
     args.replay.write_timeline(&history, &tuning.after.outcome)?;
     args.replay.write_report(|subject| report::tuning(&tuning, subject))?;
 
+    let changes = tuning.changes();
+    let changes =
+        (!changes.is_empty()).then(|| format!("What changes:\n  - {}", changes.join("\n  - ")));
+    print(&tuning, changes, format)?;
+    Ok(Status::Fine)
+}
+
+/// Searches, with a progress bar.
+pub(super) fn search<'a>(
+    setting: &'a Setting,
+    history: &'a History,
+    conditions: &'a Conditions,
+    aim: Aim,
+) -> anyhow::Result<Tuning<'a>> {
+    let style = ProgressStyle::with_template("Searching {bar:40} {percent}%")?;
+    let bar = ProgressBar::new(STEPS).with_style(style);
+    let progress = |done: f64| bar.set_position((done * STEPS as f64) as u64);
+    let tuning = Tuning::search(setting, history, conditions, aim, progress);
+    bar.finish_and_clear();
+    Ok(tuning?)
+}
+
+/// Prints what a search found. As text, a paragraph on the `rules` follows the figures.
+pub(super) fn print(
+    tuning: &Tuning<'_>,
+    rules: Option<String>,
+    format: Format,
+) -> anyhow::Result<()> {
+    let conditions = tuning.before.conditions;
     let document = Document {
         baseline: tuning.before.baseline.kind,
         recorded: tuning.before.recorded.as_ref().map(|outcome| outcome.figures),
@@ -98,14 +123,11 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
         caveats: tuning.caveats(),
     };
     format.print(&document, |document| {
-        let table = replay::table(tuning.rows().into_iter(), &conditions);
+        let table = replay::table(tuning.rows().into_iter(), conditions);
         let mut found = vec![tuning.findings().join("\n"), table];
-        if !document.changes.is_empty() {
-            found.push(format!("What changes:\n  - {}", document.changes.join("\n  - ")));
-        }
-        replay::summary(&found, &conditions, &document.caveats)
-    })?;
-    Ok(Status::Fine)
+        found.extend(rules);
+        replay::summary(&found, conditions, &document.caveats)
+    })
 }
 
 /// Whether a setting calls a webhook, whose address and properties are often a secret.

@@ -74,6 +74,11 @@ impl SettingArgs {
 }
 
 impl Loaded {
+    /// A setting that came from no file.
+    pub(crate) fn new(found: Found, setting: Setting) -> Self {
+        Self { found, setting, origin: None }
+    }
+
     /// Reads the one setting in a file, to run it on a namespace.
     pub(crate) fn read_for(
         namespace: &ResourceId,

@@ -2,6 +2,7 @@
 
 mod check;
 mod explain;
+mod init;
 mod inputs;
 mod metrics;
 mod replay;

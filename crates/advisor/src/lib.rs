@@ -1,5 +1,6 @@
-//! Offline answers about a setting: lint, metric import, backtest, tune and charts.
+//! Offline answers about a setting: lint, metric import, backtest, tune, advice and charts.
 
+pub mod advice;
 pub mod backtest;
 pub mod chart;
 mod history;

@@ -45,8 +45,10 @@ pub struct Fetched {
     pub units_source: UnitsSource,
     /// The minutes of CPU that are left out, because nothing records their units.
     pub minutes_left_out: usize,
-    /// What is assumed, and what is left out, in sentences.
-    pub notes: Vec<String>,
+    /// How much came from each record, as a sentence, unless nothing did.
+    pub units_note: Option<String>,
+    /// What is left out, and why, in sentences.
+    pub left_out: Vec<String>,
 }
 
 /// The series of one metric that the same rules read, pooled.
@@ -156,16 +158,16 @@ impl Azure {
         past.keep_known(&mut metrics[0].points);
         let minutes_left_out = measured - metrics[0].points.len();
 
-        let mut notes = Vec::from_iter(past.describe_sources());
+        let mut left_out = Vec::new();
         if minutes_left_out > 0 {
-            notes.push(format!(
+            left_out.push(format!(
                 "{} of CPU ({}) are left out, because nothing records the units that they were \
                  measured on. If you know those, give --recorded-units.",
                 words::count(minutes_left_out as f64, "minute"),
                 words::span(minutes_left_out),
             ));
         }
-        notes.extend(wanted.iter().zip(problems).filter_map(|(metric, problem)| {
+        left_out.extend(wanted.iter().zip(problems).filter_map(|(metric, problem)| {
             Some(format!("{} is left out: {}", metric.name, problem?.detail))
         }));
         Ok(Fetched {
@@ -173,7 +175,8 @@ impl Azure {
             metrics,
             units_source: past.source,
             minutes_left_out,
-            notes,
+            units_note: past.describe_sources(),
+            left_out,
         })
     }
 }

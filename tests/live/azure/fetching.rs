@@ -116,7 +116,7 @@ fn the_time_after_a_handover_is_not_taken_for_the_size_before_it() {
 #[test]
 fn a_reply_too_large_for_arm_is_asked_for_in_pieces() {
     let azure = StandIn::start();
-    let mut orders = Namespace { queues: 80, age: 1_440, ..Namespace::orders() };
+    let mut orders = Namespace { queues: 80, age: 2_000, ..Namespace::orders() };
     orders.demand = Some(Arc::new(|_| 0.5));
     let rules = &mut orders.setting.as_mut().unwrap()["properties"]["profiles"][0]["rules"];
     rules[0]["metricTrigger"]["metricName"] = json!("ActiveMessages");

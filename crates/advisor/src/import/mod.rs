@@ -9,6 +9,7 @@ mod columns;
 mod delimited;
 mod error;
 mod grid;
+mod invoice;
 mod layout;
 mod limits;
 mod names;
@@ -25,6 +26,7 @@ mod write;
 use autobus_engine::{Ladder, Setting, Units, Zone};
 
 pub use self::error::{Error, RowProblem};
+pub use self::invoice::{Charges, Invoice, InvoiceError};
 pub use self::limits::MAX_BYTES;
 pub use self::write::write_csv;
 use crate::History;

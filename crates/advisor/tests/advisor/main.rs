@@ -1,5 +1,6 @@
 //! The advisor, through its public face.
 
+mod advice;
 mod backtest;
 mod import;
 mod lint;
