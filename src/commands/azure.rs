@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use autobus_arm::ResourceId;
-use autobus_engine::Policy;
+use autobus_engine::{Policy, Units};
 use autobus_server::wire::{Attach, Attached, Namespace};
 use serde_json::json;
 
@@ -51,6 +51,10 @@ pub(crate) struct AttachArgs {
     #[arg(long, conflicts_with = "apply")]
     watch: bool,
 
+    /// The units that it had wherever nothing records them, for the forecast to learn from
+    #[arg(long, value_name = "N")]
+    recorded_units: Option<Units>,
+
     #[command(flatten)]
     why: Why,
 
@@ -83,12 +87,18 @@ impl Command {
 }
 
 fn attach(
-    AttachArgs { id, setting, parameters, policy, apply, watch, why, data }: AttachArgs,
+    AttachArgs { id, setting, parameters, policy, apply, watch, recorded_units, why, data }: AttachArgs,
     format: Format,
 ) -> anyhow::Result<Status> {
     let loaded = setting.map(|file| Loaded::read_for(&id, &file, &parameters)).transpose()?;
-    let order =
-        Attach { id, setting: loaded.map(|loaded| loaded.found.to_json()), policy, apply, watch };
+    let order = Attach {
+        id,
+        setting: loaded.map(|loaded| loaded.found.to_json()),
+        policy,
+        apply,
+        watch,
+        recorded_units,
+    };
     let Attached { namespace, notes } =
         data.connect()?.own(Method::POST, &["namespaces"]).query(&why).body(&order).send()?;
     for note in notes {

@@ -23,6 +23,7 @@ mod notify;
 mod orders;
 mod portal;
 mod replay;
+mod savings;
 mod scan;
 mod serve;
 mod status;
@@ -58,6 +59,8 @@ pub(crate) enum Command {
     History(history::Args),
     /// Show the demand to expect of a namespace over the next day
     Forecast(forecast::Args),
+    /// Show what autobus saved in a month, or would have while watching
+    Savings(savings::Args),
     /// Scale a namespace by hand, or hand it back to autoscale
     Scale(orders::ScaleArgs),
     /// Hold a namespace at one size for a while
@@ -108,6 +111,7 @@ impl Command {
             Self::Status(args) => status::run(args, format),
             Self::History(args) => history::run(args, format),
             Self::Forecast(args) => forecast::run(args, format),
+            Self::Savings(args) => savings::run(args, format),
             Self::Scale(args) => orders::scale(args, format),
             Self::Pin(args) => orders::pin(args, format),
             Self::Pause(args) => orders::pause(args, format),

@@ -29,6 +29,7 @@ mod namespace;
 
 mod fleet;
 
+mod savings;
 mod status;
 
 mod control;
@@ -52,5 +53,6 @@ pub use self::registry::{
     DEFAULT_RULE, DeployOptions, Deployed, Deployment, Entity, EntityWrite, KeyWrite, Keys, Kind,
     ROOT_RULE, Resource, ResourceChange, UNREADABLE, Written, destination_name, entity_path,
 };
+pub use self::savings::{Month, Saving, Savings};
 pub use self::status::Overview;
 pub use self::store::StoreError;

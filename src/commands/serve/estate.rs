@@ -33,6 +33,8 @@ struct NamespaceTable {
     parameters: Option<PathBuf>,
     minimum: Option<u32>,
     maximum: Option<u32>,
+    #[serde(rename = "recorded-units")]
+    recorded_units: Option<Units>,
     policy: Option<Spanned<String>>,
     mode: Option<Spanned<String>>,
 }
@@ -95,7 +97,14 @@ impl Reader<'_> {
         let mut rest = || {
             let selector = self.selector(&table)?;
             let setting = self.setting(&table, &selector)?;
-            anyhow::Ok(Declaration { selector, setting, bounds: bounds(&table)?, policy, applies })
+            anyhow::Ok(Declaration {
+                selector,
+                setting,
+                bounds: bounds(&table)?,
+                policy,
+                recorded_units: table.recorded_units,
+                applies,
+            })
         };
         rest().with_context(|| format!("line {line}"))
     }

@@ -9,6 +9,7 @@ mod habits;
 mod handover;
 mod notifications;
 mod orders;
+mod savings;
 mod scaling_in;
 mod scanning;
 mod signing_in;

@@ -7,10 +7,12 @@ mod assessment;
 mod billing;
 mod estate;
 mod flags;
+mod hourly;
 mod page;
 
 pub use self::assessment::{Assessment, Kind, Offer, Options, Outlook, Subject};
 pub use self::billing::{BilledBy, BillingEvidence, BillingFinding};
 pub use self::estate::{Advice, Estate, Row};
 pub use self::flags::Flag;
+pub use self::hourly::ComparedHour;
 pub use self::page::page;

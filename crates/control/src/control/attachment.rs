@@ -2,7 +2,7 @@
 
 use autobus_arm::ResourceId;
 use autobus_azure::{Observation, switch_off_command};
-use autobus_engine::Policy;
+use autobus_engine::{Policy, Units};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -28,6 +28,8 @@ pub struct Attachment {
     pub policy: Option<Policy>,
     /// By default it is watched, which is refused if autobus is scaling it.
     pub permission: Option<Permission>,
+    /// The units that it had wherever nothing records them. By default it stays as it is.
+    pub recorded_units: Option<Units>,
 }
 
 /// What autobus may do to a namespace on Azure.
@@ -37,6 +39,16 @@ pub enum Permission {
     Watch,
     /// Resize it.
     Apply,
+}
+
+/// Refuses a past size that the namespace cannot have had.
+fn possible(units: Option<Units>, namespace: &Observation) -> Result<Option<Units>> {
+    match units {
+        Some(units) if !namespace.ladder.allows(units) => {
+            Err(Error::invalid("BadRequest", format!("the namespace cannot have had {units:#}")))
+        }
+        _ => Ok(units),
+    }
 }
 
 /// A namespace whose setting has just been written.
@@ -51,7 +63,7 @@ impl Control {
     ///
     /// Returns what whoever asked should know, in sentences.
     pub async fn attach(&self, id: &ResourceId, attachment: Attachment) -> Result<Vec<String>> {
-        let Attachment { setting, policy, permission } = attachment;
+        let Attachment { setting, policy, permission, recorded_units } = attachment;
         let applies = permission == Some(Permission::Apply);
         if self.subscription.hosts(id) {
             let message = format!("`{}` is a local namespace; deploy a setting for it", id.name());
@@ -81,7 +93,9 @@ impl Control {
         let mut installed = self.install(&mut edit, &before, &namespace, &choice).await?;
         let orders = &mut installed.target.orders;
         orders.policy = policy.or(orders.policy);
-        orders.attached.get_or_insert_default().origin = own.map(|own| own.id);
+        let attached = orders.attached.get_or_insert_default();
+        attached.origin = own.map(|own| own.id);
+        attached.recorded_units = possible(recorded_units, &namespace)?.or(attached.recorded_units);
 
         let order = match permission {
             None => Order::Attach,
@@ -151,6 +165,7 @@ impl Control {
         target.orders.policy = declaration.policy;
         let attached = target.orders.attached.get_or_insert_default();
         attached.origin = own.map(|own| own.id);
+        attached.recorded_units = possible(declaration.recorded_units, &namespace)?;
         attached.declared = Some(if choice.source == Source::Starter {
             declaration.starter_key()
         } else {

@@ -29,6 +29,8 @@ pub struct Declaration {
     pub bounds: Option<(Units, Units)>,
     /// By default the controller's, or the setting's own.
     pub policy: Option<Policy>,
+    /// The units that they had wherever nothing records them.
+    pub recorded_units: Option<Units>,
     /// Whether to resize them, and not only watch.
     pub applies: bool,
 }

@@ -1,6 +1,6 @@
 //! The handle through which a running controller is used.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use autobus_arm::ResourceId;
 
@@ -11,6 +11,7 @@ use crate::folder::DataFolder;
 use crate::model::{Author, Target};
 use crate::options::Options;
 use crate::registry::Subscription;
+use crate::savings::Saving;
 use crate::store::{Edit, Store};
 use crate::supervisor::Supervisor;
 
@@ -25,6 +26,8 @@ pub struct Control {
     pub(super) declared: Arc<Declared>,
     /// Whether the database had never been used when this was opened.
     pub(super) is_database_new: bool,
+    /// This month's, for Prometheus.
+    pub(super) latest_savings: Arc<Mutex<Vec<Saving>>>,
     pub(super) author: Option<Author>,
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
+use autobus_arm::ResourceId;
 use prometheus_client::encoding::prometheus_text::encode;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
@@ -15,6 +16,7 @@ use crate::error::{Error, Result};
 use crate::fleet::Fleet;
 use crate::model::{Mode, State, Target, Trouble, TroubleKind};
 use crate::reconciler::TargetSpec;
+use crate::savings::Saving;
 use crate::status;
 
 /// How long the database gets to answer a readiness probe.
@@ -90,6 +92,7 @@ impl Control {
         }
         registry.register("trouble", "1 for each kind of trouble that this replica has", troubles);
         self.register_namespaces(registry.sub_registry_with_prefix("namespace"));
+        self.register_savings(registry.sub_registry_with_prefix("namespace_month"));
 
         let mut text = String::new();
         encode(&mut text, &registry).expect("writing to a string cannot fail");
@@ -99,7 +102,7 @@ impl Control {
     fn register_namespaces(&self, registry: &mut Registry) {
         let families = NAMESPACE_GAUGES.map(|_| Gauges::default());
         self.fleet.visit(|spec, snapshot| {
-            let labels = labels(&spec.target);
+            let labels = labels(&spec.target.id);
             for (family, (_, _, read)) in families.iter().zip(NAMESPACE_GAUGES) {
                 if let Some(value) = read(spec, &snapshot.state) {
                     family.get_or_create(&labels).set(value);
@@ -112,11 +115,35 @@ impl Control {
 
         let troubles = Gauges::default();
         self.visit_troubles(|target, kind| {
-            let mut labels = labels(target);
+            let mut labels = labels(&target.id);
             labels.push(("kind", kind.name().to_owned()));
             troubles.get_or_create(&labels).set(1.0);
         });
         registry.register("trouble", "1 for each kind of trouble that the namespace has", troubles);
+    }
+
+    fn register_savings(&self, registry: &mut Registry) {
+        let savings = self.latest_savings.lock().unwrap();
+        let mut register = |name, help, read: fn(&Saving) -> f64| {
+            let family = Gauges::default();
+            for saving in savings.iter() {
+                let mut labels = labels(&saving.id);
+                labels.push((
+                    "simulated",
+                    if saving.acting { "baseline" } else { "autobus" }.to_owned(),
+                ));
+                family.get_or_create(&labels).set(read(saving));
+            }
+            registry.register(name, help, family);
+        };
+        register("cost", "This month's bill under autobus", |it| it.cost);
+        register("baseline_cost", "This month's bill without autobus", |it| it.baseline_cost);
+        register("overload_minutes", "This month's overload under autobus", |it| {
+            it.overload_minutes as f64
+        });
+        register("baseline_overload_minutes", "This month's overload without autobus", |it| {
+            it.baseline_overload_minutes as f64
+        });
     }
 
     /// Shows each trouble of each target that is this replica's.
@@ -134,7 +161,7 @@ impl Control {
 }
 
 /// Label values are written as they are, so only what Azure allows in names is kept.
-fn labels(target: &Target) -> Labels {
+fn labels(id: &ResourceId) -> Labels {
     let plain = |text: &str| text.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
-    vec![("name", plain(target.id.name())), ("subscription", plain(target.id.subscription()))]
+    vec![("name", plain(id.name())), ("subscription", plain(id.subscription()))]
 }

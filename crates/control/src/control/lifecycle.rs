@@ -59,6 +59,7 @@ impl Control {
             supervisor: Arc::default(),
             declared: Arc::default(),
             is_database_new,
+            latest_savings: Arc::default(),
             author: None,
         };
         control.start_background_work();
@@ -94,6 +95,7 @@ impl Control {
             |(store, lease)| prune(store, lease),
         );
         supervisor.keep_running("keeps room on the disk", Arc::clone(&self.folder), keep_room);
+        supervisor.keep_running("works out the savings", self.clone(), Self::keep_accounts);
         supervisor.keep_running("follows edits", Arc::clone(&self.fleet), Fleet::run);
         supervisor.keep_running(
             "watches for a leader",

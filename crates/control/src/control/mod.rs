@@ -14,6 +14,7 @@ mod metrics;
 mod orders;
 mod overview;
 mod resources;
+mod savings;
 mod sessions;
 
 pub use self::attachment::{Attachment, Permission};

@@ -106,6 +106,10 @@ impl Past {
         if !self.is_checked {
             self.is_checked = namespace.check_history(&store, spec.target.uid, state).await.is_ok();
         }
+        let vouched = spec.target.orders.attached.as_ref().and_then(|it| it.recorded_units);
+        if std::mem::replace(&mut state.vouched, vouched) != vouched {
+            state.history = None;
+        }
         let Some(backfill) = namespace.backfill(store, spec.target.uid, state) else {
             return false;
         };

@@ -1,5 +1,6 @@
 //! What the controller stores, as plain data: targets, who decides their size, and their history.
 
+mod account;
 mod author;
 mod authority;
 mod difference;
@@ -14,6 +15,7 @@ mod state;
 mod target;
 mod trouble;
 
+pub(crate) use self::account::{Account, Baseline, Bill, HOUR_SECS, Hour, hour_of};
 pub use self::author::{Author, Door};
 pub(crate) use self::authority::{Authority, Decider, Instruction, ManualScale, Order, WatchCause};
 pub use self::authority::{Mode, Pin};

@@ -57,6 +57,9 @@ pub(crate) struct State {
     pub(crate) shadow_meter: Option<Meter>,
     /// The seconds for which Azure's metrics are stored with no hole that could be filled.
     pub(crate) history: Option<Range<i64>>,
+    /// The size that was vouched for when they were loaded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) vouched: Option<Units>,
     pub(crate) last_event: i64,
 }
 

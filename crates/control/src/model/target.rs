@@ -1,7 +1,7 @@
 //! A namespace that is scaled, local or on Azure.
 
 use autobus_arm::ResourceId;
-use autobus_engine::Policy;
+use autobus_engine::{Policy, Units};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -97,6 +97,9 @@ pub(crate) struct Attached {
     /// Present while a configuration file declares it. It names the starter, if one was made for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) declared: Option<String>,
+    /// The size that its owner vouches for, wherever nothing records one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) recorded_units: Option<Units>,
 }
 
 impl Orders {

@@ -86,6 +86,7 @@ impl AzureNamespace {
             uid,
             seconds: start..end,
             sizes: state.sizes.clone(),
+            vouched: state.vouched,
         })
     }
 

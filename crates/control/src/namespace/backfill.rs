@@ -24,6 +24,8 @@ pub(crate) struct Backfill {
     pub(super) seconds: Range<i64>,
     /// The sizes that the reconciler remembers, which reach only as far back as a rule can look.
     pub(super) sizes: Sizes,
+    /// The size wherever nothing records one.
+    pub(super) vouched: Option<autobus_engine::Units>,
 }
 
 /// A hole that has been filled.
@@ -55,12 +57,15 @@ impl Backfill {
     }
 
     async fn fill(self) -> Result<Filled, Failure> {
-        let Self { azure, store, id, uid, seconds, mut sizes } = self;
+        let Self { azure, store, id, uid, seconds, mut sizes, vouched } = self;
         let mut past = None;
         if sizes.now().is_none() || seconds.end - seconds.start > Sizes::KEPT_SECS {
             let present = azure.namespace(&id).await?;
             let setting = azure.own_setting(&id).await.ok().flatten().map(|own| own.id);
-            let found = azure.past_sizes(&id, setting.as_ref(), &present, seconds.clone()).await?;
+            let testimony = autobus_azure::Testimony { vouched, history: Vec::new() };
+            let found = azure
+                .past_with(&id, setting.as_ref(), &present, seconds.clone(), &testimony)
+                .await?;
             sizes = past.insert(found).sizes.clone();
         }
 

@@ -18,6 +18,7 @@ const MIGRATIONS: &[(i64, &str, &str)] = &[
     (3, "sessions", include_str!("../../migrations/0003_sessions.sql")),
     (4, "notices", include_str!("../../migrations/0004_notices.sql")),
     (5, "undelivered", include_str!("../../migrations/0005_undelivered.sql")),
+    (6, "savings", include_str!("../../migrations/0006_savings.sql")),
 ];
 
 /// A pooled connection that is silent for this long is dropped, and a new one takes its place.

@@ -46,6 +46,7 @@ impl Store {
         let second = allowed.map_or(now.as_second(), |allowed| allowed.min(now.as_second()));
         self.set_property(CLOCK, &second.to_string()).await?;
         self.prune_samples(second).await?;
+        self.prune_hours(second).await?;
         self.prune_events(second).await
     }
 

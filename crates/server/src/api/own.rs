@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use autobus_arm::ResourceId;
 use autobus_control::{
-    Attachment, Control, Event, Happening, HistoryQuery, Overview, Pause, Permission, Pin,
+    Attachment, Control, Event, Happening, HistoryQuery, Month, Overview, Pause, Permission, Pin,
+    Savings,
 };
 use axum::extract::{FromRequestParts, Path, State};
 use axum::http::request::Parts;
@@ -34,6 +35,7 @@ pub(super) fn router() -> Router<Arc<Shared>> {
         .route("/namespaces/{name}/acceptLoss", put(accept_loss))
         .route("/namespaces/{name}/notify", post(notify))
         .route("/namespaces/{name}/attachment", delete(detach))
+        .route("/savings", get(savings))
         .route("/identities/{name}/listSecret", post(list_secret))
         .route("/identities/{name}/rotate", post(rotate))
 }
@@ -54,6 +56,12 @@ impl FromRequestParts<Arc<Shared>> for Named {
 async fn list(State(shared): App) -> Result<Json<Namespaces>> {
     let namespaces = shared.control.overview().await?.into_iter().map(Namespace::from).collect();
     Ok(Json(Namespaces { namespaces, troubles: shared.control.troubles() }))
+}
+
+async fn savings(State(shared): App, address: Address) -> Result<Json<Savings>> {
+    let month = address.parsed("month")?.unwrap_or_else(|| Month::of(jiff::Timestamp::now()));
+    let name: Option<String> = address.parsed("name")?;
+    Ok(Json(shared.control.savings(month, name.as_deref()).await?))
 }
 
 /// A namespace as an order has left it.
@@ -146,14 +154,15 @@ async fn attach(
     Authored(control): Authored,
     Payload(order): Payload<Attach>,
 ) -> Result<Json<Attached>> {
-    let Attach { id, setting, policy, apply, watch } = order;
+    let Attach { id, setting, policy, apply, watch, recorded_units } = order;
     let permission = match (apply, watch) {
         (true, true) => return Err(Error::bad_request("`apply` and `watch` exclude each other")),
         (true, false) => Some(Permission::Apply),
         (false, true) => Some(Permission::Watch),
         (false, false) => None,
     };
-    let notes = control.attach(&id, Attachment { setting, policy, permission }).await?;
+    let notes =
+        control.attach(&id, Attachment { setting, policy, permission, recorded_units }).await?;
     Ok(Json(Attached { namespace: afterwards(&control, &id).await?.0, notes }))
 }
 

@@ -147,6 +147,9 @@ pub struct Attach {
     /// Whether to go back to watching it, if autobus is scaling it.
     #[serde(default)]
     pub watch: bool,
+    /// The units that it had wherever nothing records them.
+    #[serde(default, rename = "recordedUnits", skip_serializing_if = "Option::is_none")]
+    pub recorded_units: Option<Units>,
 }
 
 /// The answer to an [`Attach`].

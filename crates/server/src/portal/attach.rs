@@ -61,7 +61,7 @@ impl Choice {
         };
         let permission =
             self.applies.map(|applies| if applies { Permission::Apply } else { Permission::Watch });
-        match control.attach(&id, Attachment { setting: None, policy: None, permission }).await {
+        match control.attach(&id, Attachment { permission, ..Attachment::default() }).await {
             Ok(notes) => html! {
                 (Notice::Done(format!("`{}` is attached.", id.name())))
                 @for note in notes { (Notice::Warned(sentence(&note))) }

@@ -1,6 +1,7 @@
 //! The first page: every namespace at a glance, those in trouble first.
 
 mod listing;
+mod savings;
 
 use autobus_advisor::backtest::Conditions;
 use autobus_control::{Mode, Overview, Pause};
@@ -27,6 +28,7 @@ pub(super) async fn page(
     let all = shared.control.overview().await?;
     let prices = Conditions { price: shared.control.options().price, ..Conditions::default() };
     let page = listing.select(&all);
+    let savings = savings::cards(&shared.control).await?;
     let content = html! {
         div.title {
             h1 { "Namespaces" }
@@ -40,6 +42,7 @@ pub(super) async fn page(
                 div.row.last { a.plain href="/attach" { "Attach from Azure" } a.plain href="/deploy" { "Deploy a template" } }
             }
         }
+        (savings)
         div.stack #namespaces data-live {
             @if all.is_empty() { (empty(&caller)) } @else { (choices(&listing, &page, all.len() > FEW)) }
             @for each in &page.shown {
