@@ -12,8 +12,8 @@ fn await_figures(serve: &Serve, acting: bool) -> Value {
     let month =
         Timestamp::from_second(Timestamp::now().as_second() - 600).unwrap().strftime("%Y-%m");
     eventually("figures", || {
-        let this = serve.json(&["savings", "orders"])["namespaces"][0].take();
-        let last = serve.json(&["savings", "--month", &month.to_string()])["namespaces"][0].take();
+        let this = serve.json(&["savings", "orders"])["namespaces"][0].clone();
+        let last = serve.json(&["savings", "--month", &month.to_string()])["namespaces"][0].clone();
         [this, last].into_iter().find(|row| row["acting"] == acting)
     })
 }
