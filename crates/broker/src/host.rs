@@ -13,10 +13,12 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use crate::pipe::{Answer, Command, Event, Failure};
-use crate::{Config, Counts, PeekedMessage, Report};
+use crate::{Config, Counts, PeekedMessage, Report, RuleRefusal, RuleRequest, Ticket};
 
 /// Reports that wait to be read. Later ones are dropped, so a slow reader stalls nothing.
 const REPORT_BACKLOG: usize = 300;
+/// Likewise requests to change rules, whose clients then time out.
+const RULE_BACKLOG: usize = 256;
 const FIRST_RESTART_DELAY: Duration = Duration::from_millis(50);
 const LONGEST_RESTART_DELAY: Duration = Duration::from_secs(5);
 /// How long a process gets to exit by itself. Killing it loses nothing.
@@ -54,6 +56,7 @@ pub enum HostError {
 pub struct Host {
     requests: mpsc::Sender<Request>,
     status: watch::Receiver<Status>,
+    rule_requests: mpsc::Receiver<RuleRequest>,
     supervisor: JoinHandle<()>,
 }
 
@@ -73,13 +76,15 @@ impl Host {
     ) -> Result<(Self, mpsc::Receiver<Report>), HostError> {
         config.check().map_err(HostError::Refused)?;
         let (reports, report_receiver) = mpsc::channel(REPORT_BACKLOG);
+        let (rule_sender, rule_requests) = mpsc::channel(RULE_BACKLOG);
+        let outbox = Outbox { reports, rule_requests: rule_sender };
         let (requests, request_receiver) = mpsc::channel(1);
         let (status_sender, status) = watch::channel(Status::default());
         let mut supervisor =
-            Supervisor { launcher, config, process: None, reports, status: status_sender };
+            Supervisor { launcher, config, process: None, outbox, status: status_sender };
         supervisor.running().await?;
         let supervisor = tokio::spawn(supervisor.run(request_receiver));
-        Ok((Self { requests, status, supervisor }, report_receiver))
+        Ok((Self { requests, status, rule_requests, supervisor }, report_receiver))
     }
 
     /// The port that clients connect to. It stays the same across restarts.
@@ -109,6 +114,20 @@ impl Host {
     /// Says that the [`Damage`](crate::Damage) with this id is on record, so that reports leave it out.
     pub async fn acknowledge(&self, damage: u64) -> Result<(), HostError> {
         self.request(Command::Acknowledge { damage }).await.map(drop)
+    }
+
+    /// Waits until a client asks for a rule to be added or removed. It may be cancelled.
+    pub async fn next_rule_request(&mut self) -> Option<RuleRequest> {
+        self.rule_requests.recv().await
+    }
+
+    /// Tells a client what came of its request. If it was granted, [configure](Self::configure) first.
+    pub async fn answer(
+        &self,
+        ticket: Ticket,
+        outcome: Result<(), RuleRefusal>,
+    ) -> Result<(), HostError> {
+        self.request(Command::AnswerRule { ticket, outcome }).await.map(drop)
     }
 
     /// A handle for looking into the namespace, which does not keep it running.
@@ -174,12 +193,19 @@ async fn request(requests: &mpsc::Sender<Request>, command: Command) -> Result<A
     answered.await.map_err(|_| HostError::Ended)?
 }
 
+/// Where what a process says unasked is left for the host's owner.
+#[derive(Clone)]
+struct Outbox {
+    reports: mpsc::Sender<Report>,
+    rule_requests: mpsc::Sender<RuleRequest>,
+}
+
 struct Supervisor {
     launcher: Launcher,
     /// The latest configuration that a process accepted, with the port that it picked.
     config: Config,
     process: Option<Process>,
-    reports: mpsc::Sender<Report>,
+    outbox: Outbox,
     status: watch::Sender<Status>,
 }
 
@@ -246,8 +272,8 @@ impl Supervisor {
         let process = match self.process.take() {
             Some(process) => process,
             None => {
-                let (directory, reports) = (self.config.directory.clone(), self.reports.clone());
-                let mut process = Process::launch(&self.launcher, directory, reports)?;
+                let (directory, outbox) = (self.config.directory.clone(), self.outbox.clone());
+                let mut process = Process::launch(&self.launcher, directory, outbox)?;
                 let configure = Command::Configure(Box::new(self.config.clone()));
                 let Answer::Done { port } = process.ask(&configure).await? else {
                     return Err(HostError::Ended);
@@ -277,15 +303,11 @@ struct Process {
     directory: PathBuf,
     commands: ChildStdin,
     events: Lines<BufReader<ChildStdout>>,
-    reports: mpsc::Sender<Report>,
+    outbox: Outbox,
 }
 
 impl Process {
-    fn launch(
-        launcher: &Launcher,
-        directory: PathBuf,
-        reports: mpsc::Sender<Report>,
-    ) -> Result<Self, HostError> {
+    fn launch(launcher: &Launcher, directory: PathBuf, outbox: Outbox) -> Result<Self, HostError> {
         let mut command = tokio::process::Command::new(&launcher.program);
         command.args(&launcher.arguments).stdin(Stdio::piped()).stdout(Stdio::piped());
         // Ctrl-C in a terminal is for the parent, which would otherwise restart what it stops.
@@ -294,7 +316,7 @@ impl Process {
         let mut child = command.kill_on_drop(true).spawn().map_err(HostError::Launch)?;
         let commands = child.stdin.take().expect("standard input is piped");
         let events = BufReader::new(child.stdout.take().expect("standard output is piped")).lines();
-        Ok(Self { child, directory, commands, events, reports })
+        Ok(Self { child, directory, commands, events, outbox })
     }
 
     async fn ask(&mut self, command: &Command) -> Result<Answer, HostError> {
@@ -314,7 +336,8 @@ impl Process {
                 Event::Answer(Err(Failure::StoreMissing)) => {
                     return Err(HostError::StoreMissing(self.directory.clone()));
                 }
-                Event::Report(report) => drop(self.reports.try_send(report)),
+                Event::Report(report) => drop(self.outbox.reports.try_send(report)),
+                Event::RuleRequest(request) => drop(self.outbox.rule_requests.try_send(*request)),
             }
         }
         Err(HostError::Ended)

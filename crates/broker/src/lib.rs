@@ -28,6 +28,7 @@ mod pipe;
 mod process;
 mod queue;
 mod refusal;
+mod rule_request;
 mod store;
 #[cfg(test)]
 mod tests;
@@ -44,3 +45,4 @@ pub use host::{Host, HostError, Inspector, Launcher};
 pub use inspection::{Counts, PeekedMessage};
 pub use metrics::{Metric, Report, Sample};
 pub use process::run_process;
+pub use rule_request::{RuleChange, RuleRefusal, RuleRequest, Ticket};

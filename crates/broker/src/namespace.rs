@@ -16,7 +16,7 @@ use crate::ids::ConnectionId;
 use crate::refusal::Refusal;
 use crate::store::{EntityKey, Limits};
 use crate::time::Millis;
-use crate::{AccessKey, Metric, QueueConfig, Report, TopicConfig};
+use crate::{AccessKey, Metric, QueueConfig, Report, RuleRefusal, Ticket, TopicConfig};
 
 /// Where a connection's output goes.
 pub(crate) trait Outlet {
@@ -77,6 +77,12 @@ impl Namespace {
         keys.iter().for_each(|&key| self.entities.stop_serving(key));
         self.review_connections();
         keys.iter().for_each(|&key| self.entities.delete(key));
+    }
+
+    pub(crate) fn handle_rule_answer(&mut self, ticket: Ticket, outcome: Result<(), RuleRefusal>) {
+        self.with(ConnectionId(ticket.connection), |connection, entities| {
+            connection.handle_rule_answer(ticket, outcome, entities);
+        });
     }
 
     /// Admits a connection if there are fewer than `limit`, or if one that

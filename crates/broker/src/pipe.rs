@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Config, Counts, PeekedMessage, Report};
+use crate::{Config, Counts, PeekedMessage, Report, RuleRefusal, RuleRequest, Ticket};
 
 /// Sent on the process's standard input. The first is always `Configure`.
 #[derive(Debug, Serialize, Deserialize)]
@@ -10,6 +10,7 @@ pub(crate) enum Command {
     Configure(Box<Config>),
     Delete { ids: Vec<String> },
     Acknowledge { damage: u64 },
+    AnswerRule { ticket: Ticket, outcome: Result<(), RuleRefusal> },
     Count { paths: Vec<String> },
     Peek { address: String, from: u64, count: usize },
 }
@@ -20,6 +21,7 @@ pub(crate) enum Event {
     /// The outcome of the oldest unanswered command.
     Answer(Result<Answer, Failure>),
     Report(Report),
+    RuleRequest(Box<RuleRequest>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

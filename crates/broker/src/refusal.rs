@@ -2,8 +2,8 @@
 
 use std::io;
 
-use crate::Metric;
 use crate::amqp::{Descriptor, Item, Malformed};
+use crate::{Metric, RuleRefusal};
 
 /// Why a request, a link or a connection was refused. The text is what the client's user reads.
 #[derive(Debug, thiserror::Error)]
@@ -41,6 +41,8 @@ pub(crate) enum Refusal {
     NoTransaction,
     #[error("The transaction was rolled back. {0}")]
     RolledBack(Box<Self>),
+    #[error(transparent)]
+    Rule(#[from] RuleRefusal),
     #[error("Not allowed: {0}.")]
     NotAllowed(&'static str),
     #[error("Invalid argument: {0}.")]
@@ -70,7 +72,7 @@ impl Refusal {
 
     fn codes(&self) -> (&'static str, i32) {
         match self {
-            Self::NotFound(_) => ("amqp:not-found", 404),
+            Self::NotFound(_) | Self::Rule(RuleRefusal::NotFound(_)) => ("amqp:not-found", 404),
             Self::Unauthorized(_) => ("amqp:unauthorized-access", 401),
             Self::Disabled => ("com.microsoft:entity-disabled", 403),
             Self::QueueFull(_)
@@ -79,7 +81,7 @@ impl Refusal {
             | Self::TooFewUnits
             | Self::Limit(_) => ("amqp:resource-limit-exceeded", 403),
             Self::TooLarge(_) => ("amqp:link:message-size-exceeded", 403),
-            Self::Busy => ("com.microsoft:server-busy", 503),
+            Self::Busy | Self::Rule(RuleRefusal::Unavailable) => ("com.microsoft:server-busy", 503),
             Self::LockLost => ("com.microsoft:message-lock-lost", 410),
             Self::SessionLockLost => ("com.microsoft:session-lock-lost", 410),
             Self::SessionLocked => ("com.microsoft:session-cannot-be-locked", 409),
@@ -88,7 +90,10 @@ impl Refusal {
             Self::NoTransaction => ("amqp:transaction:unknown-id", 400),
             Self::RolledBack(_) => ("amqp:transaction:rollback", 409),
             Self::NotAllowed(_) | Self::Protocol(_) => ("amqp:not-allowed", 400),
-            Self::Argument(_) => ("com.microsoft:argument-error", 400),
+            Self::Rule(RuleRefusal::Exists(_)) => ("com.microsoft:entity-already-exists", 409),
+            Self::Argument(_) | Self::Rule(RuleRefusal::Invalid(_)) => {
+                ("com.microsoft:argument-error", 400)
+            }
             Self::Unsupported(_) => ("amqp:not-implemented", 501),
             Self::Malformed => ("amqp:decode-error", 400),
             Self::Forced(_) => ("amqp:connection:forced", 503),

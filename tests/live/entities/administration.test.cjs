@@ -62,3 +62,24 @@ it("builds a topology that messages follow, with live counts", async (context) =
   assert.equal((await admin.getQueueRuntimeProperties("new")).activeMessageCount, 3);
   assert.equal((await admin.getTopicRuntimeProperties("news")).subscriptionCount, 2);
 });
+
+it("changes rules over AMQP, and they are in force and stored at once", async (context) => {
+  await admin.createTopic("sport");
+  await admin.createSubscription("sport", "fans");
+  const client = new ServiceBusClient(env.CONNECTION_STRING, { retryOptions: { maxRetries: 0 } });
+  context.after(() => client.close());
+  const manager = client.createRuleManager("sport", "fans");
+  const goals = { subject: "goal", applicationProperties: { minute: 90, own: false } };
+  await manager.deleteRule("$Default");
+  await manager.createRule("goals", goals);
+  await manager.createRule("late", { sqlExpression: "minute > 100" }, { sqlExpression: "SET late = TRUE" });
+  const messages = [goals, { applicationProperties: { minute: 119 } }, {}];
+  await client.createSender("sport").sendMessages(messages.map((message) => ({ body: "hello", ...message })));
+  assert.equal((await admin.getSubscriptionRuntimeProperties("sport", "fans")).activeMessageCount, 2);
+  assert.deepEqual((await admin.getRule("sport", "fans", "goals")).filter.applicationProperties, goals.applicationProperties);
+  assert.deepEqual((await all(manager.listRules())).map((rule) => rule.name), ["goals", "late"]);
+
+  await assert.rejects(manager.createRule("goals", goals), /already exists/);
+  await assert.rejects(manager.createRule("wrong", { sqlExpression: "minute >" }), { message: /filter/ });
+  await assert.rejects(manager.deleteRule("$Default"), { code: "MessagingEntityNotFound" });
+});

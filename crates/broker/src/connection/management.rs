@@ -256,8 +256,7 @@ fn list_sessions(request: &mut Request) -> Result<Reply, Refusal> {
 }
 
 fn list_rules(request: &mut Request) -> Result<Reply, Refusal> {
-    let all = (request.entities.rules(request.entity))
-        .ok_or(Refusal::NotAllowed("only a subscription has rules"))?;
+    let all = &request.entities.subscription(request.entity)?.1.rules;
     let rest = all.get(request.body.get("skip").integer().unwrap_or(0)..).unwrap_or_default();
     let count = request.body.get("top").integer().unwrap_or(100);
     Ok(rules::listing(&rest[..rest.len().min(count)]))

@@ -17,17 +17,20 @@ mod wire;
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::access::Grants;
+use crate::access::{Grants, Right};
 use crate::amqp::frame::{self, AMQP_HEADER, Frame, SASL_HEADER};
-use crate::amqp::{Descriptor, Item, Value};
+use crate::amqp::{Descriptor, Item, Message, Value};
 use crate::entities::Entities;
 use crate::ids::{ConnectionId, LinkId};
 use crate::queue::{Mode, Settlement};
 use crate::refusal::Refusal;
 use crate::time::{Millis, NEVER};
+use crate::{RuleRefusal, Ticket};
 use channel::Channel;
 use coordinator::Coordinator;
 use link::Role;
+use requests::Reply;
+use rules::Awaited;
 use wire::Wire;
 
 /// As on Azure, a client has this long to show a key or a token.
@@ -85,6 +88,7 @@ struct Peer {
     grants: Grants,
     links: usize,
     coordinator: Coordinator,
+    awaited: Vec<Awaited>,
     /// The session that each receiver holds, by the link's name. The Go SDK's requests give that.
     sessions: HashMap<String, String>,
     /// Whether a link is waiting for output to drain.
@@ -105,6 +109,7 @@ impl Connection {
                 grants: Grants::default(),
                 links: 0,
                 coordinator: Coordinator::default(),
+                awaited: Vec::new(),
                 sessions: HashMap::new(),
                 blocked: false,
                 review_at: NEVER,
@@ -171,6 +176,7 @@ impl Connection {
         }
         self.partial.shrink_to_fit();
         self.peer.coordinator.expire(now);
+        self.peer.awaited.retain(|awaited| now < awaited.until);
         if !entities.allowance.memory_is_short() || self.held_bytes() < HOARD_BYTES {
             self.last_light = now;
         }
@@ -212,6 +218,25 @@ impl Connection {
     pub(crate) fn serve(&mut self, link: LinkId, entities: &mut Entities) -> usize {
         let channel = self.channels.get_mut(&link.channel);
         channel.map_or(0, |channel| channel.serve(link.handle, &mut self.peer, entities))
+    }
+
+    /// Replies to a request to change rules, if its client is still there to hear it.
+    pub(crate) fn handle_rule_answer(
+        &mut self,
+        ticket: Ticket,
+        outcome: Result<(), RuleRefusal>,
+        entities: &mut Entities,
+    ) {
+        let awaited = self.peer.awaited.extract_if(.., |it| it.ticket == ticket).next();
+        if let Some(Awaited { channel, node, request, .. }) = awaited
+            && let Some(channel) = self.channels.get_mut(&channel)
+            && let Ok(request) = Message::skim(&request)
+            && node.check(Right::Any, &self.peer.grants, entities).is_ok()
+        {
+            let outcome = outcome.map(|()| Reply::empty(200)).map_err(Refusal::Rule);
+            // It fails only if the client has given up the link, or reads no replies.
+            let _ = channel.reply(Some(&node), &request, outcome, &mut self.peer, entities);
+        }
     }
 
     pub(crate) fn detach(&mut self, link: LinkId, refusal: Refusal, entities: &mut Entities) {

@@ -3,7 +3,7 @@
 use super::channel::Channel;
 use super::link::{Link, Node, Role};
 use super::outgoing::Outgoing;
-use super::{Peer, management};
+use super::{Peer, management, rules};
 use crate::address::Address;
 use crate::amqp::{Descriptor, Item, Message};
 use crate::entities::{Entities, Overdraft, Unsent};
@@ -40,20 +40,38 @@ impl Channel {
         peer: &mut Peer,
         entities: &mut Entities,
     ) -> Result<(), Refusal> {
-        let (outcome, names) = match &node {
-            None => (
-                put_token(request, peer, entities),
-                ["status-code", "status-description", "error-condition"],
-            ),
+        let outcome = match &node {
+            None => put_token(request, peer, entities),
             Some(node) => {
-                let outcome = management::handle(request, node, transaction, peer, entities);
+                match rules::ask_owner(request, node, self.window.channel, peer, entities) {
+                    Some(Ok(())) => return Ok(()),
+                    Some(Err(refusal)) => Err(refusal),
+                    None => management::handle(request, node, transaction, peer, entities),
+                }
+            }
+        };
+        self.reply(node.as_ref(), request, outcome, peer, entities)
+    }
+
+    /// Sends what came of a request, on the link that is there for its reply.
+    pub(super) fn reply(
+        &mut self,
+        node: Option<&Node>,
+        request: &Message,
+        outcome: Result<Reply, Refusal>,
+        peer: &mut Peer,
+        entities: &mut Entities,
+    ) -> Result<(), Refusal> {
+        let names = match node {
+            None => ["status-code", "status-description", "error-condition"],
+            Some(node) => {
                 entities.count_request(node.entity, &outcome);
-                (outcome, ["statusCode", "statusDescription", "errorCondition"])
+                ["statusCode", "statusDescription", "errorCondition"]
             }
         };
 
         // The SDKs give as `reply-to` the link's name, its target, or nothing.
-        let address = node.as_ref().map(|node| &node.address);
+        let address = node.map(|node| &node.address);
         let rank = |link: &Link| match &link.role {
             Role::Replies { names, .. }
                 if link.node.as_ref().map(|node| &node.address) == address =>

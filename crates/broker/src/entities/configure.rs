@@ -6,8 +6,9 @@ use foldhash::HashSet;
 
 use super::{Entities, Entity, Kind, Topic};
 use crate::filter::Router;
+use crate::refusal::Refusal;
 use crate::store::EntityKey;
-use crate::{AccessKey, QueueConfig, RuleConfig, TopicConfig};
+use crate::{AccessKey, QueueConfig, SubscriptionConfig, TopicConfig};
 
 impl Entities {
     /// Serves these entities and no others. On an error, which is for the user, nothing changes.
@@ -96,12 +97,17 @@ impl Entities {
         self.store.forget(key);
     }
 
-    /// The rules of a subscription.
-    pub(crate) fn rules(&self, key: EntityKey) -> Option<&[RuleConfig]> {
-        let Kind::Topic(topic) = &self.table.get(&self.table[&key].topic()?)?.kind else {
-            return None;
-        };
-        let at = topic.subscriptions.iter().position(|&it| it == key)?;
-        Some(&topic.config.subscriptions[at].rules)
+    /// The properties of a subscription's topic, and its own with its rules.
+    pub(crate) fn subscription(
+        &self,
+        key: EntityKey,
+    ) -> Result<(&TopicConfig, &SubscriptionConfig), Refusal> {
+        let topic = self.table[&key].topic().and_then(|topic| self.table.get(&topic));
+        if let Some(Entity { kind: Kind::Topic(topic), .. }) = topic
+            && let Some(at) = topic.subscriptions.iter().position(|&it| it == key)
+        {
+            return Ok((&topic.config, &topic.config.subscriptions[at]));
+        }
+        Err(Refusal::NotAllowed("only a subscription has rules"))
     }
 }

@@ -34,12 +34,14 @@ use crate::queue::{Lane, Queue, Settlement};
 use crate::refusal::Refusal;
 use crate::store::{EntityKey, Limits, Store};
 use crate::time::{Millis, NEVER};
-use crate::{AccessKey, QueueConfig, TopicConfig, migration};
+use crate::{AccessKey, QueueConfig, RuleRequest, TopicConfig, migration};
 
 pub(crate) struct Entities {
     pub(crate) now: Millis,
     pub(crate) keys: Vec<Rc<AccessKey>>,
     pub(crate) allowance: Allowance,
+    /// What clients have asked of the namespace's owner, until it is passed on.
+    pub(crate) rule_requests: Vec<RuleRequest>,
     store: Store,
     /// Every entity that is configured or has records.
     table: HashMap<EntityKey, Entity>,
@@ -151,6 +153,7 @@ impl Entities {
             now,
             keys: Vec::new(),
             allowance: Allowance::default(),
+            rule_requests: Vec::new(),
             store,
             table,
             paths: HashMap::default(),

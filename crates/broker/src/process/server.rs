@@ -17,7 +17,7 @@ use crate::namespace::{Namespace, Usage};
 use crate::pipe::{Answer, Command, Event, Failure};
 use crate::store::{Limits, MAX_OPEN_FILES, Store};
 use crate::time::{Millis, millis};
-use crate::{Config, Relay, migration};
+use crate::{Config, Relay, RuleRefusal, migration};
 
 /// Deadlines are looked at this often. It divides a second, so reports come on time.
 const TICK: Millis = 250;
@@ -124,6 +124,7 @@ impl Server {
             if let Some(answer) = answer {
                 events.send(Event::Answer(answer)).map_err(io::Error::other)?;
             }
+            self.pass_on_rule_requests(events);
             if let Some((true, usage)) = ticked {
                 let cpu = self.meter.take_cpu_percent(Reading::now());
                 let report = self.namespace.report(now / 1000 - 1, Usage { cpu, ..usage });
@@ -164,6 +165,15 @@ impl Server {
         Ok(())
     }
 
+    fn pass_on_rule_requests(&mut self, events: &SyncSender<Event>) {
+        for request in std::mem::take(&mut self.namespace.entities.rule_requests) {
+            let ticket = request.ticket;
+            if events.try_send(Event::RuleRequest(request.into())).is_err() {
+                self.namespace.handle_rule_answer(ticket, Err(RuleRefusal::Unavailable));
+            }
+        }
+    }
+
     fn obey(&mut self, command: Command) -> io::Result<Result<Answer, Failure>> {
         let (done, entities) =
             (Answer::Done { port: self.sockets.port()? }, &mut self.namespace.entities);
@@ -179,6 +189,10 @@ impl Server {
             }
             Command::Acknowledge { damage } => {
                 entities.acknowledge(damage);
+                Ok(done)
+            }
+            Command::AnswerRule { ticket, outcome } => {
+                self.namespace.handle_rule_answer(ticket, outcome);
                 Ok(done)
             }
             Command::Count { paths } => {

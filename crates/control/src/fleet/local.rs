@@ -4,15 +4,16 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use autobus_broker::{RuleChange, RuleConfig, RuleRefusal, RuleRequest};
 use autobus_engine::{Point, Reading, Setting, words};
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 
 use super::losses;
 use super::worker::{Ending, Worker};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::metrics::{METRIC_THRESHOLD, OBSERVED_METRIC_VALUE};
-use crate::namespace::LocalNamespace;
+use crate::namespace::{Heard, LocalNamespace};
 use crate::registry;
 use crate::store::Filter;
 
@@ -82,7 +83,14 @@ async fn evaluate_each_grain(
                 due = None;
                 may_evaluate = namespace.has_reported() || !worker.spec().setting.enabled;
             }
-            Some(report) = namespace.next_report() => {
+            Some(heard) = namespace.listen() => {
+                let report = match heard {
+                    Heard::Report(report) => report,
+                    Heard::RuleRequest(request) => {
+                        namespace.answer(request.ticket, change_rule(worker, &request).await).await;
+                        continue;
+                    }
+                };
                 may_evaluate = true;
                 worker.hear(namespace.record(&report).await);
                 if namespace.has_restarted() {
@@ -141,4 +149,22 @@ async fn delete_idle(worker: &Worker, ids: &[String]) -> Result<()> {
         edit.commit().await?;
     }
     Ok(())
+}
+
+/// Stores the change that a client has asked for.
+async fn change_rule(worker: &Worker, request: &RuleRequest) -> Result<(), RuleRefusal> {
+    let (services, namespace) = (&worker.services, &worker.spec().target.id);
+    let stored: Result<()> = async {
+        let mut edit = services.store.edit(None).await?;
+        registry::change_rule(&services.subscription, &mut edit, namespace, request).await?;
+        Ok(edit.commit().await?)
+    }
+    .await;
+    let (RuleChange::Add(RuleConfig { name, .. }) | RuleChange::Remove(name)) = &request.change;
+    stored.map_err(|error| match error.kind {
+        ErrorKind::NotFound => RuleRefusal::NotFound(name.clone()),
+        ErrorKind::Conflict if error.code == "Conflict" => RuleRefusal::Exists(name.clone()),
+        ErrorKind::Invalid | ErrorKind::Conflict => RuleRefusal::Invalid(error.message),
+        ErrorKind::Stale | ErrorKind::Unavailable => RuleRefusal::Unavailable,
+    })
 }

@@ -6,7 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use autobus_azure::{Activity, Failure, FailureKind, Observation, Receipt, floor_for};
-use autobus_broker::{Budget, Config, Damage, Host, HostError, Inspector, Relay, Report, Sample};
+use autobus_broker::{
+    Budget, Config, Damage, Host, HostError, Inspector, Relay, Report, RuleRefusal, RuleRequest,
+    Sample, Ticket,
+};
 use autobus_engine::{Point, Sampling, Signal, Units};
 use jiff::SignedDuration;
 use tokio::sync::mpsc;
@@ -50,6 +53,12 @@ pub(crate) struct LocalNamespace {
     reported_until: Option<i64>,
     /// The minute up to which the forecast has been fed.
     fed_until: i64,
+}
+
+/// What a namespace's process says unasked.
+pub(crate) enum Heard {
+    Report(Report),
+    RuleRequest(RuleRequest),
 }
 
 /// Where a namespace keeps its messages.
@@ -114,8 +123,24 @@ impl LocalNamespace {
         }
     }
 
-    pub(crate) async fn next_report(&mut self) -> Option<Report> {
-        self.running.as_mut()?.1.recv().await
+    /// Waits for its process to say something. It may be cancelled.
+    pub(crate) async fn listen(&mut self) -> Option<Heard> {
+        let (host, reports) = self.running.as_mut()?;
+        tokio::select! {
+            report = reports.recv() => report.map(Heard::Report),
+            request = host.next_rule_request() => request.map(Heard::RuleRequest),
+        }
+    }
+
+    /// Tells a client what came of its request, once the rules as they are now stored are in force.
+    pub(crate) async fn answer(&mut self, ticket: Ticket, outcome: Result<(), RuleRefusal>) {
+        if outcome.is_ok() {
+            self.problem = self.configure().await.err();
+        }
+        if let (Some((host, _)), None) = (&self.running, &self.problem) {
+            // Otherwise the client times out.
+            let _ = timeout(FROZEN_AFTER, host.answer(ticket, outcome)).await;
+        }
     }
 
     pub(crate) fn has_reported(&self) -> bool {

@@ -6,4 +6,4 @@ mod local;
 
 pub(crate) use self::azure::AzureNamespace;
 pub(crate) use self::backfill::Filled;
-pub(crate) use self::local::{LocalNamespace, messages_folder};
+pub(crate) use self::local::{Heard, LocalNamespace, messages_folder};

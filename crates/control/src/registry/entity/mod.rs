@@ -14,3 +14,4 @@ pub use self::document::Entity;
 pub(super) use self::document::assemble;
 pub(super) use self::drafting::draft;
 pub use self::rule::DEFAULT_RULE;
+pub(super) use self::rule::properties as rule_properties;

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use autobus_arm::duration;
 use autobus_broker::{CorrelationFilter, Filter, RuleConfig, Scalar, Sql};
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, civil};
-use serde_json::{Map, Value};
+use jiff::{SignedDuration, Timestamp, civil};
+use serde_json::{Map, Value, json};
 
 use crate::error::Result;
 use crate::registry::members::Members;
@@ -25,6 +25,62 @@ pub(super) fn read(name: String, properties: &mut Members) -> Result<RuleConfig>
     let action = read_sql(&mut written)?;
     properties.set("action", written);
     Ok(RuleConfig { name, filter, action })
+}
+
+/// The properties that [`read`] takes a rule from. Its SQL has no parameters, as AMQP carries none.
+pub(crate) fn properties(rule: &RuleConfig) -> Value {
+    let sql = |expression: &str| json!({"sqlFilter": {"sqlExpression": expression}});
+    let mut properties = match &rule.filter {
+        Filter::True => sql("1=1"),
+        Filter::False => sql("1=0"),
+        Filter::Sql(filter) => sql(&filter.expression),
+        Filter::Correlation(wanted) => {
+            json!({"filterType": "CorrelationFilter", "correlationFilter": correlation(wanted)})
+        }
+    };
+    if let Some(action) = &rule.action {
+        properties["action"] = json!({"sqlExpression": action.expression});
+    }
+    properties
+}
+
+fn correlation(wanted: &CorrelationFilter) -> Value {
+    let mut written = json!({"properties": {}, "propertyTypes": {}});
+    let texts = [
+        ("correlationId", &wanted.correlation_id),
+        ("messageId", &wanted.message_id),
+        ("to", &wanted.to),
+        ("replyTo", &wanted.reply_to),
+        ("label", &wanted.label),
+        ("sessionId", &wanted.session_id),
+        ("replyToSessionId", &wanted.reply_to_session_id),
+        ("contentType", &wanted.content_type),
+    ];
+    for (key, text) in texts.into_iter().filter(|(_, text)| text.is_some()) {
+        written[key] = json!(text);
+    }
+    for (name, value) in &wanted.properties {
+        let (kind, text) = match value {
+            Scalar::Text(text) => ("string", text.clone()),
+            Scalar::Bool(value) => ("boolean", value.to_string()),
+            Scalar::Integer(number) if i32::try_from(*number).is_ok() => {
+                ("int", number.to_string())
+            }
+            Scalar::Integer(number) => ("long", number.to_string()),
+            Scalar::Float(number) => ("double", number.to_string()),
+            // One that is out of range is left empty, and so is refused when it is read.
+            Scalar::Timestamp(time) => (
+                "dateTime",
+                Timestamp::from_millisecond(*time).map(|it| it.to_string()).unwrap_or_default(),
+            ),
+            Scalar::Duration(length) => {
+                ("duration", duration::format(SignedDuration::from_millis(*length)))
+            }
+        };
+        written["properties"][name] = text.into();
+        written["propertyTypes"][name] = kind.into();
+    }
+    written
 }
 
 fn read_filter(properties: &mut Members) -> Result<Filter> {
