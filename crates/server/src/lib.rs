@@ -45,6 +45,8 @@ pub struct Options {
     pub portal: SocketAddr,
     /// Where the administration API listens.
     pub administration: AdminSockets,
+    /// Where `/metrics` is also served, with plain HTTP and to anyone.
+    pub metrics: Option<SocketAddr>,
     /// The name by which clients know this machine, if not by the addresses.
     pub host: Option<String>,
     /// The portal's address for browsers, if that is not where it listens.
@@ -122,6 +124,8 @@ impl Server {
         let api = Listener::bind("API", options.api, tls.clone())?;
         let exposed = !options.portal.ip().is_loopback();
         let portal = Listener::bind("portal", options.portal, tls.filter(|_| exposed))?;
+        let metrics = options.metrics.map(|it| Listener::bind("metrics endpoint", it, None));
+        let metrics = metrics.transpose()?;
         let portal_origin = match &options.portal_url {
             Some(url) => url.origin().ascii_serialization(),
             None => portal.origin(host.filter(|_| exposed)),
@@ -139,6 +143,9 @@ impl Server {
         let mut listeners = JoinSet::new();
         listeners.spawn(api.serve(api::router(shared.clone()), shutdown.clone()));
         listeners.spawn(portal.serve(portal::router(shared.clone()), shutdown.clone()));
+        if let Some(metrics) = metrics {
+            listeners.spawn(metrics.serve(api::metrics_router(shared.clone()), shutdown.clone()));
+        }
         let mut tasks = JoinSet::new();
         tasks.spawn(follow_rotations(shared.clone()));
         options.administration.serve(&shared, &identity, &mut tasks);

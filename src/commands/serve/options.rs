@@ -90,6 +90,10 @@ struct Listening {
     #[arg(long, env = "AUTOBUS_PORTAL", value_name = "ADDR", default_value = "127.0.0.1:7080", value_parser = address)]
     portal: SocketAddr,
 
+    /// Also serve /metrics here, with plain HTTP and no sign-in
+    #[arg(long, env = "AUTOBUS_METRICS", value_name = "ADDR", value_parser = address)]
+    metrics: Option<SocketAddr>,
+
     /// The name by which clients know this machine, for links and the certificate
     #[arg(long, env = "AUTOBUS_HOST", value_name = "NAME")]
     host: Option<String>,
@@ -227,8 +231,9 @@ impl Args {
             administrators: mail.administrators,
             co_administrators: mail.co_administrators,
         };
-        let Listening { api, portal, host, portal_url, behind_proxy: is_behind_proxy, .. } =
-            listening;
+        let Listening {
+            api, portal, metrics, host, portal_url, behind_proxy: is_behind_proxy, ..
+        } = listening;
         let provider = people.provider()?;
         Ok((
             control,
@@ -236,6 +241,7 @@ impl Args {
                 api,
                 portal,
                 administration,
+                metrics,
                 host,
                 portal_url,
                 is_behind_proxy,

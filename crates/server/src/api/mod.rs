@@ -40,6 +40,11 @@ pub(crate) fn router(shared: Arc<Shared>) -> Router {
     open.merge(guarded).layer(middleware::from_fn(finish)).with_state(shared)
 }
 
+/// `/metrics` alone and with no guard, for a scraper that cannot be given this server's secrets.
+pub(crate) fn metrics_router(shared: Arc<Shared>) -> Router {
+    Router::new().route("/metrics", get(telemetry)).with_state(shared)
+}
+
 /// Lets through only a valid token whose role is enough. Handlers can then take the [`Caller`].
 async fn guard(
     State(shared): State<Arc<Shared>>,
