@@ -96,6 +96,16 @@ impl Run {
     }
 }
 
+/// Ends a process when the test does.
+pub(crate) struct Running(pub(crate) Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        _ = self.0.kill();
+        _ = self.0.wait();
+    }
+}
+
 /// A `serve` and its folder. It is stopped when dropped, and its log is shown if the test failed.
 pub(crate) struct Serve {
     folder: TempDir,

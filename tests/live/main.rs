@@ -16,6 +16,8 @@ mod deploying;
 mod entities;
 mod messages;
 mod operating;
+mod packaging;
+mod passwords;
 mod portal;
 mod resources;
 mod scaling;

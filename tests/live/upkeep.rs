@@ -113,6 +113,8 @@ fn promtool_passes_the_metrics_and_the_alerts_that_read_them() {
     let alerts = std::fs::read_to_string(alerts).unwrap();
     let words = alerts.split(|c: char| !c.is_alphanumeric() && c != '_');
     for name in words.filter(|word| word.starts_with("autobus_")) {
-        assert!(metrics.lines().any(|line| line.split([' ', '{']).next() == Some(name)), "{name}");
+        let is_served = metrics.lines().any(|line| line.split([' ', '{']).next() == Some(name));
+        // Trouble has series only while there is some.
+        assert!(is_served || name.ends_with("_trouble"), "{name}");
     }
 }

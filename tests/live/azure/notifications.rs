@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::fs;
 use std::net::{TcpListener, TcpStream};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::assert_says;
 use super::stand_in::{Fault, Namespace, StandIn};
 use crate::clients::tool;
-use crate::harness::{RUNTIME, eventually};
+use crate::harness::{RUNTIME, Running, eventually};
 
 const SECRET: &str = "code=s3cr3t";
 
@@ -164,16 +164,6 @@ fn a_test_notification_follows_no_redirect_and_a_watcher_tells_nobody() {
     serve.run(&["notify", "orders"]).ok();
     let bodies = hook.await_bodies(2);
     assert_eq!(bodies.iter().map(|body| &body["operation"]).collect::<Vec<_>>(), ["Test"; 2]);
-}
-
-/// Ends a process when the test does.
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        _ = self.0.kill();
-        _ = self.0.wait();
-    }
 }
 
 #[test]
