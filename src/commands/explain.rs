@@ -246,7 +246,7 @@ fn moment(text: &str) -> anyhow::Result<Moment> {
     moment.ok().context("write a time such as 2030-01-14T12:00:00Z")
 }
 
-fn time(text: &str) -> anyhow::Result<Timestamp> {
+pub(super) fn time(text: &str) -> anyhow::Result<Timestamp> {
     Ok(moment(text)?.in_zone(&Zone::utc()))
 }
 

@@ -22,6 +22,7 @@ mod login;
 mod notify;
 mod orders;
 mod portal;
+mod rehearse;
 mod replay;
 mod savings;
 mod scan;
@@ -49,6 +50,8 @@ pub(crate) enum Command {
     Backtest(backtest::Args),
     /// Search for better rules that Azure's own autoscale accepts
     Tune(tune::Args),
+    /// Play a metric history through a real local namespace, sped up, beside its backtest
+    Rehearse(rehearse::Args),
     /// Run the controller, its API and its portal
     Serve(Box<serve::Args>),
     /// Deploy a template or an autoscale setting, whole or not at all
@@ -106,6 +109,7 @@ impl Command {
             Self::Explain(args) => explain::run(args, format),
             Self::Backtest(args) => backtest::run(args, format),
             Self::Tune(args) => tune::run(args, format),
+            Self::Rehearse(args) => rehearse::run(args, format),
             Self::Serve(args) => serve::run(*args, format),
             Self::Deploy(args) => deploy::run(args, format),
             Self::Status(args) => status::run(args, format),

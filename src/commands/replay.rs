@@ -1,4 +1,4 @@
-//! What `backtest` and `tune` share: their inputs, the conditions of a replay and its output files.
+//! What `backtest`, `tune` and `rehearse` share: their inputs, the conditions of a replay and its output files.
 
 use std::fs;
 use std::io::Write as _;

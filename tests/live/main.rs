@@ -19,6 +19,7 @@ mod operating;
 mod packaging;
 mod passwords;
 mod portal;
+mod rehearsing;
 mod resources;
 mod scaling;
 mod serving;

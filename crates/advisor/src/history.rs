@@ -101,6 +101,18 @@ impl History {
         column
     }
 
+    /// Keeps only so many minutes from the start.
+    pub fn truncate(&mut self, minutes: usize) {
+        let cut = self.demand.iter().zip(&self.units).skip(minutes);
+        let cpu = cut.filter_map(|(demand, units)| Some(100.0 * (*demand)? / f64::from((*units)?)));
+        let saturated = cpu.filter(|&cpu| cpu >= Load::SATURATED).count();
+        self.saturated_minutes = self.saturated_minutes.saturating_sub(saturated);
+        self.demand.truncate(minutes);
+        self.units.truncate(minutes);
+        let series = self.series.iter_mut().chain(&mut self.minima).chain(&mut self.maxima);
+        series.for_each(|series| series.values.truncate(minutes));
+    }
+
     /// How many minutes it spans, gaps included.
     pub fn minutes(&self) -> usize {
         self.demand.len()

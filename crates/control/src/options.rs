@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use autobus_arm::ResourceId;
 use autobus_azure::AzureOptions;
-use autobus_broker::{Launcher, Tls};
+use autobus_broker::{Budget, Launcher, Tls};
 use autobus_engine::{ForecastOptions, Policy};
 use secrecy::SecretString;
 
@@ -53,8 +53,8 @@ impl Options {
                 host: Ipv4Addr::LOCALHOST.into(),
                 name: None,
                 tls: None,
-                unit_cores: 1.0 / 16.0,
-                unit_memory_bytes: 128 << 20,
+                unit_cores: Budget::UNIT.cores,
+                unit_memory_bytes: Budget::UNIT.memory_bytes,
                 administration: None,
                 emulator: None,
             },

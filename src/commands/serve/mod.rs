@@ -17,7 +17,7 @@ use autobus_server::{Connection, Server};
 use serde_json::json;
 
 use self::config::Configuration;
-pub(crate) use self::options::Args;
+pub(crate) use self::options::{Args, launcher};
 use super::deploy::Report;
 use crate::client::refusal;
 use crate::output::{Format, Refusal, Status};
@@ -115,7 +115,7 @@ fn greet(connection: &Connection, emulator: Option<String>, format: Format) -> a
 
 /// Ends on SIGTERM or Ctrl+C. It listens from the call on, so that a signal during start-up counts.
 #[cfg(unix)]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+pub(super) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -128,7 +128,7 @@ fn stop_signal() -> io::Result<impl Future<Output = ()>> {
 }
 
 #[cfg(windows)]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+pub(super) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     let mut interrupt = tokio::signal::windows::ctrl_c()?;
     Ok(async move { _ = interrupt.recv().await })
 }

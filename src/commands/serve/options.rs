@@ -199,11 +199,7 @@ impl Args {
             }
         };
 
-        let launcher = Launcher {
-            program: std::env::current_exe()?,
-            arguments: vec!["namespace-process".into()],
-        };
-        let mut control = autobus_control::Options::new(data, launcher);
+        let mut control = autobus_control::Options::new(data, launcher()?);
         control.database = self.database.map(Into::into);
         control.policy = scaling.policy;
         control.price = scaling.price.unwrap_or(control.price);
@@ -250,6 +246,11 @@ impl Args {
             },
         ))
     }
+}
+
+/// How to start the process of a local namespace.
+pub(crate) fn launcher() -> std::io::Result<Launcher> {
+    Ok(Launcher { program: std::env::current_exe()?, arguments: vec!["namespace-process".into()] })
 }
 
 /// `IP:PORT`, or a port alone or with `localhost`, which mean loopback.

@@ -7,6 +7,7 @@ mod lookout;
 mod model;
 mod namespace;
 mod recorded;
+mod rehearsal;
 mod replay;
 mod score;
 mod sources;
@@ -15,13 +16,14 @@ mod visible;
 mod workload;
 
 use autobus_engine::{Decision, Policy, Record, Setting, Units, words};
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use rayon::prelude::*;
 use serde::Serialize;
 
 pub use self::conditions::{Assumptions, Conditions};
 pub use self::headroom::LessHeadroom;
 pub use self::model::Model;
+pub use self::rehearsal::{Cue, Measured, Played, Rehearsal};
 pub(crate) use self::replay::Replay;
 pub use self::score::Figures;
 pub(crate) use self::score::Tally;
@@ -60,6 +62,16 @@ pub enum Error {
         history: SignedDuration,
         /// How long the warm-up is.
         warmup: SignedDuration,
+    },
+    /// A rehearsal would start at a time that the history does not have.
+    #[error("{time} is outside the history, which runs from {start} to {end}")]
+    OutsideHistory {
+        /// The time.
+        time: Timestamp,
+        /// When the first minute that can be replayed began.
+        start: Timestamp,
+        /// When the last ended.
+        end: Timestamp,
     },
     /// The replay would start on a size that does not exist.
     #[error("a namespace cannot have {0:#}")]

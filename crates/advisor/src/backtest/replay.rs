@@ -1,5 +1,7 @@
 //! The simulation: minute by minute, a change lands, the engine decides, the demand is served.
 
+use std::convert::Infallible;
+
 use autobus_engine::{
     DemandHistory, Lessons, Options, Period, Policy, Setting, State, Units, decide_under,
 };
@@ -93,8 +95,22 @@ impl<'a> Replay<'a> {
         periods: &[Period],
         setting: &Setting,
         policy: Policy,
-        mut on_change: impl FnMut(Change),
+        on_change: impl FnMut(Change),
     ) -> Vec<Units> {
+        let as_modelled = |_: &mut Namespace<'_>| Ok::<_, Infallible>(());
+        let Ok(units) = self.run_with(periods, setting, policy, on_change, as_modelled);
+        units
+    }
+
+    /// [`Self::run_in`], where `after_minute` may put right what the model has just served.
+    pub(super) fn run_with<E>(
+        &self,
+        periods: &[Period],
+        setting: &Setting,
+        policy: Policy,
+        mut on_change: impl FnMut(Change),
+        mut after_minute: impl FnMut(&mut Namespace<'_>) -> Result<(), E>,
+    ) -> Result<Vec<Units>, E> {
         let mut run = Run::new(self, setting, policy);
         while run.namespace.units.len() < self.workload.first {
             run.age();
@@ -111,9 +127,10 @@ impl<'a> Replay<'a> {
                     run.land(minute, &mut on_change);
                 }
                 run.namespace.serve(run.state.units);
+                after_minute(&mut run.namespace)?;
             }
         }
-        run.namespace.units
+        Ok(run.namespace.units)
     }
 
     /// The minute of the history that holds a second.

@@ -64,7 +64,7 @@ impl Figures {
     }
 }
 
-fn overloaded(figures: &Figures) -> String {
+pub(super) fn overloaded(figures: &Figures) -> String {
     match figures.overload_minutes {
         0 => "never overloaded".to_owned(),
         minutes => format!("overloaded for {}", count(minutes as f64, "minute")),

@@ -2,6 +2,7 @@
 //!
 //! Backgrounds are transparent and colours are mid-tones, so a chart suits a light or a dark page.
 
+mod rehearsal;
 mod timeline;
 
 use autobus_engine::words::{count, number};
@@ -78,6 +79,7 @@ impl Chart {
             colour: colour(run.policy),
             setting: backtest.setting,
             run,
+            replay: &backtest.replay,
         });
         timeline::draw(backtest, &lanes.collect::<Vec<_>>())
     }
@@ -91,8 +93,9 @@ impl Chart {
                 colour: AMBER,
                 setting: before.setting,
                 run: tuning.original(),
+                replay: &before.replay,
             },
-            Lane { name: "tuned", colour: GREEN, setting, run: after },
+            Lane { name: "tuned", colour: GREEN, setting, run: after, replay: &before.replay },
         ];
         timeline::draw(before, &lanes[..=usize::from(tuning.improved)])
     }

@@ -1,11 +1,13 @@
 //! Demand against units over time: one lane for each run, on one axis of time.
 
+use std::ops::Range;
+
 use autobus_engine::{Record, Setting};
 use serde_json::{Value, json};
 
 use super::{Chart, GREY, GRID, RED, axis, date, hover_text};
 use crate::History;
-use crate::backtest::{Backtest, Run};
+use crate::backtest::{Backtest, Replay, Run};
 
 /// The most points of demand in a lane: ten weeks of minutes. Beyond that, each is a peak of several.
 const MOST_POINTS: usize = 100_800;
@@ -19,20 +21,32 @@ pub(super) struct Lane<'a> {
     pub(super) colour: &'a str,
     pub(super) setting: &'a Setting,
     pub(super) run: &'a Run,
+    /// The work that the run faced.
+    pub(super) replay: &'a Replay<'a>,
 }
 
 pub(super) fn draw(backtest: &Backtest<'_>, lanes: &[Lane<'_>]) -> Chart {
+    draw_zoomed(backtest, lanes, 0..backtest.history.minutes())
+}
+
+/// As [`draw`], with the axes fitted to the minutes that are `shown`.
+pub(super) fn draw_zoomed(
+    backtest: &Backtest<'_>,
+    lanes: &[Lane<'_>],
+    shown: Range<usize>,
+) -> Chart {
     let Backtest { history, conditions, .. } = *backtest;
     let height = lanes.len() as f64 * (LANE + TITLE) - TITLE;
-    let largest = lanes.iter().flat_map(|lane| &lane.run.outcome.units).max();
+    let largest = lanes.iter().flat_map(|lane| &lane.run.outcome.units[shown.clone()]).max();
     let largest = largest.map_or(1.0, |&units| f64::from(units));
-    let peak = history.demand.iter().flatten().fold(largest, |peak, &it| peak.max(it));
+    let peak =
+        history.demand[shown.clone()].iter().flatten().fold(largest, |peak, &it| peak.max(it));
     // One huge spike must not flatten everything else.
     let top = 1.08 * peak.min(1.25 * largest);
 
     let mut time = axis("UTC");
     time["type"] = "date".into();
-    time["range"] = json!([at(history, 0), at(history, history.minutes())]);
+    time["range"] = json!([at(history, shown.start), at(history, shown.end)]);
     time["anchor"] = format!("y{}", suffix(lanes.len().saturating_sub(1))).into();
     time["hoverformat"] = "%a %-d %b %H:%M".into();
     let mut layout = json!({
@@ -59,7 +73,7 @@ pub(super) fn draw(backtest: &Backtest<'_>, lanes: &[Lane<'_>]) -> Chart {
             "xref": "paper", "x": 0, "xanchor": "left",
             "yref": "paper", "y": upper, "yanchor": "bottom", "showarrow": false,
         }));
-        for mut trace in [demand.clone(), units(backtest, lane), overloads(backtest, lane.run)] {
+        for mut trace in [demand.clone(), units(backtest, lane), overloads(lane)] {
             trace["yaxis"] = format!("y{}", suffix(index)).into();
             data.push(trace);
         }
@@ -126,9 +140,9 @@ fn units(backtest: &Backtest<'_>, Lane { colour, setting, run, .. }: &Lane<'_>) 
 }
 
 /// Each stretch of overload as a box from the units up to its peak demand.
-fn overloads(backtest: &Backtest<'_>, run: &Run) -> Value {
-    let (history, units) = (backtest.history, &run.outcome.units);
-    let work = backtest.replay.work(units);
+fn overloads(Lane { run, replay, .. }: &Lane<'_>) -> Value {
+    let (history, units) = (replay.history, &run.outcome.units);
+    let work = replay.work(units);
     let demand = |minute: usize| work[minute];
     let overloaded: Vec<usize> =
         (0..units.len()).filter(|&minute| demand(minute) > units[minute].into()).collect();

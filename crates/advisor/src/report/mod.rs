@@ -1,10 +1,10 @@
-//! Backtests and tunings as one self-contained HTML page each.
+//! Backtests, tunings and rehearsals as one self-contained HTML page each.
 
 use autobus_engine::words::{self, number};
 use autobus_engine::{Policy, Setting};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use crate::backtest::{Backtest, Conditions, Figures, Stress};
+use crate::backtest::{Backtest, Conditions, Figures, Rehearsal, Stress};
 use crate::chart::{self, Chart, PLOTLY_JS};
 use crate::tune::Tuning;
 
@@ -82,6 +82,23 @@ pub fn tuning(tuning: &Tuning<'_>, subject: &str) -> String {
         }
     };
     page("Tuning", subject, &tuning.findings(), &tuning.before, &body, &tuning.caveats())
+}
+
+/// A rehearsal's report. `subject` names what was played.
+pub fn rehearsal(rehearsal: &Rehearsal<'_>, subject: &str) -> String {
+    let (backtest, rows) = (&rehearsal.backtest, rehearsal.rows());
+    let body = html! {
+        (timeline(&Chart::rehearsed_units(rehearsal)))
+        section {
+            h2 { "CPU against the model" }
+            p.hint { "Both lines are for the rehearsal's units." }
+            (figure(&Chart::rehearsed_cpu(rehearsal), "Measured and simulated CPU over time"))
+            (table(rows.into_iter().map(|(name, run)| (name, run.outcome.figures)), backtest.conditions))
+        }
+        section { h2 { "The setting" } (setting(backtest.setting)) }
+    };
+    let subject = format!("{subject}, the last {} played", words::span(rehearsal.span().len()));
+    page("Rehearsal", &subject, &rehearsal.findings(), backtest, &body, &rehearsal.caveats())
 }
 
 fn page(

@@ -5,5 +5,6 @@ mod backtest;
 mod import;
 mod lint;
 mod overload;
+mod rehearsal;
 mod traces;
 mod tune;

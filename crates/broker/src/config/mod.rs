@@ -83,6 +83,11 @@ pub struct Budget {
     pub memory_bytes: u64,
 }
 
+impl Budget {
+    /// What one messaging unit gets by default. Sixteen are the one core that a namespace can use.
+    pub const UNIT: Self = Self { cores: 1.0 / 16.0, memory_bytes: 128 << 20 };
+}
+
 /// A shared access authorization rule.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AccessKey {

@@ -4,14 +4,17 @@
 //! saturate a namespace of any size.
 
 pub(crate) mod client;
+mod dial;
 mod endpoint;
 mod run;
 
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::net::TcpStream;
 
+pub use dial::{Dial, Tally};
 use endpoint::Endpoint;
 use run::Run;
 
@@ -72,13 +75,22 @@ pub enum Error {
 /// Only messages that some run of this sent are ever completed. On a queue with sessions it keeps
 /// to a session of its own.
 pub async fn run(plan: Plan) -> Result<Outcome, Error> {
+    connect_and_run(plan, None).await
+}
+
+/// As [`run`], at the rate that `dial` is set to and not the plan's.
+pub async fn follow(plan: Plan, dial: Arc<Dial>) -> Result<Outcome, Error> {
+    connect_and_run(plan, Some(&dial)).await
+}
+
+async fn connect_and_run(plan: Plan, dial: Option<&Dial>) -> Result<Outcome, Error> {
     if plan.message_bytes > MAX_MESSAGE_BYTES {
         return Err(Error::MessageTooLarge);
     }
     let endpoint = Endpoint::parse(&plan.connection_string)?;
     let stream = TcpStream::connect((endpoint.host, endpoint.port)).await?;
     stream.set_nodelay(true)?;
-    let run = Run::new(&plan, &endpoint);
+    let run = Run::new(&plan, dial, &endpoint);
     if endpoint.plain {
         run.over(stream).await
     } else {

@@ -7,6 +7,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
 use super::client::{Client, Receiving};
+use super::dial::Dial;
 use super::endpoint::Endpoint;
 use super::{Error, Outcome, Plan};
 use crate::amqp::frame::Frame;
@@ -35,6 +36,7 @@ const RENEWAL: Duration = Duration::from_secs(1);
 
 pub(super) struct Run<'a> {
     plan: &'a Plan,
+    dial: Option<&'a Dial>,
     client: Client,
     /// The next message. Its id is at `id_at`, and `footer` ends it.
     message: Vec<u8>,
@@ -73,7 +75,7 @@ struct Counts {
 }
 
 impl<'a> Run<'a> {
-    pub(super) fn new(plan: &'a Plan, endpoint: &Endpoint) -> Self {
+    pub(super) fn new(plan: &'a Plan, dial: Option<&'a Dial>, endpoint: &Endpoint) -> Self {
         let mut client = Client::open(Some((endpoint.key_name, endpoint.key)));
         client.attach(SENDER, &plan.queue, None);
         client.attach(RECEIVER, &plan.queue, Some(Receiving::default()));
@@ -93,6 +95,7 @@ impl<'a> Run<'a> {
         let now = Instant::now();
         let mut run = Self {
             plan,
+            dial,
             client,
             message,
             id_at,
@@ -177,7 +180,11 @@ impl<'a> Run<'a> {
         let is_over =
             self.found_foreign || (self.started.is_some() && elapsed >= self.plan.duration);
         if self.started.is_some() && !self.found_foreign && now >= self.paused_until {
-            self.offer(elapsed, now);
+            match self.dial {
+                Some(_) if is_over => {}
+                Some(dial) => (0..dial.poll_burst(now, self.counts.away)).for_each(|_| self.send()),
+                None => self.offer(elapsed, now),
+            }
         }
         if !is_over || self.counts.away + self.counts.unacknowledged + self.counts.unconfirmed > 0 {
             return Ok(None);
@@ -215,13 +222,17 @@ impl<'a> Run<'a> {
             && self.counts.away.max(self.counts.unacknowledged) < window
             && self.client.output.len() < WINDOW_BYTES / 32
         {
-            self.next_id += 1;
-            self.message[self.id_at..][..16].copy_from_slice(&self.next_id.to_be_bytes());
-            self.client.send(SENDER, &self.message, false);
-            self.counts.offered += 1;
-            self.counts.unacknowledged += 1;
-            self.counts.away += 1;
+            self.send();
         }
+    }
+
+    fn send(&mut self) {
+        self.next_id += 1;
+        self.message[self.id_at..][..16].copy_from_slice(&self.next_id.to_be_bytes());
+        self.client.send(SENDER, &self.message, false);
+        self.counts.offered += 1;
+        self.counts.unacknowledged += 1;
+        self.counts.away += 1;
     }
 
     fn keep_alive(&mut self) {
