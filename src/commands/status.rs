@@ -116,9 +116,11 @@ fn cost(namespace: &Namespace) -> String {
         let verb = if saving < 0.0 { "added" } else { "saved" };
         format!("; the forecast would have {verb} {}", dollars(saving))
     });
+    let since = namespace.cost_since.map(|since| since.strftime(" since %-d %b").to_string());
     format!(
-        "{} this month, at Azure's price{}",
+        "{} this month{}, at Azure's price{}",
         dollars(namespace.cost),
+        since.unwrap_or_default(),
         forecast.unwrap_or_default()
     )
 }

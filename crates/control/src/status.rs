@@ -63,6 +63,8 @@ pub struct Overview {
     pub unit_hours: i64,
     /// What those cost, or would on Azure, in US dollars.
     pub cost: f64,
+    /// From when they are counted, if not from the start of the month.
+    pub cost_since: Option<Timestamp>,
     /// What following a `ForecastOnly` forecast would have saved this month, in US dollars.
     pub forecast_saving: Option<f64>,
 }
@@ -106,6 +108,7 @@ impl Overview {
             pin: spec.authority().pin_at(now),
             unit_hours,
             cost: unit_hours as f64 * price,
+            cost_since: state.meter.since(now),
             forecast_saving: saved.map(|unit_hours| unit_hours as f64 * price),
             troubles,
         }

@@ -17,6 +17,9 @@ pub(crate) struct Meter {
     peak: Units,
     units: Units,
     closed_unit_hours: i64,
+    /// The hour in which counting began, until that month has ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    first_hour: Option<i64>,
 }
 
 impl Meter {
@@ -29,6 +32,9 @@ impl Meter {
         if hour > self.hour {
             let today = TimeZone::UTC.to_datetime(now);
             let month_began = hour - i64::from(today.day() - 1) * 24 - i64::from(today.hour());
+            if self.hour < month_began {
+                self.first_hour = (self.hour == 0).then_some(hour);
+            }
             let (closed, unseen_from) = if self.hour < month_began {
                 (0, month_began)
             } else {
@@ -38,6 +44,12 @@ impl Meter {
             (self.hour, self.peak) = (hour, self.units);
         }
         (self.units, self.peak) = (units, self.peak.max(units));
+    }
+
+    /// When counting began, if that was after the start of this month.
+    pub(crate) fn since(mut self, now: Timestamp) -> Option<Timestamp> {
+        self.advance(now, self.units);
+        Timestamp::from_second(self.first_hour? * 3_600).ok()
     }
 
     pub(crate) fn unit_hours(mut self, now: Timestamp) -> i64 {
@@ -60,5 +72,7 @@ mod tests {
         assert_eq!(meter.unit_hours(at("2027-01-31T20:59Z")), 8);
         assert_eq!(meter.unit_hours(at("2027-01-31T23:01Z")), 8 + 3 * 2);
         assert_eq!(meter.unit_hours(at("2027-02-01T01:30Z")), 2 * 2);
+        assert_eq!(meter.since(at("2027-01-31T23:01Z")), Some(at("2027-01-31T20:00Z")));
+        assert_eq!(meter.since(at("2027-02-01T01:30Z")), None);
     }
 }

@@ -229,6 +229,7 @@ impl From<Overview> for Namespace {
             pause: overview.pause,
             pin: overview.pin,
             cost: overview.cost,
+            cost_since: overview.cost_since,
             forecast_saving: overview.forecast_saving,
         }
     }

@@ -80,6 +80,8 @@ pub struct Namespace {
     pub pin: Option<Pin>,
     /// What this month has cost so far, or would have on Azure, in US dollars.
     pub cost: f64,
+    /// From when that is counted, if not from the start of the month.
+    pub cost_since: Option<Timestamp>,
     /// What following a `ForecastOnly` forecast would have saved this month, in US dollars.
     pub forecast_saving: Option<f64>,
 }

@@ -164,7 +164,10 @@ pub(super) fn facts(overview: &Overview, prices: &Conditions) -> Markup {
             (load("CPU", overview.cpu))
             (load("Memory", overview.memory))
             div {
-                dt { "This month" @if overview.local { ", if on Azure" } }
+                dt {
+                    @if let Some(since) = overview.cost_since { (since.strftime("Since %-d %b")) } @else { "This month" }
+                    @if overview.local { ", if on Azure" }
+                }
                 dd { (prices.money(overview.cost)) }
             }
             @if let Some(saving) = overview.forecast_saving {
