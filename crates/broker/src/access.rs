@@ -78,7 +78,7 @@ impl Grants {
 
         let expires_at = expiry.parse::<Millis>().map_or(0, |seconds| seconds.saturating_mul(1000));
         if expires_at <= now {
-            return Err(Refusal::Unauthorized("the token has expired"));
+            return Err(Refusal::TokenExpired(expires_at / 1000));
         }
         // Some clients leave the scheme out, and the host must not be taken for a queue.
         let resource = decode(resource);
@@ -114,9 +114,9 @@ impl Grants {
                 || (rights.send && right != Right::Listen)
                 || (rights.listen && right != Right::Send)
         };
-        covering.any(allows).then_some(()).ok_or(Refusal::Unauthorized(match right {
-            Right::Send => "the key lacks the Send right",
-            Right::Listen | Right::Any => "the key lacks the Listen right",
+        covering.any(allows).then_some(()).ok_or(Refusal::LacksRight(match right {
+            Right::Send => "Send",
+            Right::Listen | Right::Any => "Listen",
         }))
     }
 
@@ -140,22 +140,22 @@ impl Grants {
     }
 }
 
-/// The name of the key by which a token has the Manage right over a path in the namespace. `now` is
-/// in milliseconds since 1970. The error is for the client.
+/// The name of the key by which a token has the Manage right over a path in the namespace, or
+/// `None` if the token is good and its key lacks that right. `now` is in milliseconds since 1970.
+/// The error is for the client.
 pub fn check_manage_right(
     keys: &[AccessKey],
     token: &str,
     path: &str,
     now: i64,
-) -> Result<String, String> {
+) -> Result<Option<String>, String> {
     let check = || {
         let keys: Vec<_> = keys.iter().cloned().map(Rc::new).collect();
         let (address, mut grants) =
             (Address::parse(&format!("sb://host/{path}"))?, Grants::default());
         grants.add_token(&keys, token, &address, now)?;
         match grants.0.pop().filter(|grant| grant.covers(&address)) {
-            Some(grant) if grant.key.rights.manage => Ok(grant.key.name.clone()),
-            Some(_) => Err(Refusal::Unauthorized("the key lacks the Manage right")),
+            Some(grant) => Ok(grant.key.rights.manage.then(|| grant.key.name.clone())),
             None => Err(Refusal::Unauthorized("the token or its key is for another entity")),
         }
     };

@@ -22,7 +22,8 @@ pub struct Counts {
     /// Dead letters that could not be forwarded.
     pub transfer_dead_letters: u64,
     /// When it was last used or changed, or the namespace started, in milliseconds since 1970.
-    pub accessed_at: i64,
+    /// `None` for a queue or a topic that shows no sign of use.
+    pub accessed_at: Option<i64>,
 }
 
 /// A message as text. All of it comes from a client.

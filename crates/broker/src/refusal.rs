@@ -6,6 +6,7 @@ use crate::amqp::{Descriptor, Item, Malformed};
 use crate::{Metric, RuleRefusal};
 
 /// Why a request, a link or a connection was refused. The text is what the client's user reads.
+/// Where Microsoft's own tests look for one of Azure's sentences, as applications do, it is that one.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Refusal {
     /// The JavaScript SDK recognises this error by its wording.
@@ -13,6 +14,10 @@ pub(crate) enum Refusal {
     NotFound(String),
     #[error("Unauthorized: {0}.")]
     Unauthorized(&'static str),
+    #[error("Unauthorized access. '{0}' claim(s) are required to perform this operation.")]
+    LacksRight(&'static str),
+    #[error("ExpiredToken: The token is expired. Expiration time: {0}, in Unix time.")]
+    TokenExpired(i64),
     #[error("The entity is disabled for this operation.")]
     Disabled,
     #[error("The entity has reached its maximum size of {0} bytes.")]
@@ -27,12 +32,20 @@ pub(crate) enum Refusal {
     Busy,
     #[error("The message is too large for the namespace's memory. Add messaging units.")]
     TooFewUnits,
-    #[error("The lock has expired, or the message has already been settled.")]
+    #[error(
+        "The lock supplied is invalid. Either the lock expired, or the message has already been \
+         removed from the queue."
+    )]
     LockLost,
     #[error("The session's lock has expired, or is held by another receiver.")]
     SessionLockLost,
     #[error("The session is locked by another receiver.")]
     SessionLocked,
+    #[error(
+        "It is not possible for an entity that requires sessions to create a non-sessionful \
+         message receiver."
+    )]
+    NeedsSessionReceiver,
     #[error("No session became available in time.")]
     NoSession,
     #[error("No deferred or scheduled message has the sequence number {0}.")]
@@ -73,7 +86,9 @@ impl Refusal {
     fn codes(&self) -> (&'static str, i32) {
         match self {
             Self::NotFound(_) | Self::Rule(RuleRefusal::NotFound(_)) => ("amqp:not-found", 404),
-            Self::Unauthorized(_) => ("amqp:unauthorized-access", 401),
+            Self::Unauthorized(_) | Self::LacksRight(_) | Self::TokenExpired(_) => {
+                ("amqp:unauthorized-access", 401)
+            }
             Self::Disabled => ("com.microsoft:entity-disabled", 403),
             Self::QueueFull(_)
             | Self::Disk(_)
@@ -89,7 +104,9 @@ impl Refusal {
             Self::MessageNotFound(_) => ("com.microsoft:message-not-found", 404),
             Self::NoTransaction => ("amqp:transaction:unknown-id", 400),
             Self::RolledBack(_) => ("amqp:transaction:rollback", 409),
-            Self::NotAllowed(_) | Self::Protocol(_) => ("amqp:not-allowed", 400),
+            Self::NotAllowed(_) | Self::Protocol(_) | Self::NeedsSessionReceiver => {
+                ("amqp:not-allowed", 400)
+            }
             Self::Rule(RuleRefusal::Exists(_)) => ("com.microsoft:entity-already-exists", 409),
             Self::Argument(_) | Self::Rule(RuleRefusal::Invalid(_)) => {
                 ("com.microsoft:argument-error", 400)

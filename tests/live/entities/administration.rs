@@ -81,6 +81,8 @@ fn only_the_manage_right_over_the_entity_gets_in() {
     ] {
         assert_eq!(refused.status, 401, "{}", refused.body);
     }
+    let denial = user.call("DELETE", "own").body.to_string();
+    assert!(denial.contains("action: Manage,EntityDelete."), "{denial}");
 
     // An update that says nothing of keys keeps them, and one that lists none removes them.
     boss.update("own", "Queue", "<MaxDeliveryCount>3</MaxDeliveryCount>").ok();

@@ -77,9 +77,10 @@ fn what_azure_refuses_is_refused() {
         (
             "topics/news",
             json!({"requiresDuplicateDetection": true}),
-            "is fixed when a topic is made",
+            "RequiresDuplicateDetection property of an existing Topic cannot be changed",
         ),
-        ("topics/news/subscriptions/all", json!({"requiresSession": true}), "is fixed"),
+        ("topics/news/subscriptions/all", json!({"requiresSession": true}), "cannot be changed"),
+        ("topics/news", json!({"enablePartitioning": true}), "Partitioning cannot be changed"),
         ("topics/news/subscriptions/all/rules/r", sql("color ="), "at character 8"),
     ] {
         let path = format!("{}/{path}", api.namespace("orders"));

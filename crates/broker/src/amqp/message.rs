@@ -227,7 +227,11 @@ impl<'a> Message<'a> {
             ("x-opt-sequence-number", Item::Long(stamp.sequence.cast_signed())),
             ("x-opt-enqueued-time", Item::Timestamp(stamp.enqueued_at)),
             ("x-opt-locked-until", locked_until),
-            ("x-opt-message-state", Item::Int(stamp.state)),
+            // As on Azure, an active message does not say so.
+            (
+                "x-opt-message-state",
+                if stamp.state == 0 { Item::Null } else { Item::Int(stamp.state) },
+            ),
         ];
         write_annotations(Descriptor::MessageAnnotations, self.annotations, &annotations, out);
 

@@ -219,6 +219,8 @@ impl Link {
         };
         if address.path != CBS {
             self.node = Some(Node::find(address, right, &peer.grants, entities)?);
+        } else if !attach.receives && *peer.token_link.get_or_insert(self.id) != self.id {
+            return Err(Refusal::NotAllowed("the connection has a link to $cbs already"));
         }
         // Any entities can share a transaction here, so the message goes straight to where it is for.
         if let Some(destination) = attach.properties.get(SEND_VIA).text()
@@ -261,7 +263,7 @@ impl Link {
         let has_sessions =
             entities.config(node.entity).requires_session && !lane.holds_dead_letters();
         match (attach.session_filter().map(Value::text), has_sessions) {
-            (None, true) => Err(Refusal::NotAllowed("the entity requires a session receiver")),
+            (None, true) => Err(Refusal::NeedsSessionReceiver),
             (Some(_), false) => Err(Refusal::NotAllowed("the entity does not have sessions")),
             (Some(Some(session)), true) => self.take_session(attach, session, peer, entities),
             (Some(None), true) => {

@@ -114,6 +114,7 @@ impl Link {
             Role::Producer { is_coordinator: true, .. } => peer.coordinator.end_link(self.id),
             _ => {}
         }
+        peer.token_link.take_if(|link| *link == self.id);
         self.node = None;
         std::mem::replace(&mut self.role, Role::Detached)
     }

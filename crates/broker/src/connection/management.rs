@@ -232,7 +232,8 @@ fn get_session_state(request: &mut Request) -> Result<Reply, Refusal> {
 fn set_session_state(request: &mut Request) -> Result<Reply, Refusal> {
     let (id, holder) = (request.session_id()?, request.connection);
     let (state, transaction) = (request.body.get("session-state"), request.transaction.take());
-    let state = (!state.is_null()).then(|| state.body());
+    // An empty state clears it, as on Azure. The Go SDK has no other way to say so.
+    let state = Some(state.body()).filter(|state| !state.is_empty());
     request.queue().set_session_state(id, holder, state, transaction)?;
     Ok(Reply::empty(200))
 }

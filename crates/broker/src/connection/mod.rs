@@ -89,6 +89,8 @@ struct Peer {
     links: usize,
     coordinator: Coordinator,
     awaited: Vec<Awaited>,
+    /// The link on which tokens are shown. Azure allows one at a time.
+    token_link: Option<LinkId>,
     /// The session that each receiver holds, by the link's name. The Go SDK's requests give that.
     sessions: HashMap<String, String>,
     /// Whether a link is waiting for output to drain.
@@ -110,6 +112,7 @@ impl Connection {
                 links: 0,
                 coordinator: Coordinator::default(),
                 awaited: Vec::new(),
+                token_link: None,
                 sessions: HashMap::new(),
                 blocked: false,
                 review_at: NEVER,

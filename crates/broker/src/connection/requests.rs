@@ -4,6 +4,7 @@ use super::channel::Channel;
 use super::link::{Link, Node, Role};
 use super::outgoing::Outgoing;
 use super::{Peer, management, rules};
+use crate::access::Right;
 use crate::address::Address;
 use crate::amqp::{Descriptor, Item, Message};
 use crate::entities::{Entities, Overdraft, Unsent};
@@ -107,13 +108,13 @@ fn put_token(request: &Message, peer: &mut Peer, entities: &Entities) -> Result<
     }
     // The `type` property is no guide: the Python SDK calls its signatures `jwt`.
     let token = request.value().text().unwrap_or_default();
-    peer.grants.add_token(
-        &entities.keys,
-        token,
-        &Address::parse(property("name"))?,
-        entities.now,
-    )?;
+    let audience = Address::parse(property("name"))?;
+    peer.grants.add_token(&entities.keys, token, &audience, entities.now)?;
     peer.review_at = peer.review_at.min(peer.grants.next_expiry());
+    // Azure says here that an entity is missing, and the Go SDK gives `CodeNotFound` only for this.
+    if !audience.path.is_empty() {
+        entities.find(&audience, Right::Any)?;
+    }
     Ok(Reply::empty(202))
 }
 

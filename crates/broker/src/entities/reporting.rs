@@ -89,9 +89,11 @@ impl Entities {
         let entity = &self.table[self.paths.get(&path.to_lowercase())?];
         let Depth { active, scheduled, dead_letters, transfer_dead_letters, .. } =
             entity.queue.depth();
-        let (size_bytes, accessed_at) = (entity.size(), entity.queue.last_used());
+        // On Azure a subscription has been accessed from the moment that it is made.
+        let was_accessed = entity.topic().is_some() || !entity.queue.is_unused();
+        let accessed_at = was_accessed.then(|| entity.queue.last_used());
         Some(Counts {
-            size_bytes,
+            size_bytes: entity.size(),
             active,
             scheduled,
             dead_letters,

@@ -53,6 +53,8 @@ pub(crate) struct Queue {
     /// No lock on a message or a session ends before this.
     next_lock_end: Millis,
     last_used: Millis,
+    /// Whether `last_used` is more than the time of a start or of a change.
+    was_touched: bool,
     random: fastrand::Rng,
 }
 
@@ -103,6 +105,7 @@ impl Queue {
             next_sweep: 0,
             next_lock_end: NEVER,
             last_used: 0,
+            was_touched: false,
             random: fastrand::Rng::new(),
         }
     }
@@ -203,7 +206,12 @@ impl Queue {
 
     /// Counts as use of the queue, which puts off its deletion for being idle.
     pub(crate) fn touch(&mut self, now: Millis) {
-        self.last_used = now;
+        (self.last_used, self.was_touched) = (now, true);
+    }
+
+    /// Whether it has never held a message, and has not been used since the namespace started.
+    pub(crate) fn is_unused(&self) -> bool {
+        self.last_sequence == 0 && !self.was_touched
     }
 
     pub(crate) fn last_used(&self) -> Millis {

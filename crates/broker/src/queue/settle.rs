@@ -223,6 +223,8 @@ impl Queue {
             Settlement::Complete => return self.discard(sequence, store),
             Settlement::DeadLetter => return self.dead_letter(sequence, Cause::Receiver, store),
             Settlement::Release => {}
+            // As on Azure, a dead letter keeps the count that it died with.
+            Settlement::Abandon if entry.state.dead.is_some() => {}
             Settlement::Defer => {
                 entry.state.phase = Phase::Deferred;
                 entry.state.delivery_count = entry.state.delivery_count.saturating_add(1);
@@ -230,7 +232,7 @@ impl Queue {
             }
             Settlement::Abandon => {
                 entry.state.delivery_count = entry.state.delivery_count.saturating_add(1);
-                if entry.state.dead.is_none() && u32::from(entry.state.delivery_count) >= limit {
+                if u32::from(entry.state.delivery_count) >= limit {
                     return self.dead_letter(sequence, Cause::DeliveryCount, store);
                 }
                 self.save_state(sequence, store);

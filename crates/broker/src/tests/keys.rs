@@ -47,6 +47,18 @@ impl World {
 }
 
 #[test]
+fn a_connection_has_one_link_for_tokens_at_a_time() {
+    let mut world = World::with_queue();
+    let mut peer = world.stranger();
+    peer.client.attach(TOKENS + 2, "$cbs", None);
+    assert_eq!(world.exchange(&mut peer).frames(Descriptor::Detach).count(), 1);
+    peer.client.frame(Descriptor::Detach, &[Item::Uint(TOKENS)]);
+    world.exchange(&mut peer);
+    peer.client.attach(TOKENS + 3, "$cbs", None);
+    assert_eq!(world.exchange(&mut peer).frames(Descriptor::Detach).count(), 0);
+}
+
+#[test]
 fn a_token_must_be_signed_in_date_and_in_scope() {
     let mut world = World::with_queue();
     let later = START + 60_000;

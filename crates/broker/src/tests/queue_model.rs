@@ -58,9 +58,9 @@ impl Model {
     fn settle(&mut self, sequence: u64, settlement: Settlement) {
         let letter = self.letters.get_mut(&sequence).unwrap();
         letter.lock = None;
-        letter.failures += u32::from(matches!(settlement, Settlement::Abandon | Settlement::Defer));
-        let is_poison =
-            settlement == Settlement::Abandon && !letter.dead && letter.failures >= MAX_DELIVERIES;
+        let has_failed = settlement == Settlement::Abandon && !letter.dead;
+        letter.failures += u32::from(has_failed || settlement == Settlement::Defer);
+        let is_poison = has_failed && letter.failures >= MAX_DELIVERIES;
         if settlement == Settlement::DeadLetter || is_poison {
             (letter.dead, letter.state) = (true, ACTIVE);
         } else if settlement == Settlement::Defer {

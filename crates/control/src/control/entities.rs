@@ -17,6 +17,8 @@ use crate::store::Filter;
 
 /// A namespace answers between two turns, so one that takes this long is down.
 const ANSWER_WITHIN: Duration = Duration::from_secs(3);
+/// The earliest time that .NET has, which is how Azure says "never".
+const NEVER_ACCESSED: &str = "0001-01-01T00:00:00Z";
 
 impl Control {
     /// The id of the local namespace with this name, if there is one.
@@ -80,8 +82,9 @@ impl Control {
             if kind != Kind::Subscription {
                 properties["sizeInBytes"] = counts.size_bytes.into();
             }
-            let accessed = Timestamp::from_millisecond(counts.accessed_at).unwrap_or_default();
-            properties["accessedAt"] = format!("{accessed:.3}").into();
+            let accessed = counts.accessed_at.and_then(|at| Timestamp::from_millisecond(at).ok());
+            properties["accessedAt"] =
+                accessed.map_or(NEVER_ACCESSED.to_owned(), |at| format!("{at:.3}")).into();
             properties["countDetails"] = json!({
                 "activeMessageCount": active,
                 "deadLetterMessageCount": dead_letters,

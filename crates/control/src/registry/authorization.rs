@@ -92,7 +92,8 @@ pub(super) async fn set_key(
     key: String,
 ) -> Result<()> {
     let kind = rule_kind(rule)?;
-    if !BASE64_STANDARD.decode(&key).is_ok_and(|bytes| bytes.len() == 32) {
+    // Azure also takes 44 characters with no padding, which hold a byte more.
+    if !BASE64_STANDARD.decode(&key).is_ok_and(|bytes| matches!(bytes.len(), 32 | 33)) {
         let message = format!("the {which} key must be 256 bits in base64");
         return Err(Error::invalid("InvalidRequestContent", message).at("key"));
     }

@@ -105,7 +105,7 @@ pub(super) fn describe(kind: Kind, entity: &Resource, keys: &[&AccessKey], host:
     let element = |element: &str| {
         let text = match (element, &properties[property(element)]) {
             ("AuthorizationRules", _) => {
-                let described = keys.iter().map(|key| describe_key(key, properties));
+                let described = keys.iter().map(|key| describe_key(key));
                 return Some(Element::new(element).with(described));
             }
             ("CountDetails", Value::Object(counts)) => {
@@ -134,18 +134,15 @@ pub(super) fn describe(kind: Kind, entity: &Resource, keys: &[&AccessKey], host:
     Element::new(name).with(elements.filter_map(element))
 }
 
-/// Some SDKs need a rule to have times, so it is given those of its `entity`.
-fn describe_key(key: &AccessKey, entity: &Value) -> Element {
+/// It has no times, like a rule on Azure that was made without them.
+fn describe_key(key: &AccessKey) -> Element {
     let held =
         [("Manage", key.rights.manage), ("Listen", key.rights.listen), ("Send", key.rights.send)];
     let rights = held.into_iter().filter(|&(_, is_held)| is_held);
-    let time = |key: &str| entity[key].as_str().unwrap_or_default();
     Element::new("AuthorizationRule").attribute("i:type", "SharedAccessAuthorizationRule").with([
         Element::leaf("ClaimType", "SharedAccessKey"),
         Element::leaf("ClaimValue", "None"),
         Element::new("Rights").with(rights.map(|(right, _)| Element::leaf("AccessRights", right))),
-        Element::leaf("CreatedTime", time("createdAt")),
-        Element::leaf("ModifiedTime", time("updatedAt")),
         Element::leaf("KeyName", &key.name),
         Element::leaf("PrimaryKey", &key.primary),
         Element::leaf("SecondaryKey", &key.secondary),

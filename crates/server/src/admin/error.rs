@@ -1,8 +1,10 @@
 //! Errors, in the shape that the SDKs read.
 
 use autobus_control::ErrorKind;
+use axum::Extension;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use hyper::ext::ReasonPhrase;
 
 use super::xml::Element;
 
@@ -13,11 +15,17 @@ pub(super) type Result<T, E = Error> = std::result::Result<T, E>;
 pub(super) struct Error {
     status: StatusCode,
     detail: String,
+    /// What follows the number in the status line, if it is not the usual phrase.
+    reason: Option<Extension<ReasonPhrase>>,
 }
 
 impl Error {
     pub(super) fn new(status: StatusCode, detail: impl ToString) -> Self {
-        Self { status, detail: detail.to_string() }
+        Self { status, detail: detail.to_string(), reason: None }
+    }
+
+    pub(super) fn with_reason(self, reason: String) -> Self {
+        Self { reason: reason.try_into().ok().map(Extension), ..self }
     }
 
     pub(super) fn bad_request(detail: impl ToString) -> Self {
@@ -51,6 +59,7 @@ impl IntoResponse for Error {
         let fields =
             [Element::leaf("Code", self.status.as_u16()), Element::leaf("Detail", self.detail)];
         let kind = [(header::CONTENT_TYPE, "application/xml; charset=utf-8")];
-        (self.status, kind, Element::new("Error").with(fields).to_bytes()).into_response()
+        (self.status, self.reason, kind, Element::new("Error").with(fields).to_bytes())
+            .into_response()
     }
 }

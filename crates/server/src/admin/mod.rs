@@ -4,6 +4,7 @@
 //! Clients reach it on a namespace's own port, so that one connection string serves for both.
 
 mod atom;
+mod denial;
 mod description;
 mod error;
 mod operations;

@@ -17,10 +17,10 @@ use serde::Deserialize;
 use tokio::time::timeout;
 
 use super::atom::{self, Heading};
-use super::description;
 use super::error::{Error, Result};
 use super::route::Route;
 use super::xml::Element;
+use super::{denial, description};
 
 /// A description with the longest filter and action, and every authorization rule, is a tenth of it.
 const MAX_BODY_BYTES: usize = 256 << 10;
@@ -60,7 +60,9 @@ pub(super) async fn answer(
     let route = Route::parse(namespace, head.uri.path());
     let keys = control.access_keys(namespace).await?;
     let mut call = Call { control: control.clone(), namespace, keys, head, is_tls };
-    let key = call.authorize(header::AUTHORIZATION.as_str(), &route.scope())?;
+    let Some(key) = call.manager(header::AUTHORIZATION.as_str(), &route.scope())? else {
+        return call.deny(&route).await;
+    };
     call.control = control.by(Author::new(format!("the key {key}"), Door::Api));
 
     match (&call.head.method, route) {
@@ -75,12 +77,25 @@ pub(super) async fn answer(
 
 impl Call<'_> {
     /// The name of the key by which the token in a header has the Manage right over `path`.
-    fn authorize(&self, header: &str, path: &str) -> Result<String> {
+    /// `None` is a good token whose key lacks that right.
+    fn manager(&self, header: &str, path: &str) -> Result<Option<String>> {
         let token = self.header(header).ok_or_else(|| format!("the `{header}` header is missing"));
         let now = Timestamp::now().as_millisecond();
         token
             .and_then(|token| check_manage_right(&self.keys, token, path, now))
             .map_err(|why| Error::new(StatusCode::UNAUTHORIZED, why))
+    }
+
+    /// Answers a key that lacks the Manage right. As on Azure, it may learn that there is no queue
+    /// or topic of some name, which it could by sending to that too.
+    async fn deny(&self, route: &Route) -> Result<Response> {
+        if let (&Method::GET, Route::Entity(ids)) = (&self.head.method, route)
+            && Kind::of(&ids[0])? == Kind::Queue
+            && self.entry(ids).await?.is_none()
+        {
+            return self.missing(&ids[0]);
+        }
+        Err(denial::of(&self.head.method, route))
     }
 
     async fn get_namespace(&self) -> Result<Response> {
@@ -109,14 +124,18 @@ impl Call<'_> {
     }
 
     async fn get(&self, ids: &[ResourceId]) -> Result<Response> {
-        let path = entity_path(&ids[0]);
         match self.entry(ids).await? {
             Some(entry) => Ok(atom::reply(StatusCode::OK, entry)),
-            None if Kind::of(&ids[0])? == Kind::Queue => {
-                Ok(atom::reply(StatusCode::OK, atom::no_such_entity(self.url(&path))))
-            }
-            None => Err(Error::not_found(&path)),
+            None => self.missing(&ids[0]),
         }
+    }
+
+    fn missing(&self, id: &ResourceId) -> Result<Response> {
+        let path = entity_path(id);
+        if Kind::of(id)? != Kind::Queue {
+            return Err(Error::not_found(&path));
+        }
+        Ok(atom::reply(StatusCode::OK, atom::no_such_entity(self.url(&path))))
     }
 
     async fn put(mut self, ids: Vec<ResourceId>, body: Body) -> Result<Response> {
@@ -140,9 +159,11 @@ impl Call<'_> {
     fn authorize_forwarding(&self, write: &EntityWrite) -> Result<()> {
         for (property, header) in DESTINATIONS {
             if let Some(path) = write.properties[property].as_str().map(destination_name)
-                && self.authorize(header::AUTHORIZATION.as_str(), &path).is_err()
+                && !matches!(self.manager(header::AUTHORIZATION.as_str(), &path), Ok(Some(_)))
+                && self.manager(header, &path)?.is_none()
             {
-                self.authorize(header, &path)?;
+                let why = format!("forwarding needs the Manage right over `{path}`");
+                return Err(Error::new(StatusCode::UNAUTHORIZED, why));
             }
         }
         Ok(())

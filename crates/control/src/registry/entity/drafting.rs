@@ -16,6 +16,7 @@ use crate::store::{Edit, Stored};
 /// Clients send back what they read; these are measured, not stored.
 const MEASURED: [&str; 5] =
     ["countDetails", "messageCount", "sizeInBytes", "accessedAt", "subscriptionCount"];
+const PARTITIONING: &str = "enablePartitioning";
 const MAX_METADATA_CHARACTERS: usize = 1024;
 
 pub(crate) async fn draft(
@@ -36,11 +37,12 @@ pub(crate) async fn draft(
         return autobus_broker::check_rule(rule).map_err(refusal_of_rule);
     }
 
+    let mut is_partitioned = false;
     if kind != Kind::Subscription {
         if draft.stored.is_none() {
             check_name_is_free(edit, kind, draft, parent).await?;
         }
-        read_tier_properties(draft, parent)?;
+        is_partitioned = read_tier_properties(draft, parent)?;
     }
     let properties = &mut draft.properties;
     properties.flag("enableBatchedOperations", true)?;
@@ -52,7 +54,7 @@ pub(crate) async fn draft(
         let problem = format!("must be at most {MAX_METADATA_CHARACTERS} characters");
         return Err(properties.wrong("userMetadata", problem));
     }
-    check_fixed(draft, &config)?;
+    check_fixed(draft, &config, is_partitioned)?;
     check_forwarding(draft, &config)?;
     draft.notes.extend(below_azures_limits(&config));
     Ok(())
@@ -87,24 +89,27 @@ async fn check_name_is_free(
     Ok(())
 }
 
-/// Reads what the Premium tier decides for a queue or a topic.
-fn read_tier_properties(draft: &mut Draft, namespace: &Stored) -> Result<()> {
+/// Reads what the Premium tier decides for a queue or a topic. Says whether it reads as partitioned.
+fn read_tier_properties(draft: &mut Draft, namespace: &Stored) -> Result<bool> {
     let properties = &mut draft.properties;
     if properties.flag("enableExpress", false)? {
         return Err(properties.wrong("enableExpress", "must be false in the Premium tier"));
     }
-    let is_asked = properties.flag("enablePartitioning", false)?;
+    let is_asked = properties.flag(PARTITIONING, false)?;
     if NamespaceDocument::read(namespace.body.clone()).partitions() > 1 {
-        properties.set("enablePartitioning", true);
-    } else if is_asked {
+        properties.set(PARTITIONING, true);
+        return Ok(true);
+    }
+    if is_asked {
         let note = "`enablePartitioning` has no effect: in the Premium tier, the namespace's \
                     `premiumMessagingPartitions` decides";
         draft.notes.push(note.to_owned());
     }
-    Ok(())
+    Ok(is_asked)
 }
 
-fn check_fixed(draft: &Draft, config: &Config) -> Result<()> {
+/// The refusals begin with Azure's sentences, by which applications tell them from others.
+fn check_fixed(draft: &Draft, config: &Config, is_partitioned: bool) -> Result<()> {
     let Some(stored) = &draft.stored else { return Ok(()) };
     let (sessions, duplicates) = ("requiresSession", "requiresDuplicateDetection");
     let fixed = match config {
@@ -115,15 +120,29 @@ fn check_fixed(draft: &Draft, config: &Config) -> Result<()> {
         Config::Subscription(it) => vec![(sessions, it.requires_session)],
         Config::Rule(_) => Vec::new(),
     };
-    for (key, now) in fixed {
-        let before = stored.body["properties"][key] == true;
-        if before != now {
-            let noun = Kind::of(&draft.id)?.noun();
-            let problem = format!("is fixed when a {noun} is made, and is {before}");
-            return Err(draft.properties.wrong(key, problem));
-        }
+    let noun = capitalized(Kind::of(&draft.id)?.noun());
+    let before = |key: &str| stored.body["properties"][key] == true;
+    let refuse = |key: &str, sentence: String| {
+        let message = format!("{sentence}. `{key}` is {}.", before(key));
+        Err(Error::invalid("InvalidRequestContent", message).at(format!("properties.{key}")))
+    };
+    if let Some((key, _)) = fixed.into_iter().find(|&(key, now)| before(key) != now) {
+        let property = capitalized(key);
+        return refuse(
+            key,
+            format!(
+                "The value for the {property} property of an existing {noun} cannot be changed"
+            ),
+        );
+    }
+    if is_partitioned != before(PARTITIONING) {
+        return refuse(PARTITIONING, format!("Partitioning cannot be changed for {noun}"));
     }
     Ok(())
+}
+
+fn capitalized(word: &str) -> String {
+    word[..1].to_uppercase() + &word[1..]
 }
 
 /// From "Chaining Service Bus entities with autoforwarding".
