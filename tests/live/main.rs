@@ -22,6 +22,7 @@ mod portal;
 mod rehearsing;
 mod resources;
 mod scaling;
+mod sdks;
 mod serving;
 mod upgrading;
 mod upkeep;
