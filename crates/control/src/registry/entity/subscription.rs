@@ -10,6 +10,10 @@ pub(super) fn read(
     id: String,
     properties: &mut Members,
 ) -> Result<SubscriptionConfig> {
+    // Terraform always sends these, and would replace a subscription that showed them unasked.
+    if !properties.flag("isClientAffine", false)? {
+        properties.take("clientAffineProperties");
+    }
     let status = properties.status()?;
     Ok(SubscriptionConfig {
         name,
