@@ -145,6 +145,10 @@ fn every_service_bus_resource_of_the_public_templates_deploys() {
             } else {
                 format!("name-{templates}-{number}")
             };
+            // Its default is a bare `uniqueString`, which may start with a digit, as no name may.
+            if name == "serviceBusNamespace" {
+                parameter["defaultValue"] = value.as_str().into();
+            }
             parameter.as_object_mut().unwrap().entry("defaultValue").or_insert(value.into());
         }
         serve.write("public.json", format!("{template:#}"));
