@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use autobus_arm::ResourceId;
 use autobus_azure::AzureOptions;
 use autobus_broker::{Budget, Launcher, Tls};
-use autobus_engine::{ForecastOptions, Policy};
+use autobus_engine::{Billing, ForecastOptions, Policy};
 use secrecy::SecretString;
 
 use crate::model::{Directory, Recipient};
@@ -24,6 +24,10 @@ pub struct Options {
     pub price: f64,
     /// What the predictive policy would pay to avoid a minute of overload, in unit-hours.
     pub overload_price: f64,
+    /// How a part of an hour is billed, which the predictive policy plans around.
+    pub billing: Billing,
+    /// Whether a guard or a forecast must go one size at a time.
+    pub single_steps: bool,
     /// Local namespaces.
     pub broker: BrokerOptions,
     /// Azure targets.
@@ -48,6 +52,8 @@ impl Options {
             policy: None,
             price: 0.928,
             overload_price: ForecastOptions::OVERLOAD_PRICE,
+            billing: Billing::default(),
+            single_steps: false,
             broker: BrokerOptions {
                 launcher,
                 host: Ipv4Addr::LOCALHOST.into(),

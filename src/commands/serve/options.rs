@@ -17,6 +17,7 @@ use super::people::People;
 use crate::client::DataFolder;
 use crate::commands::cloud::Cloud;
 use crate::commands::deploy::Destination;
+use crate::commands::replay::BillingArg;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -77,6 +78,14 @@ struct Scaling {
     /// What the predictive policy would pay to avoid a minute of overload
     #[arg(long, env = "AUTOBUS_OVERLOAD_PRICE", value_name = "UNIT_HOURS", value_parser = positive)]
     overload_price: Option<f64>,
+
+    /// How a part of an hour is billed, for the predictive policy to plan around
+    #[arg(long, env = "AUTOBUS_BILLING", value_enum, default_value_t)]
+    billing: BillingArg,
+
+    /// Guards and forecasts go one size at a time, as Microsoft's guide advises
+    #[arg(long, env = "AUTOBUS_SINGLE_STEPS")]
+    single_steps: bool,
 }
 
 #[derive(clap::Args)]
@@ -203,7 +212,9 @@ impl Args {
         control.database = self.database.map(Into::into);
         control.policy = scaling.policy;
         control.price = scaling.price.unwrap_or(control.price);
-        control.overload_price = scaling.overload_price.unwrap_or(control.overload_price);
+        control.billing = scaling.billing.into();
+        control.overload_price = scaling.overload_price.unwrap_or(control.billing.overload_price());
+        control.single_steps = scaling.single_steps;
 
         let broker = &mut control.broker;
         broker.host = local.amqp;

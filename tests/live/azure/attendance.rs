@@ -122,3 +122,15 @@ fn throttling_that_no_rule_names_scales_out() {
     let reason = &serve.await_event("orders", "changed")["reason"];
     assert_says(reason, "(CPU 72%, 20% of requests throttled); the load needs about 2.5 units");
 }
+
+#[test]
+fn a_saturated_namespace_skips_a_step_unless_that_is_forbidden() {
+    for (options, first) in [(&["--billing", "prorated"][..], 4), (&["--single-steps"], 2)] {
+        let azure = StandIn::start();
+        let id = azure.add(Namespace { cpu: |_| Some(100.0), ..Namespace::orders() });
+        let serve = azure.serve().args(options).started();
+        serve.apply(&id);
+        serve.await_event("orders", "changed");
+        assert_eq!(serve.changes("orders")[0], (1, first));
+    }
+}

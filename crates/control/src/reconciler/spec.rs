@@ -1,7 +1,7 @@
 //! What a reconciler has been told to do.
 
 use autobus_arm::autoscale::Parsed;
-use autobus_engine::{self as engine, Policy, PredictiveMode, Sampling, Setting};
+use autobus_engine::{self as engine, Billing, Policy, PredictiveMode, Sampling, Setting};
 use jiff::SignedDuration;
 
 use crate::model::{Authority, Target};
@@ -17,6 +17,8 @@ pub(crate) struct TargetSpec {
     pub(crate) audience: Audience,
     pub(crate) policy: Policy,
     pub(crate) overload_price: f64,
+    pub(crate) billing: Billing,
+    pub(crate) single_steps: bool,
 }
 
 impl TargetSpec {
@@ -36,6 +38,8 @@ impl TargetSpec {
             policy: target.orders.policy.or(options.policy).unwrap_or(setting.policy()),
             audience: Audience::new(&notifications, options),
             overload_price: options.overload_price,
+            billing: options.billing,
+            single_steps: options.single_steps,
             target,
             setting,
             setting_revision,
@@ -69,6 +73,8 @@ impl TargetSpec {
         let mut options = engine::Options::new(self.policy, sampling);
         options.forecast.delay = delay;
         options.forecast.overload_price = self.overload_price;
+        options.forecast.billing = self.billing;
+        options.single_steps = self.single_steps;
         options
     }
 }

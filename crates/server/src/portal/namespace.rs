@@ -108,10 +108,13 @@ impl Namespace {
         let on_azure =
             |time| if overview.local { SignedDuration::ZERO } else { whole_minutes(time) };
         let conditions = Conditions {
-            lag: on_azure(options.azure.lag),
+            // The loop may look sooner than metrics come. The `backtest` command assumes the same.
+            lag: on_azure(options.azure.lag.max(Conditions::default().lag)),
             delay: on_azure(options.azure.delay),
             price: options.price,
             overload_price: options.overload_price,
+            billing: options.billing,
+            single_steps: options.single_steps,
             ladder: overview.ladder,
             ..Conditions::default()
         };
