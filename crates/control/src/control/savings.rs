@@ -253,6 +253,8 @@ impl Control {
         Conditions {
             price: options.price,
             overload_price: options.overload_price,
+            billing: options.billing,
+            single_steps: options.single_steps,
             lag: whole_minutes(options.azure.lag).max(usual.lag),
             delay: whole_minutes(options.azure.delay),
             ..usual
