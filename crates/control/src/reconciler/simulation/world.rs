@@ -50,6 +50,8 @@ pub(super) struct World {
     pub(super) had_data: bool,
     /// Whether the two newest minutes that the reconciler last read were saturated.
     saw_overload: bool,
+    /// Whether that was on the present size. A smaller one's says nothing of this one.
+    is_overloaded: bool,
     pub(super) writes: usize,
     /// When the reconciler's last resize took effect, while nothing excuses ignoring the cooldown.
     pub(super) cooling_since: Option<i64>,
@@ -92,6 +94,7 @@ impl World {
             entries: Vec::new(),
             had_data: false,
             saw_overload: false,
+            is_overloaded: false,
             writes: 0,
             cooling_since: None,
             owed: Vec::new(),
@@ -194,7 +197,7 @@ impl World {
         let bound_demands_it = self.units > self.maximum;
         assert!(to > self.units || self.had_data || bound_demands_it, "a scale-in without data");
         assert!(
-            to > self.units || !self.saw_overload || bound_demands_it,
+            to > self.units || !self.is_overloaded || bound_demands_it,
             "a scale-in while overloaded"
         );
         // Rising to the default for want of metrics does not wait either, nor does an overload.
@@ -279,7 +282,10 @@ impl Namespace for &RefCell<World> {
             .collect();
         world.had_data = points.iter().any(|point| window.contains(&point.second));
         let newest = points.iter().rev().filter(|point| point.second < end).take(2);
-        world.saw_overload = newest.filter(|point| point.mean() >= Load::SATURATED).count() == 2;
+        let saturated: Vec<_> = newest.filter(|point| point.mean() >= Load::SATURATED).collect();
+        world.saw_overload = saturated.len() == 2;
+        world.is_overloaded =
+            world.saw_overload && saturated.iter().all(|it| it.units >= world.units);
         readings.signals[Signal::Cpu as usize] = points.clone();
         readings.points.insert(Metric::named(CPU), points);
         readings
