@@ -96,7 +96,10 @@ fn a_damaged_message_shows_everywhere_until_its_loss_is_accepted() {
         let _ = call.read_to_end(&mut told);
         String::from_utf8_lossy(&told).contains(SAID).then_some(())
     });
-    drop((call, hook));
+    call.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").unwrap();
+    eventually("its delivery", || {
+        serve.run(&["history", "orders", "--all"]).ok().contains("Told http").then_some(())
+    });
 
     serve.kill();
     serve.restart();

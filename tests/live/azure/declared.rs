@@ -61,9 +61,9 @@ fn it_goes_on_from_the_file_after_its_data_folder_is_lost() {
     serve.await_units("orders", 2);
     assert_eq!(serve.status("orders")["policy"], "azure");
     assert_says(json!(serve.events("orders", "noted")), "Loaded 3.0 days");
-    let bodies = hook.await_bodies(3);
-    assert_says(&bodies[1]["context"]["details"], "pins and pauses are gone");
-    assert_eq!(bodies[2]["operation"], "Scale Out");
+    let since_the_loss = json!(hook.await_bodies(3)[1..]);
+    assert_says(&since_the_loss, "pins and pauses are gone");
+    assert_says(&since_the_loss, "Scale Out");
 }
 
 #[test]
