@@ -33,10 +33,12 @@ fn a_day_that_runs_late_is_not_scaled_in() {
 #[test]
 fn a_surge_is_answered_in_one_jump() {
     for policy in GUARDED {
-        let figures = figures(&fixture("surge"), &Conditions::default(), policy);
+        let replay = run(&guide(), &fixture("surge"), &Conditions::default(), policy);
+        let figures = replay.outcome.figures;
         assert!((1..=9).contains(&figures.overload_minutes), "{policy}: {figures:?}");
-        // From 2 units, a demand of 13 is three doublings away.
-        assert_eq!(figures.weighted_overload_minutes, 3 * figures.longest_overload_minutes);
+        let moves = replay.changes.iter().map(|it| (it.decision.from.0, it.decision.to.0));
+        let jumps: Vec<_> = moves.filter(|&(_, to)| to == 16).collect();
+        assert!(matches!(jumps[..], [(1 | 2, 16)]), "{policy}: {jumps:?}");
     }
     let single = Conditions { single_steps: true, ..Conditions::default() };
     let changes = run(&guide(), &fixture("surge"), &single, Policy::Rules).changes;

@@ -174,7 +174,9 @@ impl<'a> Guards<'a> {
         // A forecast has weighed the last hour, and knows when a busy day ends.
         let Recent { signals, now, newest, .. } = self.recent;
         let beats = if reason == Reason::Forecast { 0 } else { Lessons::HOUR };
-        let hour_ago = now.as_second() - signals.beats(Lessons::HOUR).as_secs();
+        // Counted in whole beats, so that the second at which the loop looks makes no difference.
+        let beat_began = now.as_second() - now.as_second().rem_euclid(signals.beats(1).as_secs());
+        let hour_ago = beat_began - signals.beats(Lessons::HOUR).as_secs();
         let last_hour = signals.loads(beats).take_while(|load| load.second >= hour_ago);
         let judge = self.lessons.judge();
         let heavy =

@@ -2,7 +2,7 @@
 
 use autobus_engine::{
     CPU, DemandHistory, Direction, Fallback, Flapping, Load, MEMORY, Metric, Metrics, Point,
-    Policy, PredictiveMode, Record, Sampling, Units, Zone, decide,
+    Policy, PredictiveMode, Record, Sampling, Signal, Units, Zone, decide,
 };
 use jiff::Timestamp;
 use jiff::civil::Weekday;
@@ -26,6 +26,11 @@ struct Office {
 impl Metrics for Office {
     fn points(&self, metric: &Metric) -> &[Point] {
         if metric.is_cpu() { &self.cpu } else { &self.memory }
+    }
+
+    /// Its memory is there for a rule to read, and is no overload for the guards.
+    fn signal(&self, signal: Signal) -> &[Point] {
+        if signal == Signal::Cpu { &self.cpu } else { &[] }
     }
 
     fn demand(&self) -> Option<&DemandHistory> {

@@ -163,7 +163,8 @@ async fn samples_come_back_as_they_were(url: &str) {
     let counts: Vec<_> =
         minutes.iter().map(|minute| (minute.second - START, minute.count)).collect();
     assert_eq!(counts, [(0, 10), (60, 59), (120, 10)]);
-    assert_eq!((minutes[0].min, minutes[0].max, minutes[0].units), (17.0, 99.5, Units(64)));
+    // The least was 17% of 16 units, and a minute is stated for the most units that it saw.
+    assert_eq!((minutes[0].min, minutes[0].max, minutes[0].units), (4.25, 99.5, Units(64)));
 
     store.purge(target.uid).await.unwrap();
     save("", &points).await;
