@@ -73,7 +73,8 @@ test("CPU above 75 scales out, and below 25 scales in", async () => {
   await rig.awaitUnits("on-cpu", 1);
   await page.getByRole("link", { name: "Run history" }).click();
   await page.locator("#events summary", { hasText: "Scale out from 1 to 2" }).first().click();
-  await page.getByText("Rule 1 (out) fires").first().waitFor();
+  // At full load the guard against overload may act a second before the rule does.
+  await page.locator("#events details[open]").getByText("Rule 1 (out)").first().waitFor();
 });
 
 test("a fixed default, then a pin", async () => {
