@@ -1,7 +1,7 @@
 //! Overload in a replay: what counts, what the policies make of it, and what it is compared with.
 //! The fixtures are synthetic.
 
-use autobus_advisor::backtest::{Backtest, BaselineKind, Conditions, Figures, Model};
+use autobus_advisor::backtest::{Backtest, BaselineKind, Conditions, Model};
 use autobus_advisor::{History, import};
 use autobus_engine::{Metric, Policy, Signal, Statistic, Units};
 
@@ -13,10 +13,6 @@ fn fixture(name: &str) -> History {
     let path = format!("{}/tests/advisor/fixtures/{name}.csv", env!("CARGO_MANIFEST_DIR"));
     let options = import::Options { setting: Some(guide()), ..Default::default() };
     import::read(&std::fs::read(path).unwrap(), &options).unwrap().history
-}
-
-fn figures(history: &History, conditions: &Conditions, policy: Policy) -> Figures {
-    run(&guide(), history, conditions, policy).outcome.figures
 }
 
 #[test]
