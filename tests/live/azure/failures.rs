@@ -118,6 +118,8 @@ fn a_200_is_not_taken_for_done() {
     serve.evaluate("orders");
     let status = serve.status("orders");
     assert_eq!((status["units"].as_u64(), status["resizingTo"].as_u64()), (Some(1), Some(2)));
+    // Brackets would say that it was only watched.
+    assert_says(serve.run(&["history", "orders", "--all"]).ok(), " 1 -> 2...");
 
     azure.edit(&id, |orders| orders.resize = Resize::ComesToNothing);
     assert_says(&serve.await_event("orders", "failed")["reason"], "capacity did not change");
