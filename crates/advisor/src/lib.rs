@@ -3,6 +3,7 @@
 pub mod advice;
 pub mod backtest;
 pub mod chart;
+mod document;
 mod history;
 pub mod import;
 pub mod lint;

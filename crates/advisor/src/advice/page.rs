@@ -2,55 +2,45 @@
 
 use autobus_engine::words::{capitalised, count, number};
 use jiff::Timestamp;
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 
 use super::assessment::{Kind, Offer};
 use super::estate::{Estate, Row};
+use crate::document::document;
 
 /// The page has no scripts, and may fetch nothing.
 const CONTENT_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
 /// The page of a scan that was made at `time`.
 pub fn page(estate: &Estate, time: Timestamp) -> String {
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="Content-Security-Policy" content=(CONTENT_POLICY);
-                title { "What Service Bus costs, and what it could" }
-                style { (PreEscaped(include_str!("../report/report.css"))) (PreEscaped(include_str!("page.css"))) }
+    let content = html! {
+        main {
+            header {
+                p.eyebrow { "autobus · Azure Service Bus" }
+                h1 { (estate.verdict()) }
+                p.hint {
+                    "From the " (count(estate.days as f64, "day")) " to " (time.strftime("%-d %b %Y"))
+                    ". A namespace is overloaded while it has more work than its size can serve."
+                }
             }
-            body {
-                main {
-                    header {
-                        p.eyebrow { "autobus · Azure Service Bus" }
-                        h1 { (estate.verdict()) }
-                        p.hint {
-                            "From the " (count(estate.days as f64, "day")) " to " (time.strftime("%-d %b %Y"))
-                            ". A namespace is overloaded while it has more work than its size can serve."
-                        }
-                    }
-                    (cards(estate))
-                    (overview(estate))
-                    section {
-                        h2 { "What to do" }
-                        p.hint { "Open a namespace for its options, its warnings and the commands." }
-                        @for row in &estate.namespaces { (details(estate, row)) }
-                    }
-                    section {
-                        h2 { "What this rests on" }
-                        ul {
-                            @if let Some(invoice) = &estate.invoice { li { (invoice.text) } }
-                            @for assumption in &estate.assumptions { li { (assumption) } }
-                        }
-                    }
+            (cards(estate))
+            (overview(estate))
+            section {
+                h2 { "What to do" }
+                p.hint { "Open a namespace for its options, its warnings and the commands." }
+                @for row in &estate.namespaces { (details(estate, row)) }
+            }
+            section {
+                h2 { "What this rests on" }
+                ul {
+                    @if let Some(invoice) = &estate.invoice { li { (invoice.text) } }
+                    @for assumption in &estate.assumptions { li { (assumption) } }
                 }
             }
         }
     };
-    page.into_string()
+    let title = "What Service Bus costs, and what it could";
+    document(title, CONTENT_POLICY, include_str!("page.css"), &content)
 }
 
 fn cards(estate: &Estate) -> Markup {

@@ -2,10 +2,11 @@
 
 use autobus_engine::words::{self, number};
 use autobus_engine::{Policy, Setting};
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, PreEscaped, html};
 
 use crate::backtest::{Backtest, Conditions, Figures, Rehearsal, Stress};
 use crate::chart::{self, Chart, PLOTLY_JS};
+use crate::document::document;
 use crate::tune::Tuning;
 
 /// The page may run its own scripts and styles, and may fetch nothing.
@@ -111,40 +112,28 @@ fn page(
 ) -> String {
     let [start, end] = [backtest.history.start, backtest.history.end()]
         .map(|time| time.strftime("%-d %b %Y %H:%M").to_string());
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="Content-Security-Policy" content=(CONTENT_POLICY);
-                title { (kind) ": " (subject) }
-                style { (PreEscaped(include_str!("report.css"))) }
+    let content = html! {
+        main {
+            header {
+                p.eyebrow { "autobus · " (kind) }
+                h1 { (findings[0]) }
+                @for finding in &findings[1..] { p { (finding) } }
+                p.hint { (subject) " · " (start) " to " (end) " UTC" }
             }
-            body {
-                main {
-                    header {
-                        p.eyebrow { "autobus · " (kind) }
-                        h1 { (findings[0]) }
-                        @for finding in &findings[1..] { p { (finding) } }
-                        p.hint { (subject) " · " (start) " to " (end) " UTC" }
-                    }
-                    (body)
-                    section {
-                        h2 { "What this rests on" }
-                        ul {
-                            li { (backtest.conditions.describe()) }
-                            li { "A minute is overloaded if it asked for more than the units could serve. Applications then wait, or are refused." }
-                            @for caveat in caveats { li { (caveat) } }
-                        }
-                    }
+            (body)
+            section {
+                h2 { "What this rests on" }
+                ul {
+                    li { (backtest.conditions.describe()) }
+                    li { "A minute is overloaded if it asked for more than the units could serve. Applications then wait, or are refused." }
+                    @for caveat in caveats { li { (caveat) } }
                 }
-                script { (PreEscaped(PLOTLY_JS)) }
-                script type="module" { (PreEscaped(include_str!("report.js"))) }
             }
         }
+        script { (PreEscaped(PLOTLY_JS)) }
+        script type="module" { (PreEscaped(include_str!("report.js"))) }
     };
-    page.into_string()
+    document(&format!("{kind}: {subject}"), CONTENT_POLICY, "", &content)
 }
 
 /// A policy, for a reader who has never seen an autoscale setting.
