@@ -4,13 +4,15 @@
 //! lookout decides nothing: in any doubt it has the engine asked, and a property test holds it to
 //! the same timeline as asking every minute.
 
+use std::ops::Range;
+
 use autobus_engine::{
     Aggregation, Capacity, Decision, Direction, Lessons, Limit, Load, Operator, Profile, Rule,
-    State, Statistic,
+    State, Statistic, Units,
 };
 use jiff::SignedDuration;
 
-use super::namespace::Namespace;
+use super::namespace::{Namespace, Served};
 use super::recorded::Recorded;
 
 /// Running sums lose a few digits, so a value this near its threshold is left to the engine.
@@ -19,6 +21,8 @@ const DOUBT: f64 = 1e-3;
 /// The visible samples of CPU, kept so that any window can be judged in a step or two.
 pub(super) struct Lookout<'a> {
     recorded: &'a Recorded,
+    /// The windows of a minute end so many minutes before it.
+    lag: usize,
     /// Whether the guards act, and so samples are restated.
     is_guarded: bool,
     /// For each minute, the sum of the samples before it. Restated samples are kept times their
@@ -33,14 +37,14 @@ pub(super) struct Lookout<'a> {
     settled_until: usize,
     /// A recent load forbids a scale-in before this minute.
     held_until: usize,
+    /// The minute in which the last change landed.
+    landed: Option<usize>,
     /// The running profile. With none, nothing ever changes.
     capacity: Option<Capacity>,
     outs: Vec<Watch<'a>>,
     ins: Vec<Watch<'a>>,
     /// The minutes that must have no gap.
     reach: usize,
-    /// Whether a rule may have no data at times that only the engine knows.
-    may_be_blind: bool,
 }
 
 /// One rule.
@@ -64,14 +68,9 @@ struct Window {
     /// 1 if it fires above its threshold, and -1 if below.
     sign: f64,
     needs: Needs,
-    /// The minute up to which samples have been compared, and that after the newest one that
-    /// decides: for `Any` one that passes, and for `All` one that does not.
-    compared: usize,
-    after_decisive: usize,
 }
 
 /// What has to pass the threshold.
-#[derive(Clone, Copy, PartialEq)]
 enum Needs {
     Mean,
     Any,
@@ -79,11 +78,17 @@ enum Needs {
 }
 
 impl<'a> Lookout<'a> {
-    pub(super) fn new(recorded: &'a Recorded, is_guarded: bool, minutes: usize) -> Self {
+    pub(super) fn new(
+        recorded: &'a Recorded,
+        lag: usize,
+        is_guarded: bool,
+        minutes: usize,
+    ) -> Self {
         let mut sums = Vec::with_capacity(minutes + 1);
         sums.push(0.0);
         Self {
             recorded,
+            lag,
             is_guarded,
             sums,
             after_gap: 0,
@@ -91,11 +96,11 @@ impl<'a> Lookout<'a> {
             ceiling: Load::SATURATED,
             settled_until: usize::MAX,
             held_until: 0,
+            landed: None,
             capacity: None,
             outs: Vec::new(),
             ins: Vec::new(),
             reach: 0,
-            may_be_blind: false,
         }
     }
 
@@ -110,42 +115,11 @@ impl<'a> Lookout<'a> {
         (self.outs, self.ins) = (watches(Direction::Increase), watches(Direction::Decrease));
         let windows = rules.iter().map(|rule| whole_minutes(rule.trigger.window));
         self.reach = windows.fold(Lessons::FRESH, usize::max);
-        self.may_be_blind = self.outs.iter().chain(&self.ins).any(|it| match it.source {
-            Source::Cpu(_) => false,
-            Source::Recorded(_) | Source::Opaque => true,
-        });
     }
 
-    /// Takes in the next minute that comes of age.
-    #[inline]
-    pub(super) fn see(&mut self, namespace: &Namespace<'_>) {
-        let minute = self.sums.len() - 1;
-        let served = namespace.served[minute];
-        if !namespace.workload.minutes[minute].is_measured {
-            self.after_gap = minute + 1;
-        }
-        let mut sample = served.cpu;
-        if self.is_guarded {
-            let units = f64::from(namespace.units[minute]);
-            let is_full = namespace.memory(minute).is_some_and(|it| it >= Load::MEMORY_EXHAUSTED);
-            if served.cpu >= self.ceiling || served.work > units || is_full {
-                self.after_strain = minute + 1;
-            }
-            sample *= units;
-        }
-        self.sums.push(self.sums[minute] + sample);
-    }
-
-    /// Notes that the units have changed.
-    pub(super) fn resized(&mut self) {
-        self.held_until = 0;
-        if self.is_guarded {
-            for watch in self.outs.iter_mut().chain(&mut self.ins) {
-                if let Source::Cpu(window) = &mut watch.source {
-                    (window.compared, window.after_decisive) = (0, 0);
-                }
-            }
-        }
+    /// Notes that the units have changed in a minute.
+    pub(super) fn resized(&mut self, minute: usize) {
+        (self.landed, self.held_until) = (Some(minute), 0);
     }
 
     /// Takes in what the engine answered. `minute_of` gives the minute of the history that holds a
@@ -169,28 +143,102 @@ impl<'a> Lookout<'a> {
         };
     }
 
-    /// Whether the engine may change the size in `minute`, `rested` minutes after the last change.
-    #[inline]
-    pub(super) fn may_act(&mut self, minute: usize, rested: usize, state: &State) -> bool {
-        let Some(Capacity { minimum, maximum, .. }) = self.capacity else { return self.is_guarded };
-        let (units, end) = (state.units, self.sums.len() - 1);
-        let is_doubtful = end < self.after_gap + self.reach
-            || minute >= self.settled_until
-            || self.after_strain == end
-            || !(minimum..=maximum).contains(&units)
-            || (rested == usize::MAX && !state.ladder.allows(units))
-            || (self.may_be_blind && self.outs.iter().chain(&self.ins).any(|it| it.may_lack(end)));
-        if is_doubtful {
-            return true;
-        }
-        let scale = if self.is_guarded { f64::from(units) } else { 1.0 };
-        let (sums, after_strain) = (&self.sums[..], self.after_strain);
-        let may_fire = |watch: &mut Watch<'_>| {
-            rested >= watch.cooldown && watch.may_fire(sums, scale, after_strain)
+    /// The first of `minutes` in which the engine may change the size, or else their end. The
+    /// namespace has served them all, on the units of `state`.
+    pub(super) fn first_chance(
+        &mut self,
+        minutes: Range<usize>,
+        namespace: &Namespace<'_>,
+        state: &State,
+    ) -> usize {
+        let Some(capacity) = self.capacity else {
+            return if self.is_guarded { minutes.start } else { minutes.end };
         };
-        let may_shrink = units > minimum && minute >= self.held_until && !self.ins.is_empty();
-        (units < maximum && self.outs.iter_mut().any(may_fire))
-            || (may_shrink && self.ins.iter_mut().all(may_fire))
+        let visible = minutes.start.saturating_sub(self.lag);
+        self.see(visible, namespace);
+        let is_doubtful = visible < self.after_gap + self.reach
+            || minutes.start >= self.settled_until
+            || self.after_strain == visible
+            || !(capacity.minimum..=capacity.maximum).contains(&state.units)
+            || (self.landed.is_none() && !state.ladder.allows(state.units));
+        if is_doubtful {
+            return minutes.start;
+        }
+
+        // From here on, a minute is known by where its windows end.
+        let last = minutes.end.min(self.settled_until) - self.lag - 1;
+        let is_troubled = |&minute: &usize| {
+            !namespace.workload.minutes[minute].is_measured || self.is_strained(minute, namespace)
+        };
+        let last = (visible..last).find(is_troubled).unwrap_or(last);
+        self.add_up(last, namespace);
+        let chance = self.first_firing(visible..last + 1, capacity, state.units);
+        // What comes after it may yet be served on other units.
+        self.sums.truncate(chance + 1);
+        chance + self.lag
+    }
+
+    /// Takes in the minutes before `end`.
+    fn see(&mut self, end: usize, namespace: &Namespace<'_>) {
+        for minute in self.sums.len() - 1..end {
+            if !namespace.workload.minutes[minute].is_measured {
+                self.after_gap = minute + 1;
+            }
+            if self.is_strained(minute, namespace) {
+                self.after_strain = minute + 1;
+            }
+        }
+        self.add_up(end, namespace);
+    }
+
+    /// Whether the guards may take a minute as overload.
+    #[inline]
+    fn is_strained(&self, minute: usize, namespace: &Namespace<'_>) -> bool {
+        let Served { cpu, work } = namespace.served[minute];
+        self.is_guarded
+            && (cpu >= self.ceiling
+                || work > namespace.units[minute].into()
+                || namespace.memory(minute).is_some_and(|it| it >= Load::MEMORY_EXHAUSTED))
+    }
+
+    /// Carries the sums on to `end`.
+    fn add_up(&mut self, end: usize, namespace: &Namespace<'_>) {
+        let (start, is_guarded) = (self.sums.len() - 1, self.is_guarded);
+        let mut sum = self.sums[start];
+        let minutes = namespace.served[start..end].iter().zip(&namespace.units[start..end]);
+        self.sums.extend(minutes.map(move |(served, &units)| {
+            sum += if is_guarded { served.cpu * f64::from(units) } else { served.cpu };
+            sum
+        }));
+    }
+
+    /// The first of `ends` at which the rules may call for a change, or else the end of those.
+    fn first_firing(&self, ends: Range<usize>, capacity: Capacity, units: Units) -> usize {
+        let scale = if self.is_guarded { f64::from(units) } else { 1.0 };
+        let first = |watch: &Watch<'_>, ends: Range<usize>| {
+            let rested = self.landed.map_or(0, |landed| landed.saturating_add(watch.cooldown));
+            let start = ends.start.max(rested.saturating_sub(self.lag));
+            watch.first_firing(start..ends.end, self, scale).unwrap_or(ends.end)
+        };
+        let Range { start, mut end } = ends;
+        for watch in self.outs.iter().chain(&self.ins) {
+            end = watch.first_lack(start..end).unwrap_or(end);
+        }
+        if units < capacity.maximum {
+            end = self.outs.iter().fold(end, |end, watch| first(watch, start..end));
+        }
+        if units == capacity.minimum || self.ins.is_empty() {
+            return end;
+        }
+        // All of these must fire at once.
+        let mut at = start.max(self.held_until.saturating_sub(self.lag));
+        loop {
+            let next = self.ins.iter().fold(at, |at, watch| first(watch, at..end));
+            if next == at {
+                return at;
+            }
+            at = next;
+        }
     }
 }
 
@@ -212,60 +260,66 @@ impl<'a> Watch<'a> {
             && trigger.grain == SignedDuration::from_mins(1)
             && !trigger.divide_per_instance;
         let source = match sign.zip(needs).filter(|_| is_plain) {
-            Some((sign, needs)) => Source::Cpu(Window {
-                minutes: super::minutes(trigger.window),
-                threshold: trigger.threshold,
-                sign,
-                needs,
-                compared: 0,
-                after_decisive: 0,
-            }),
+            Some((sign, needs)) => {
+                let minutes = super::minutes(trigger.window);
+                Source::Cpu(Window { minutes, threshold: trigger.threshold, sign, needs })
+            }
             None => recorded.firings(trigger).map_or(Source::Opaque, Source::Recorded),
         };
         Self { cooldown: whole_minutes(action.cooldown), source }
     }
 
-    /// Whether the rule may have no data, which raises the size to the default. Simulated metrics
-    /// have none only in gaps, but one that is divided by the units may be recorded too.
-    fn may_lack(&self, end: usize) -> bool {
+    /// Where the rule may first have no data, which raises the size to the default. Simulated
+    /// metrics have none only in gaps, but one that is divided by the units may be recorded too.
+    fn first_lack(&self, mut ends: Range<usize>) -> Option<usize> {
         match self.source {
-            Source::Cpu(_) => false,
-            Source::Recorded(firings) => firings[end].is_none(),
-            Source::Opaque => true,
+            Source::Cpu(_) => None,
+            Source::Recorded(firings) => ends.find(|&end| firings[end].is_none()),
+            Source::Opaque => ends.next(),
         }
     }
 
-    #[inline]
-    fn may_fire(&mut self, sums: &[f64], scale: f64, after_strain: usize) -> bool {
-        let end = sums.len() - 1;
-        match &mut self.source {
+    fn first_firing(
+        &self,
+        mut ends: Range<usize>,
+        lookout: &Lookout<'_>,
+        scale: f64,
+    ) -> Option<usize> {
+        match &self.source {
             // An overloaded sample may be restated as more than it is kept as here.
-            Source::Cpu(window) if window.sign > 0.0 && after_strain + window.minutes > end => true,
-            Source::Cpu(window) => window.may_fire(sums, scale),
-            Source::Recorded(firings) => firings[end] != Some(false),
-            Source::Opaque => true,
+            Source::Cpu(it) if it.sign > 0.0 && lookout.after_strain + it.minutes > ends.start => {
+                ends.next()
+            }
+            Source::Cpu(window) => window.first_firing(ends, &lookout.sums, scale),
+            Source::Recorded(firings) => ends.find(|&end| firings[end] != Some(false)),
+            Source::Opaque => ends.next(),
         }
     }
 }
 
 impl Window {
-    #[inline]
-    fn may_fire(&mut self, sums: &[f64], scale: f64) -> bool {
-        let (end, threshold) = (sums.len() - 1, self.threshold * scale);
-        let start = end - self.minutes;
-        let passes = |value: f64, threshold: f64| self.sign * (value - threshold) > -DOUBT;
-        if self.needs == Needs::Mean {
-            return passes(sums[end] - sums[start], threshold * self.minutes as f64);
+    fn first_firing(&self, mut ends: Range<usize>, sums: &[f64], scale: f64) -> Option<usize> {
+        let Self { minutes, sign, .. } = *self;
+        let passes = |start: usize, minutes: usize| {
+            let threshold = self.threshold * scale * minutes as f64;
+            sign * (sums[start + minutes] - sums[start] - threshold) > -DOUBT
+        };
+        match self.needs {
+            _ if ends.is_empty() => None,
+            Needs::Mean => ends.find(|&end| passes(end - minutes, minutes)),
+            Needs::Any => {
+                let passing = (ends.start - minutes..ends.end - 1).find(|&it| passes(it, 1))?;
+                Some(ends.start.max(passing + 1))
+            }
+            Needs::All => {
+                // No window that holds a sample which fails need be looked at.
+                let mut end = ends.start;
+                while let Some(failing) = (end - minutes..end).rfind(|&it| !passes(it, 1)) {
+                    end = Some(failing + 1 + minutes).filter(|&end| end < ends.end)?;
+                }
+                Some(end)
+            }
         }
-        let wanted = self.needs == Needs::Any;
-        let mut fresh = self.compared.max(start)..end;
-        if let Some(minute) =
-            fresh.rfind(|&it| passes(sums[it + 1] - sums[it], threshold) == wanted)
-        {
-            self.after_decisive = minute + 1;
-        }
-        self.compared = end;
-        (self.after_decisive > start) == wanted
     }
 }
 

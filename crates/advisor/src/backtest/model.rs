@@ -55,7 +55,7 @@ impl Model {
             return minute.need;
         }
         let work = minute.need + *queued;
-        *queued = (work - f64::from(units)).max(0.0);
+        *queued = left_over(work, units);
         work
     }
 
@@ -66,4 +66,9 @@ impl Model {
         let load = if load < 100.0 * busiest { load } else { 100.0 * busiest };
         self.idle_cpu + load * ((self.throttle_at - self.idle_cpu) / 100.0)
     }
+}
+
+/// The part of a minute's work that `units` do not get done.
+pub(super) fn left_over(work: f64, units: Units) -> f64 {
+    (work - f64::from(units)).max(0.0)
 }

@@ -2,7 +2,7 @@
 
 use autobus_engine::{Load, Signal, Units};
 
-use super::Model;
+use super::model::{Model, left_over};
 use super::workload::Workload;
 
 /// The requests in a minute of one unit's work, where they were not recorded. Only their share
@@ -26,7 +26,6 @@ pub(super) struct Namespace<'a> {
     pub(super) model: Model,
     /// The units on which each minute was recorded, if they were.
     recorded_units: &'a [Option<Units>],
-    queued: f64,
     /// The units in force in each minute so far.
     pub(super) units: Vec<Units>,
     pub(super) served: Vec<Served>,
@@ -40,19 +39,33 @@ impl<'a> Namespace<'a> {
     ) -> Self {
         let length = workload.minutes.len();
         let (units, served) = (Vec::with_capacity(length), Vec::with_capacity(length));
-        Self { workload, model, recorded_units, queued: 0.0, units, served }
+        Self { workload, model, recorded_units, units, served }
     }
 
-    /// Serves the next minute on `units`.
-    #[inline]
-    pub(super) fn serve(&mut self, units: Units) {
-        let minute = &self.workload.minutes[self.units.len()];
-        let work = self.model.work(minute, units, &mut self.queued);
-        let demand = minute.demand + (work - minute.need) * minute.busiest();
-        let cpu =
-            if minute.is_measured { self.model.cpu(demand, units, minute.busiest()) } else { 0.0 };
-        self.units.push(units);
-        self.served.push(Served { cpu, work });
+    /// How many minutes it has served.
+    pub(super) fn minutes(&self) -> usize {
+        self.units.len()
+    }
+
+    /// Serves the minutes before `end` on `units`.
+    pub(super) fn serve_until(&mut self, end: usize, units: Units) {
+        let last = self.served.last().zip(self.units.last());
+        let mut queued = last.map_or(0.0, |(served, &units)| left_over(served.work, units));
+        let (model, minutes) = (self.model, &self.workload.minutes[self.minutes()..end]);
+        self.served.extend(minutes.iter().map(move |minute| {
+            let work = model.work(minute, units, &mut queued);
+            let demand = minute.demand + (work - minute.need) * minute.busiest();
+            let cpu =
+                if minute.is_measured { model.cpu(demand, units, minute.busiest()) } else { 0.0 };
+            Served { cpu, work }
+        }));
+        self.units.resize(end, units);
+    }
+
+    /// Forgets the minutes from `first` on.
+    pub(super) fn rewind(&mut self, first: usize) {
+        self.units.truncate(first);
+        self.served.truncate(first);
     }
 
     /// What Azure Monitor would say of a minute that has been served. `None` in a gap.

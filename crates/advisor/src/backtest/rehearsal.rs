@@ -117,11 +117,11 @@ impl<'a> Rehearsal<'a> {
         backtest: Backtest<'a>,
         mut play: impl FnMut(Cue) -> Result<Measured, E>,
     ) -> Result<Self, E> {
-        let (replay, policy) = (&backtest.replay, backtest.runs[0].policy);
+        let (replay, policy) = (backtest.replay.thorough(), backtest.runs[0].policy);
         let setting = Setting { enabled: true, ..backtest.setting.clone() };
         let (mut played, mut changes) = (Vec::new(), Vec::new());
         let serve = |namespace: &mut Namespace<'_>| {
-            let minute = namespace.units.len() - 1;
+            let minute = namespace.minutes() - 1;
             let asked = namespace.workload.minutes[minute];
             if !asked.is_scored || !asked.is_measured {
                 return Ok(());

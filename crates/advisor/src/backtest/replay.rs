@@ -15,6 +15,9 @@ use super::workload::Workload;
 use super::{Change, Conditions, Error, Model, minutes};
 use crate::History;
 
+/// The most minutes that are served before the lookout has said that nothing happens in them.
+const LONGEST_STRIDE: usize = 256;
+
 /// A history made ready to be replayed any number of times.
 #[derive(Clone, Debug)]
 pub(crate) struct Replay<'a> {
@@ -67,6 +70,11 @@ impl<'a> Replay<'a> {
         Self { conditions: Conditions { model, ..self.conditions.clone() }, ..self.clone() }
     }
 
+    /// The same history, with the engine asked in every minute.
+    pub(super) fn thorough(&self) -> Self {
+        Self { is_thorough: true, ..self.clone() }
+    }
+
     /// The same history with its load multiplied.
     pub(crate) fn scaled(&self, factor: f64) -> Self {
         let mut scaled = self.clone();
@@ -102,7 +110,8 @@ impl<'a> Replay<'a> {
         units
     }
 
-    /// [`Self::run_in`], where `after_minute` may put right what the model has just served.
+    /// [`Self::run_in`], where `after_minute` may put right what the model has just served. Only a
+    /// [thorough](Self::thorough) replay calls it for every minute.
     pub(super) fn run_with<E>(
         &self,
         periods: &[Period],
@@ -112,21 +121,17 @@ impl<'a> Replay<'a> {
         mut after_minute: impl FnMut(&mut Namespace<'_>) -> Result<(), E>,
     ) -> Result<Vec<Units>, E> {
         let mut run = Run::new(self, setting, policy);
-        while run.namespace.units.len() < self.workload.first {
-            run.age();
-            run.namespace.serve(run.state.units);
-        }
+        run.namespace.serve_until(self.workload.first, run.state.units);
         for &Period { end, profile, .. } in periods {
             run.lookout.enter(profile.map(|index| &setting.profiles[index]), &run.state);
             let end = self.minute_of(end.as_second() + 59).min(self.history.minutes());
-            for minute in run.namespace.units.len()..end {
-                run.age();
+            while let Some(minute) = run.coast(end) {
                 run.land(minute, &mut on_change);
-                if run.pending.is_none() && run.may_act(minute) {
+                if run.pending.is_none() {
                     run.decide(minute, profile);
                     run.land(minute, &mut on_change);
                 }
-                run.namespace.serve(run.state.units);
+                run.namespace.serve_until(minute + 1, run.state.units);
                 after_minute(&mut run.namespace)?;
             }
         }
@@ -168,8 +173,6 @@ struct Run<'a> {
     /// The first minute in which the shortest window is full.
     rules_start: usize,
     pending: Option<Box<Change>>,
-    /// The minute in which the last change landed.
-    landed: Option<usize>,
 }
 
 impl<'a> Run<'a> {
@@ -191,37 +194,41 @@ impl<'a> Run<'a> {
             state: State { floor: conditions.floor, ..state },
             namespace: Namespace::new(workload, conditions.model, &history.units),
             visible: Visible::new(recorded, start, reach, reads_signals, demand),
-            lookout: Lookout::new(recorded, is_guarded, history.minutes()),
+            lookout: Lookout::new(recorded, lag, is_guarded, history.minutes()),
             always_asks: forecasts || *is_thorough,
             lag,
             rules_start: (workload.first + windows().min().unwrap_or(0)).saturating_add(lag),
             pending: None,
-            landed: None,
         }
     }
 
-    /// Lets the lookout see the minute that has just come of age.
-    #[inline]
-    fn age(&mut self) {
-        if self.namespace.units.len() > self.lag {
-            self.lookout.see(&self.namespace);
+    /// Serves the minutes before `end` in which nothing can happen, and gives the first in which
+    /// something may. It serves ahead in growing strides, and takes back what was too much.
+    fn coast(&mut self, end: usize) -> Option<usize> {
+        let mut stride = 1;
+        while self.namespace.minutes() < end {
+            let start = self.namespace.minutes();
+            if self.always_asks || self.pending.is_some() {
+                return Some(start);
+            }
+            let ahead = start..end.min(start + stride);
+            self.namespace.serve_until(ahead.end, self.state.units);
+            let chance = self.lookout.first_chance(ahead.clone(), &self.namespace, &self.state);
+            if ahead.contains(&chance) {
+                self.namespace.rewind(chance);
+                return Some(chance);
+            }
+            stride = LONGEST_STRIDE.min(4 * stride);
         }
+        None
     }
 
-    #[inline]
-    fn may_act(&mut self, minute: usize) -> bool {
-        let rested = self.landed.map_or(usize::MAX, |landed| minute - landed);
-        self.always_asks || self.lookout.may_act(minute, rested, &self.state)
-    }
-
-    #[inline]
     fn land(&mut self, minute: usize, on_change: &mut impl FnMut(Change)) {
         let Some(change) = self.pending.take_if(|change| change.minute == minute) else { return };
         self.state.units = change.decision.to;
         self.state.last_change = Some(self.replay.history.time(minute));
         self.state.lessons.record_resize(self.replay.conditions.resize_time());
-        self.landed = Some(minute);
-        self.lookout.resized();
+        self.lookout.resized(minute);
         on_change(*change);
     }
 

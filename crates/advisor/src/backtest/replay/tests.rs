@@ -99,7 +99,7 @@ proptest! {
         let conditions = Conditions { lag: span(lag), delay: span(delay), model, ..Conditions::default() };
 
         let quick = Replay::new(&setting, &history, &conditions).unwrap();
-        let thorough = Replay { is_thorough: true, ..quick.clone() };
+        let thorough = quick.thorough();
         let [quick, thorough] = [quick, thorough].map(|it| it.run(&setting, policy, drop));
         let differs = quick.iter().zip(&thorough).position(|(a, b)| a != b);
         prop_assert_eq!(differs, None, "the first minute that differs");
