@@ -44,8 +44,9 @@ fn it_is_a_face_of_the_same_registry_over_http_and_https() {
         (&properties["userMetadata"], &properties["subscriptionCount"]),
         (&json!("a & b"), &json!(1))
     );
-    assert_eq!(api.get(&format!("{topic}/subscriptions/all"))["properties"]["forwardTo"], "new");
-    assert_eq!(texts(&secure.get("eu/news/Subscriptions/all"), "LockDuration"), ["PT1M"]);
+    let subscription = secure.get("eu/news/Subscriptions/all");
+    assert_eq!(texts(&subscription, "ForwardTo"), ["sb://anywhere/new"]);
+    assert_eq!(texts(&subscription, "LockDuration"), ["PT1M"]);
     assert_eq!(texts(&admin.get("eu/news/subscriptions/all/rules"), "Name"), ["$Default", "small"]);
     let history = serve.json(&["history", "orders", "--all"]).to_string();
     assert!(history.contains("the key RootManageSharedAccessKey"), "{history}");

@@ -3,7 +3,7 @@
 
 use autobus_arm::ResourceId;
 
-use super::entity::{self, Entity};
+use super::entity::{self, Entity, destination_name};
 use super::kind::{Kind, namespace_of};
 use super::resource::Written;
 use crate::error::{Error, Result};
@@ -33,8 +33,8 @@ impl Relation {
             for key in ["forwardTo", "forwardDeadLetteredMessagesTo"] {
                 let now = &written.resource.body["properties"][key];
                 let before = written.before.as_ref().map(|before| &before["properties"][key]);
-                if let Some(name) = now.as_str().filter(|_| before != Some(now)) {
-                    let (namespace, name) = (namespace.clone(), name.to_owned());
+                if let Some(written) = now.as_str().filter(|_| before != Some(now)) {
+                    let (namespace, name) = (namespace.clone(), destination_name(written));
                     relations.push(Self::DestinationExists { key, namespace, name });
                 }
             }

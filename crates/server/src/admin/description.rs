@@ -2,7 +2,9 @@
 //! the name of its property, with a capital.
 
 use autobus_arm::{ResourceId, duration};
-use autobus_control::{AccessKey, DEFAULT_RULE, EntityWrite, KeyWrite, Kind, Resource};
+use autobus_control::{
+    AccessKey, DEFAULT_RULE, EntityWrite, KeyWrite, Kind, Resource, destination_name,
+};
 use serde_json::Value;
 
 use super::error::{Error, Result};
@@ -115,8 +117,10 @@ pub(super) fn describe(kind: Kind, entity: &Resource, keys: &[&AccessKey], host:
                 let details = Element::new(element).attribute("xmlns:d2p1", COUNTS);
                 return Some(details.with(counts.iter().map(count)));
             }
-            ("ForwardTo" | "ForwardDeadLetteredMessagesTo", Value::String(name)) => {
-                format!("sb://{host}/{name}")
+            ("ForwardTo" | "ForwardDeadLetteredMessagesTo", Value::String(name))
+                if !name.contains("://") =>
+            {
+                format!("sb://{host}/{}", destination_name(name))
             }
             (
                 "LockDuration"

@@ -64,14 +64,13 @@ impl Members {
         self.duration("autoDeleteOnIdle", NEVER)
     }
 
-    /// The name of the queue or topic that is forwarded to.
+    /// The name of the queue or topic that is forwarded to. The property stays as it was written.
     pub(super) fn destination(&mut self, key: &str) -> Result<Option<String>> {
-        let Some(text) = self.text(key)? else { return Ok(None) };
+        let Some(text) = self.kept_text(key)? else { return Ok(None) };
         let name = destination_name(&text);
         if name.is_empty() {
             return Err(self.wrong(key, "must name a queue or a topic"));
         }
-        self.set(key, name.as_str());
         Ok(Some(name))
     }
 
