@@ -153,22 +153,24 @@ impl Namespace {
         }
     }
 
-    /// Whether any client is waiting to be told something.
-    fn has_output(&self) -> bool {
+    /// Whether any client is about to be told something that a crash could undo. To be lent one
+    /// message tells nothing of the removal of others.
+    fn has_news(&self) -> bool {
         let mut touched = self.touched.iter().filter_map(|id| self.connections.get(id));
-        touched.any(|connection| !connection.output().is_empty())
+        let may_lend = self.entities.has_only_removed();
+        touched.any(|it| !(it.output().is_empty() || (may_lend && it.only_lends())))
     }
 
     /// Commits, then writes. After an error nothing more may be written to any client.
     ///
-    /// If there is nothing to tell and `may_put_off` is true, the commit is left to a later turn.
+    /// If there is no news and `may_put_off` is true, the commit is left to a later turn.
     /// A settlement that asks for no answer then shares the sync of the next send.
     pub(crate) fn end_turn(
         &mut self,
         may_put_off: bool,
         outlet: &mut impl Outlet,
     ) -> io::Result<()> {
-        if !may_put_off || self.has_output() {
+        if !may_put_off || self.has_news() {
             self.entities.commit()?;
         }
         for id in std::mem::take(&mut self.touched) {

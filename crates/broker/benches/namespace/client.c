@@ -6,6 +6,7 @@
  * With SOURCEs there is one sender, and a receiver on each SOURCE that gets every message.
  * It prints the seconds from the last link opening to the last message being settled.
  */
+#include <malloc.h>
 #include <proton/condition.h>
 #include <proton/connection.h>
 #include <proton/delivery.h>
@@ -172,6 +173,9 @@ static void handle(pn_event_t *event) {
 int main(int argc, char **argv) {
     if (argc < 11) return 2;
     alarm(180); /* A run that stalls ends the benchmark, and does not hang it. */
+    /* Or glibc hands each large message's memory back, and faulting it in again is most of the work. */
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 256 << 20);
     user = argv[2], password = argv[3];
     int both = !strcmp(argv[5], "both"), pairs = atoi(argv[6]);
     messages = atol(argv[7]), bytes = atol(argv[8]), in_flight = atol(argv[9]), sessions = atoi(argv[10]);

@@ -81,10 +81,16 @@ impl<'a> Request<'a> {
         numbers.collect::<Option<_>>().ok_or(Refusal::Argument("a sequence number is not valid"))
     }
 
-    fn lock_tokens(&self) -> Result<Vec<LockToken>, Refusal> {
+    /// The locks that it names. An SDK asks here once it has lost the link that they came on.
+    fn locks(&mut self) -> Result<Vec<LockToken>, Refusal> {
         let tokens =
             self.body.get("lock-tokens").items().map(|it| it.uuid().map(LockToken::from_uuid));
-        tokens.collect::<Option<_>>().ok_or(Refusal::Argument("a lock token is not valid"))
+        let tokens: Vec<_> =
+            tokens.collect::<Option<_>>().ok_or(Refusal::Argument("a lock token is not valid"))?;
+        for &token in &tokens {
+            self.entities.queue(self.entity).adopt_lock(token, self.connection);
+        }
+        Ok(tokens)
     }
 
     fn session_id(&self) -> Result<&'a str, Refusal> {
@@ -182,7 +188,7 @@ fn messages(entries: &[Vec<u8>]) -> Reply {
 }
 
 fn renew_locks(request: &mut Request) -> Result<Reply, Refusal> {
-    let expirations = (request.lock_tokens()?.into_iter())
+    let expirations = (request.locks()?.into_iter())
         .map(|token| request.queue().renew(token).map(Item::Timestamp))
         .collect::<Result<Vec<_>, _>>()?;
     Ok(Reply::with("expirations", Item::Array(&expirations)))
@@ -207,7 +213,7 @@ fn update_disposition(request: &mut Request) -> Result<Reply, Refusal> {
             changes.push((property, Item::Str(text)));
         }
     }
-    for token in request.lock_tokens()? {
+    for token in request.locks()? {
         let transaction = request.transaction.as_deref_mut();
         request.entities.queue(request.entity).settle(token, settlement, &changes, transaction)?;
     }

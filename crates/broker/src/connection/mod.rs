@@ -143,6 +143,11 @@ impl Connection {
         self.peer.wire.pending()
     }
 
+    /// Whether its new output is nothing but messages under a lock.
+    pub(crate) fn only_lends(&self) -> bool {
+        self.peer.wire.only_lends
+    }
+
     pub(crate) fn handle_input(&mut self, bytes: &[u8], entities: &mut Entities) {
         self.last_input = entities.now;
         let outcome = self.consume_joined(bytes, entities).and_then(|()| self.ration(bytes.len()));

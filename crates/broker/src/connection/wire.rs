@@ -7,7 +7,7 @@ use crate::amqp::{Descriptor, Item};
 use crate::entities::Unsent;
 use crate::refusal::Refusal;
 
-/// No more messages are added to this much output. It is what one turn can take in, so that a
+/// No more messages are added to this much output. It is what one turn can deliver, so that a
 /// single receiver keeps up with any sender.
 const CONGESTED_BYTES: usize = 4 << 20;
 /// No more input is read with this much output, which only answers can add up to.
@@ -23,6 +23,8 @@ pub(super) struct Wire {
     pub(super) max_frame_bytes: usize,
     /// Consecutive deliveries that one disposition will accept, ahead of any other frame.
     accepted: Option<Settled>,
+    /// Whether all that was added since the socket last had its turn is locked messages.
+    pub(super) only_lends: bool,
 }
 
 /// A range of deliveries on a channel, settled by us as their receiver or as their sender.
@@ -43,6 +45,7 @@ impl Default for Wire {
             unsent: VecDeque::new(),
             max_frame_bytes: frame::MAX_BYTES,
             accepted: None,
+            only_lends: true,
         }
     }
 }
@@ -67,6 +70,7 @@ impl Wire {
     }
 
     pub(super) fn advance(&mut self, bytes: usize) {
+        self.only_lends = true;
         self.written += bytes;
         self.position += bytes as u64;
         while let Some((_, message)) = self.unsent.pop_front_if(|(end, _)| *end <= self.position) {
@@ -98,17 +102,20 @@ impl Wire {
     }
 
     pub(super) fn raw(&mut self, bytes: &[u8]) {
+        self.only_lends = false;
         self.buffer.extend_from_slice(bytes);
     }
 
     pub(super) fn frame(&mut self, channel: u16, performative: Descriptor, fields: &[Item]) {
         self.flush();
+        self.only_lends = false;
         frame::write(&mut self.buffer, channel, performative, fields, &[]);
     }
 
     /// Writes one frame of a delivery, and says how much of the two parts joined it carries.
     pub(super) fn transfer(&mut self, transfer: &Transfer, payload: [&[u8]; 2]) -> usize {
         self.flush();
+        self.only_lends &= !transfer.settled;
         transfer.write_joined(&mut self.buffer, self.max_frame_bytes, payload)
     }
 

@@ -178,6 +178,11 @@ impl QueueHandle<'_> {
         self.queue.settle_all(holder, settlement, self.now, self.store);
     }
 
+    /// Takes over a lock that ended with its connection, if nothing has come between.
+    pub(crate) fn adopt_lock(&mut self, token: LockToken, holder: ConnectionId) {
+        self.queue.adopt_lock(token, holder, self.now);
+    }
+
     /// Extends a lock, and gives its new end.
     pub(crate) fn renew(&mut self, token: LockToken) -> Result<Millis, Refusal> {
         self.queue.renew(token, self.now)

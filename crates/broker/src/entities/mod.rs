@@ -208,6 +208,11 @@ impl Entities {
         self.store.has_changes()
     }
 
+    /// Whether every message that is left would come back from a crash as it now is.
+    pub(crate) fn has_only_removed(&self) -> bool {
+        self.store.has_only_freed()
+    }
+
     /// Makes all that has been done durable, or none of it.
     pub(crate) fn commit(&mut self) -> io::Result<()> {
         self.review_changes();

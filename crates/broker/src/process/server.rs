@@ -30,8 +30,10 @@ const MAX_CONNECTIONS: u64 = 10_000;
 const RESERVED_FILES: u64 = MAX_OPEN_FILES as u64 + 128 + 3 * MAX_RELAYED as u64;
 const ACCEPTS_PER_TURN: usize = 64;
 const READ_BYTES: usize = 256 << 10;
-/// A turn reads no more than this, and delivers no more, which bounds the memory that it takes.
-const TURN_BYTES: usize = 4 << 20;
+/// A turn reads no more than the first, and delivers no more than the second, which bounds the memory
+/// that it takes. If they were equal, a receiver that had once fallen behind would never catch up.
+const TURN_INPUT_BYTES: usize = 1536 << 10;
+const TURN_OUTPUT_BYTES: usize = 4 << 20;
 /// Memory is measured again once this much has been read or delivered.
 const MEASURE_BYTES: usize = 512 << 10;
 /// Reading the clock for each small message would cost more than it is worth.
@@ -284,7 +286,7 @@ impl Server {
                 }
                 Err(_) => self.namespace.handle_disconnection(id),
             }
-            if read >= TURN_BYTES || Instant::now() >= deadline {
+            if read >= TURN_INPUT_BYTES || Instant::now() >= deadline {
                 break;
             }
         }
@@ -297,7 +299,7 @@ impl Server {
             if bytes >= look_at && Instant::now() < deadline {
                 look_at = bytes + CLOCK_BYTES;
             }
-            bytes < look_at.min(TURN_BYTES)
+            bytes < look_at.min(TURN_OUTPUT_BYTES)
         });
         self.unmeasured_bytes += read + delivered;
     }

@@ -21,7 +21,7 @@ pub(crate) fn fingerprint(id: &[u8]) -> Fingerprint {
 pub(super) struct History {
     /// When each is forgotten. A tree, because a hash table that doubles could break the budget.
     seen: BTreeMap<Fingerprint, Millis>,
-    unrecorded: BTreeMap<Fingerprint, Millis>,
+    unrecorded: Vec<(Fingerprint, Millis)>,
     records: BTreeSet<(Millis, Location)>,
 }
 
@@ -32,20 +32,20 @@ impl History {
 
     pub(super) fn remember(&mut self, id: Fingerprint, until: Millis) {
         self.seen.insert(id, until);
-        self.unrecorded.insert(id, until);
+        self.unrecorded.push((id, until));
     }
 
     /// Stores the new ids. It must be in the commit that stores their messages: an id that survived
     /// a crash without its message would make the sender's retry look like a duplicate.
     pub(super) fn record(&mut self, key: EntityKey, store: &mut Store) {
-        let Some(&until) = self.unrecorded.values().max() else { return };
-        let ids: Vec<u8> = self.unrecorded.keys().flat_map(|id| id.to_le_bytes()).collect();
+        let Some(until) = self.unrecorded.iter().map(|&(_, until)| until).max() else { return };
+        let ids: Vec<u8> = self.unrecorded.iter().flat_map(|(id, _)| id.to_le_bytes()).collect();
         // On a full disk they wait for a later call.
         if let Ok(location) =
             store.append(&[Holder::plain(key)], [&Details::Fingerprints(until).encode(), &ids])
         {
             self.records.insert((until, location));
-            self.unrecorded.clear();
+            self.unrecorded = Vec::new();
         }
     }
 

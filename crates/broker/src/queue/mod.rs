@@ -42,7 +42,9 @@ pub(crate) struct Queue {
     config: QueueConfig,
     messages: SequenceMap<Entry>,
     lanes: Lanes,
-    locks: HashMap<u64, Lock>,
+    locks: SequenceMap<Lock>,
+    /// Locks whose connections have ended, on messages that nobody has locked since.
+    orphans: HashMap<u64, Lock>,
     scheduled: BTreeSet<(Millis, u64)>,
     history: History,
     last_sequence: u64,
@@ -96,7 +98,8 @@ impl Queue {
             config: QueueConfig::new(""),
             messages: SequenceMap::default(),
             lanes: Lanes::default(),
-            locks: HashMap::default(),
+            locks: SequenceMap::default(),
+            orphans: HashMap::default(),
             scheduled: BTreeSet::new(),
             history: History::default(),
             last_sequence: 0,
@@ -329,7 +332,7 @@ impl Queue {
             }
             if entry.expires_at > now || expired.len() == MAX_EXPIRED_PER_SWEEP {
                 self.next_expiry = self.next_expiry.min(entry.expires_at);
-            } else if !self.locks.contains_key(sequence) {
+            } else if !self.locks.contains(*sequence) {
                 expired.push(*sequence);
             }
         }

@@ -98,12 +98,12 @@ impl Queue {
         now: Millis,
         store: &mut Store,
     ) -> Result<u64, Refusal> {
-        if self.locks.get(&sequence).is_some_and(|lock| lock.until <= now) {
+        if self.locks.get(sequence).is_some_and(|lock| lock.until <= now) {
             self.unlock(sequence, Settlement::Abandon, now, store);
         }
         let entry = *(self.messages.get(sequence))
             .filter(|entry| entry.lane == lane && entry.state.phase == Phase::Deferred)
-            .filter(|_| !self.locks.contains_key(&sequence))
+            .filter(|_| !self.locks.contains(sequence))
             .ok_or(Refusal::MessageNotFound(sequence))?;
         if entry.has_expired(now) {
             self.expire(sequence, store);
@@ -160,10 +160,10 @@ impl Queue {
     ) -> Result<Option<Delivery<'s>>, Refusal> {
         let in_lane =
             |entry: &Entry| entry.lane == lane || (lane == Lane::MAIN && entry.lane.is_session());
-        let awaits_sweep = |sequence, entry: &Entry| {
+        let awaits_sweep = |sequence: &u64, entry: &Entry| {
             entry.has_expired(now)
                 && entry.state.phase == Phase::Active
-                && !self.locks.contains_key(sequence)
+                && !self.locks.contains(*sequence)
         };
         (self.messages.from(from))
             .find(|(sequence, entry)| in_lane(entry) && !awaits_sweep(sequence, entry))

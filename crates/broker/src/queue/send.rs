@@ -16,7 +16,9 @@ const MAX_ACTIVATED_BYTES: u64 = 8 << 20;
 
 /// Holds a message to the limits that are the same for every entity.
 pub(crate) fn check_limits(message: &Message) -> Result<(), Refusal> {
-    if [message.id().text(), message.session_id()].into_iter().flatten().any(is_too_long) {
+    if message.properties.body().len() > MAX_ID_CHARACTERS
+        && [message.id().text(), message.session_id()].into_iter().flatten().any(is_too_long)
+    {
         return Err(Refusal::Argument("a message id or session id is 128 characters at most"));
     }
     if message.head_bytes() > MAX_HEAD_BYTES {

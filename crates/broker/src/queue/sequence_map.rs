@@ -30,6 +30,10 @@ impl<T> SequenceMap<T> {
         Some(self.chunks.front()?[0].0)
     }
 
+    pub(super) fn contains(&self, key: u64) -> bool {
+        self.search(key).1.is_ok()
+    }
+
     pub(super) fn get(&self, key: u64) -> Option<&T> {
         let (chunk, index) = self.search(key);
         Some(&self.chunks.get(chunk)?[index.ok()?].1)
@@ -85,12 +89,7 @@ impl<T> SequenceMap<T> {
 
     /// The chunk that `key` belongs in, and its place there.
     fn search(&self, key: u64) -> (usize, Result<usize, usize>) {
-        let at = match self.chunks.get(1) {
-            Some(second) if second[0].0 <= key => {
-                self.chunks.partition_point(|chunk| chunk[0].0 <= key) - 1
-            }
-            _ => 0,
-        };
+        let at = self.chunk_of(key);
         let Some(chunk) = self.chunks.get(at) else { return (0, Err(0)) };
         // Without gaps, the key says where it is.
         let guess = key.wrapping_sub(chunk[0].0) as usize;
@@ -98,6 +97,18 @@ impl<T> SequenceMap<T> {
             return (at, Ok(guess));
         }
         (at, chunk.binary_search_by_key(&key, |entry| entry.0))
+    }
+
+    /// The last chunk that does not start after `key`, or else the first.
+    fn chunk_of(&self, key: u64) -> usize {
+        let start = |at: usize| self.chunks.get(at).map(|chunk| chunk[0].0).filter(|&it| it <= key);
+        let Some(second) = start(1) else { return 0 };
+        // Without gaps, all chunks but the first and the last are full.
+        let guess = (self.chunks.len() - 1).min(1 + (key - second) as usize / CHUNK_ENTRIES);
+        if start(guess).is_some() && start(guess + 1).is_none() {
+            return guess;
+        }
+        self.chunks.partition_point(|chunk| chunk[0].0 <= key) - 1
     }
 }
 

@@ -95,6 +95,7 @@ impl Queue {
         let until = if session_lock.is_some() { NEVER } else { self.lock_end(now) };
         let nonce = self.random.u64(..);
         self.lanes.pull(lane, sequence);
+        self.orphans.remove(&sequence);
         self.locks.insert(sequence, Lock { nonce, until, holder, lane });
         (LockToken { sequence, nonce }, session_lock.unwrap_or(until))
     }
@@ -154,12 +155,12 @@ impl Queue {
             return Err(Refusal::NotAllowed("in a session, renew the session's lock instead"));
         }
         let until = self.lock_end(now);
-        self.locks.insert(token.sequence, Lock { until, ..lock });
+        self.locks.get_mut(token.sequence).expect("it holds").until = until;
         Ok(until)
     }
 
     pub(crate) fn has_locks(&self) -> bool {
-        !self.locks.is_empty()
+        self.locks.len() > 0
     }
 
     /// Ends every lock that a connection holds.
@@ -170,15 +171,34 @@ impl Queue {
         now: Millis,
         store: &mut Store,
     ) {
+        let held = self.locks.from(0).filter(|(_, lock)| lock.holder == holder);
+        self.orphans.extend(held.filter(|(_, lock)| !lock.lane.is_session()).copied());
         self.unlock_where(|lock| lock.holder == holder, settlement, now, store);
+    }
+
+    /// Gives a client that has connected again its lock back, if the lock would still hold and the
+    /// message still waits. On Azure it would never have ended, and the SDKs count on that.
+    pub(crate) fn adopt_lock(&mut self, token: LockToken, holder: ConnectionId, now: Millis) {
+        let LockToken { sequence, nonce } = token;
+        if let Some(&lock) = self.orphans.get(&sequence)
+            && lock.nonce == nonce
+            && now < lock.until
+            && self.messages.get(sequence).is_some_and(|entry| entry.lane == lock.lane)
+        {
+            self.orphans.remove(&sequence);
+            self.lanes.pull(lock.lane, sequence);
+            self.locks.insert(sequence, Lock { holder, ..lock });
+        }
     }
 
     pub(super) fn expire_locks(&mut self, now: Millis, store: &mut Store) {
         self.unlock_where(|lock| lock.until <= now, Settlement::Abandon, now, store);
-        self.locks.shrink_to(self.locks.len() * 4);
+        self.orphans.retain(|_, lock| now < lock.until);
+        self.orphans.shrink_to(self.orphans.len() * 4);
         let of_sessions = self.lanes.locks.values().map(|lock| lock.until);
-        let of_messages = self.locks.values().map(|lock| lock.until);
-        self.next_lock_end = of_sessions.chain(of_messages).min().unwrap_or(NEVER);
+        let of_messages = self.locks.from(0).map(|(_, lock)| lock).chain(self.orphans.values());
+        self.next_lock_end =
+            of_sessions.chain(of_messages.map(|lock| lock.until)).min().unwrap_or(NEVER);
     }
 
     pub(super) fn unlock_where(
@@ -188,7 +208,7 @@ impl Queue {
         now: Millis,
         store: &mut Store,
     ) {
-        let matching = self.locks.iter().filter(|(_, lock)| condition(lock));
+        let matching = self.locks.from(0).filter(|(_, lock)| condition(lock));
         for sequence in matching.map(|(sequence, _)| *sequence).collect::<Vec<_>>() {
             self.unlock(sequence, settlement, now, store);
         }
@@ -202,7 +222,7 @@ impl Queue {
     }
 
     pub(crate) fn check_lock(&self, token: LockToken, now: Millis) -> Result<Lock, Refusal> {
-        match self.locks.get(&token.sequence).filter(|lock| lock.nonce == token.nonce) {
+        match self.locks.get(token.sequence).filter(|lock| lock.nonce == token.nonce) {
             Some(lock) if self.session_has_lapsed(lock.lane, now) => Err(Refusal::SessionLockLost),
             Some(lock) if now < lock.until => Ok(*lock),
             _ => Err(Refusal::LockLost),
@@ -216,7 +236,7 @@ impl Queue {
         now: Millis,
         store: &mut Store,
     ) {
-        self.locks.remove(&sequence);
+        self.locks.remove(sequence);
         let limit = self.config.max_delivery_count;
         let entry = self.entry(sequence);
         match settlement {

@@ -7,7 +7,7 @@ use super::file::BLOCK_BYTES;
 use super::index::{CHANGE_BYTES, Change, ENTRY_BYTES};
 use super::manifest::Manifest;
 use super::record::HEADER_BYTES;
-use super::{Space, Store};
+use super::{FREE, Space, Store};
 
 /// A checkpoint costs several syncs, so under load one comes after this many segments.
 const SEGMENTS_PER_CHECKPOINT: usize = 16;
@@ -24,6 +24,11 @@ impl Store {
     /// Whether anything has been appended or changed since the last commit.
     pub(crate) fn has_changes(&self) -> bool {
         self.pending.records > 0 || !self.pending.changed.is_empty()
+    }
+
+    /// Whether every live record is durable as it now is, because all that changed was freed.
+    pub(crate) fn has_only_freed(&self) -> bool {
+        self.pending.records == 0 && self.pending.changed.iter().all(|it| it.mark == FREE)
     }
 
     /// Makes every change durable. After an error the store must be opened again.

@@ -14,8 +14,8 @@ use super::{FREE, Head, Holder, Location, Record, Segment, Store, damaged};
 
 /// Segments that are mostly free space may pile up to this number before one is compacted.
 pub(super) const MAX_SPARSE_SEGMENTS: usize = 3;
-const MAX_SPARE_CACHES: usize = 4;
-/// Spare files are deleted once no segment has been started for this many calls of `tidy`.
+const MAX_SPARE_CACHES: usize = 8;
+/// Spare files and caches go once no segment has been started for this many calls of `tidy`.
 const SPARE_PATIENCE: u32 = 8;
 /// Offsets in a segment have 32 bits.
 const MAX_SEGMENT_BYTES: usize = 2 << 30;
@@ -167,19 +167,33 @@ impl Store {
 
     /// If a few long-lived records pin too many segments, moves those of one segment to the head,
     /// and shows `moved` each record with its new location. Call it right after a commit.
-    pub(crate) fn compact(&mut self, mut moved: impl FnMut(Record, Location)) -> io::Result<()> {
+    pub(crate) fn compact(&mut self, moved: impl FnMut(Record, Location)) -> io::Result<()> {
         if self.sparse.len() <= MAX_SPARSE_SEGMENTS {
             return Ok(());
         }
         let sparsest = self.sparse.iter().min_by_key(|number| self.segments[number].live_bytes);
         let number = *sparsest.expect("there are sparse segments");
-        let stamp = self.segments[&number].stamp;
-        let mut contents = Vec::new();
-        self.directory.read(number, Part::Index, &mut contents)?;
-        let entries = index::entries(&contents, stamp);
-        self.directory.read(number, Part::Records, &mut contents)?;
+        let cache = self.segment(number).cache.take();
+        let mut from_disk = Vec::new();
+        if cache.is_none() {
+            self.directory.read(number, Part::Records, &mut from_disk)?;
+        }
+        self.move_to_head(number, cache.as_deref().unwrap_or(&from_disk), moved)?;
+        self.segment(number).cache = cache;
+        self.commit()
+    }
 
-        for record in record::scan(&contents, stamp) {
+    /// Moves the live records among a segment's `contents`, for as long as the disk has room.
+    fn move_to_head(
+        &mut self,
+        number: u32,
+        contents: &[u8],
+        mut moved: impl FnMut(Record, Location),
+    ) -> io::Result<()> {
+        let stamp = self.segments[&number].stamp;
+        self.directory.read(number, Part::Index, &mut self.buffer)?;
+        let entries = index::entries(&self.buffer, stamp);
+        for record in record::scan(contents, stamp) {
             let (holders, old): (Vec<_>, Vec<_>) = (record.holders(number))
                 .filter_map(|(holder, location)| {
                     let mark = (*entries.get(location.slot as usize)?)?.mark;
@@ -192,7 +206,7 @@ impl Store {
             let Ok(new) = self.append(&holders, [record.payload, &[]]) else {
                 // The disk is full. The next record to be freed here makes it a candidate again.
                 self.sparse.remove(&number);
-                return self.commit();
+                return Ok(());
             };
             for (later, (holder, location)) in holders.into_iter().zip(old).enumerate() {
                 self.free(location);
@@ -202,7 +216,7 @@ impl Store {
         if self.segments[&number].live_slots > 0 {
             return Err(damaged(number));
         }
-        self.commit()
+        Ok(())
     }
 
     /// Gives back disk space and memory that are only worth having under load. Call it a few times
@@ -214,13 +228,13 @@ impl Store {
         self.pending.changed.shrink_to_fit();
         self.tidied_since_append = self.tidied_since_append.saturating_add(1);
         self.tidied_since_start = self.tidied_since_start.saturating_add(1);
-        if self.tidied_since_start > SPARE_PATIENCE
-            && let Err(error) = self.directory.delete_spares()
-        {
-            self.failure = Some(error);
+        if self.tidied_since_start > SPARE_PATIENCE {
+            self.spare_caches.clear();
+            if let Err(error) = self.directory.delete_spares() {
+                self.failure = Some(error);
+            }
         }
         if self.tidied_since_append > 1 && !self.has_changes() {
-            self.spare_caches.clear();
             // Starting a segment is too dear to do for each message of a trickle.
             let is_spent = |head: &Head| {
                 head.end > head.file_bytes / 16 && self.segments[&head.segment].live_slots == 0

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::*;
+use crate::queue::LockToken;
 
 #[test]
 fn a_message_that_crashes_its_receivers_is_dead_lettered() {
@@ -29,6 +30,70 @@ fn a_message_that_crashes_its_receivers_is_dead_lettered() {
             world.measure(Metric::DeadletteredMessages)
         });
         assert_eq!(dead_letters, [0.0, 0.0, 0.0, 1.0]);
+    }
+}
+
+#[test]
+fn a_client_that_connects_again_can_settle_what_nobody_has_taken_since() {
+    let cases = [(0, false, 200, 0.0), (0, true, 410, 1.0), (60_000, false, 410, 1.0)];
+    for (away, is_taken, expected_status, left) in cases {
+        let mut world = World::with_queue();
+        let receive_and_drop = |world: &mut World| {
+            let mut peer = world.customer();
+            peer.client.grant(RECEIVER, 0, 1, false);
+            let heard = world.exchange(&mut peer);
+            world.turn(|namespace| namespace.handle_disconnection(peer.id));
+            let [_, _, tag] =
+                heard.frames(Descriptor::Transfer).next().unwrap().performative.fields();
+            // Turning the bytes of a tag once more gives the token.
+            LockToken::from_uuid(tag.body().try_into().unwrap()).to_tag()
+        };
+        world.put("q", &data(b"m"));
+        let token = receive_and_drop(&mut world);
+        world.wait(away);
+        if is_taken {
+            receive_and_drop(&mut world);
+        }
+
+        let mut again = world.manager();
+        let completion = [
+            ("lock-tokens", Item::Array(&[Item::Uuid(token)])),
+            ("disposition-status", Item::Str("completed")),
+        ];
+        let reply = world.ask(&mut again, "update-disposition", &completion);
+        assert_eq!((status(&reply), world.measure(Metric::Messages)), (expected_status, left));
+    }
+}
+
+#[test]
+fn only_a_completion_that_nobody_is_told_of_may_wait_for_its_commit() {
+    let (complete, abandon) = (Descriptor::Accepted, Descriptor::Modified);
+    for (outcome, is_settled, and_delete, may_wait) in [
+        (complete, true, false, true),
+        (complete, false, false, false),
+        (complete, true, true, false),
+        (abandon, true, false, false),
+    ] {
+        let mut world = World::with_queue();
+        let (mut first, mut second) = (world.customer(), world.sign_in());
+        second.client.attach(RECEIVER, "q", Some(Receiving { session: None, and_delete }));
+        world.exchange(&mut second);
+        world.put("q", &data(b"one"));
+        world.put("q", &data(b"two"));
+        first.client.grant(RECEIVER, 0, 1, false);
+        world.exchange(&mut first);
+
+        let (id, state) = (Item::Uint(0), Item::Composite(outcome, &[]));
+        let disposition = [Item::Bool(true), id, id, Item::Bool(is_settled), state];
+        first.client.frame(Descriptor::Disposition, &disposition);
+        second.client.grant(RECEIVER, 0, 1, false);
+        for peer in [&mut first, &mut second] {
+            world.namespace.handle_input(peer.id, &std::mem::take(&mut peer.client.output));
+        }
+        world.namespace.deliver(|_| true);
+        world.namespace.end_turn(true, &mut world.network).unwrap();
+        assert_eq!(world.exchange(&mut second).count(Descriptor::Transfer), 1);
+        assert_eq!(world.namespace.entities.has_changes(), may_wait);
     }
 }
 
