@@ -15,6 +15,8 @@ const SPIKE = (Math.floor(Date.now() / MINUTE) - 3 * 1440) * MINUTE;
 
 /** What a test may change: whether Azure Monitor fails, and a size that someone set. */
 const world = { isMonitorDown: false, units: undefined };
+/** The namespaces that have been asked to resize. None ever finishes. */
+const resizing = new Set();
 
 /** A working day's swell with a lighter weekend, and the size that someone kept for it. */
 function reading(time) {
@@ -59,11 +61,12 @@ function metrics(query, read) {
 
 function describe(name) {
   const capacity = others.has(name) ? 2 : (world.units ?? reading(Date.now()).ObservedCapacity);
-  return { id: idOf(name), location: "westeurope", sku: { name: "Premium", capacity } };
+  const properties = resizing.has(name) ? { provisioningState: "Updating" } : undefined;
+  return { id: idOf(name), location: "westeurope", sku: { name: "Premium", capacity }, properties };
 }
 
 /** The status and the body of the reply. */
-function answer({ pathname, searchParams }) {
+function answer(method, { pathname, searchParams }) {
   const name = pathname.match(/\/namespaces\/([^/]+)/)?.[1];
   if (pathname.endsWith("/token")) return [200, { access_token: "token", token_type: "Bearer", expires_in: 3600, ext_expires_in: 3600 }];
   if (name?.endsWith("refusing")) return [403, { error: { code: "AuthorizationFailed", message: "No access." } }];
@@ -71,10 +74,14 @@ function answer({ pathname, searchParams }) {
     if (world.isMonitorDown) return [500, { error: { code: "InternalServerError", message: "Monitor is down." } }];
     return [200, metrics(searchParams, name?.endsWith("blind") ? () => ({}) : others.has(name) ? steady(name) : reading)];
   }
+  if (method === "PATCH") resizing.add(name);
   if (pathname === idOf(name)) return [200, describe(name)];
   if (pathname.endsWith("/namespaces")) return [200, { value: ["checkout", ...others].filter((it) => !it.endsWith("refusing")).map(describe) }];
   if (!pathname.endsWith("/autoscalesettings")) return [200, { value: [] }];
-  const own = (name) => ({ id: `${GROUP}/providers/Microsoft.Insights/autoscalesettings/${name}-own`, properties: aimedAt(idOf(name)) });
+  const own = (name) => ({
+    id: `${GROUP}/providers/Microsoft.Insights/autoscalesettings/${name}-own`,
+    properties: { ...aimedAt(idOf(name)), enabled: !name.endsWith("unrivalled") },
+  });
   return [200, { value: ["checkout", ...others].map(own) }];
 }
 
@@ -86,7 +93,7 @@ async function start(folder) {
   execFileSync("openssl", [...request.split(" "), "-keyout", key, "-out", cert], { stdio: "pipe" });
   const server = https.createServer({ key: fs.readFileSync(key), cert: fs.readFileSync(cert) }, (asked, reply) => {
     reply.setHeader("content-type", "application/json");
-    const [status, body] = answer(new URL(asked.url, "https://127.0.0.1"));
+    const [status, body] = answer(asked.method, new URL(asked.url, "https://127.0.0.1"));
     reply.statusCode = status;
     reply.end(JSON.stringify(body));
   });
@@ -102,4 +109,4 @@ async function start(folder) {
   };
 }
 
-module.exports = { ID, setting, start, world };
+module.exports = { ID, idOf, setting, start, world };

@@ -3,19 +3,12 @@
 const assert = require("node:assert/strict");
 const { once } = require("node:events");
 const http = require("node:http");
-const { after, afterEach, before, test } = require("node:test");
+const { test } = require("node:test");
 const azure = require("./azure.cjs");
 const { Rig, eventually } = require("./rig.cjs");
 
-const rig = new Rig();
 let page;
-
-before(async () => {
-  await rig.start();
-  page = rig.page;
-});
-afterEach(() => assert.deepEqual(rig.complaints.splice(0), []));
-after(() => rig.stop());
+const rig = Rig.forTests((it) => (page = it.page));
 
 const names = () => page.locator("#namespaces h2").allInnerTexts();
 const filter = (label) => page.getByRole("navigation", { name: "Filter" }).getByRole("link", { name: label });

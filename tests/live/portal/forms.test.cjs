@@ -1,26 +1,17 @@
 // A form saves what it shows, however slowly one types and whatever others do meanwhile.
 
 const assert = require("node:assert/strict");
-const { after, afterEach, before, test } = require("node:test");
+const { test } = require("node:test");
 const { Rig, eventually } = require("./rig.cjs");
 
-const rig = new Rig();
 let page;
+const rig = Rig.forTests((it) => (page = it.page));
 
-before(async () => {
-  await rig.start();
-  page = rig.page;
-});
-afterEach(() => assert.deepEqual(rig.complaints.splice(0), []));
-after(() => rig.stop());
-
-const field = (label) => page.getByLabel(label, { exact: true });
-const notices = () => page.locator(".notices").innerText();
 const hasFocus = (control) => control.evaluate((it) => it === document.activeElement);
 
 /** Types so slowly that the server answers each key before the next. */
 async function peck(label, keys) {
-  await field(label).focus();
+  await rig.field(label).focus();
   for (const key of keys) {
     await page.keyboard.press(key);
     await rig.settled();
@@ -36,16 +27,16 @@ test("dates, times and numbers can be typed slowly", async () => {
   await rig.namespace("slow");
   await page.getByLabel("Custom autoscale").check();
   await rig.press("Add a rule");
-  await field("Threshold").clear();
+  await rig.field("Threshold").clear();
   await peck("Threshold", "70.05");
   await rig.press("Add a scale condition");
-  assert.ok(await hasFocus(field("Scale condition")));
+  assert.ok(await hasFocus(rig.field("Scale condition")));
   await peck("End time", "1145P");
   await rig.save();
   const [, { rules, recurrence }] = (await rig.setting("slow")).properties.profiles;
   assert.deepEqual([rules[0].metricTrigger.threshold, ...recurrence.schedule.hours, ...recurrence.schedule.minutes], [70.05, 23, 45]);
 
-  await field("Specify start/end dates").check();
+  await rig.field("Specify start/end dates").check();
   await peck("Start date", "030120980930A");
   await peck("End date", "03022098");
   await rig.save();
@@ -62,7 +53,7 @@ test("manual scale saves the size that it shows, though the namespace has moved"
   await rig.settled();
   await rig.run("pin", "moved", "off");
   await rig.awaitUnits("moved", 1);
-  assert.ok(await field("4").isChecked());
+  assert.ok(await rig.field("4").isChecked());
   await rig.save();
   await rig.awaitUnits("moved", 4);
 });
@@ -70,16 +61,16 @@ test("manual scale saves the size that it shows, though the namespace has moved"
 test("saving over a newer change is refused, and only that change can be overwritten", async () => {
   await rig.fixedDefault("shared", "1");
   await rig.save();
-  await field("Messaging units").selectOption("8");
+  await rig.field("Messaging units").selectOption("8");
   await rig.run("scale", "shared", "2");
   await rig.press("Save");
-  assert.match(await notices(), /changed by someone else/);
-  assert.equal(await field("Messaging units").inputValue(), "8");
+  assert.match(await rig.notices(), /changed by someone else/);
+  assert.equal(await rig.field("Messaging units").inputValue(), "8");
   assert.equal((await rig.setting("shared")).properties.enabled, false);
 
   await tag("shared", "ann");
   await rig.press("Overwrite their change");
-  assert.match(await notices(), /once more/);
+  assert.match(await rig.notices(), /once more/);
   assert.deepEqual((await rig.setting("shared")).tags, { by: "ann" });
   await rig.press("Overwrite their change");
   await rig.awaitUnits("shared", 8);
@@ -96,9 +87,9 @@ test("of two tabs on manual scale, the second to save is refused", async () => {
   await other.getByText("Saved. Scaling to 16 units.").waitFor();
   await other.close();
 
-  await field("1").check();
+  await rig.field("1").check();
   await rig.press("Save");
-  assert.match(await notices(), /^Not saved: two-tabs was set to 16 units by someone else/);
+  assert.match(await rig.notices(), /^Not saved: two-tabs was set to 16 units by someone else/);
   await rig.awaitUnits("two-tabs", 16);
   await rig.press("Overwrite their change");
   await rig.awaitUnits("two-tabs", 1);
@@ -109,7 +100,7 @@ test("an untouched form takes the newer change", async () => {
   await rig.save();
   await rig.run("scale", "untouched", "2");
   await rig.press("Save");
-  assert.match(await notices(), /nothing to save/);
+  assert.match(await rig.notices(), /nothing to save/);
   assert.ok(await page.getByLabel("Manual scale").isChecked());
   assert.equal(await page.getByText("Overwrite").count(), 0);
 });
@@ -129,12 +120,12 @@ test("pause and pin follow orders from elsewhere, and keep what is being chosen"
   await rig.fixedDefault("ordered", "1");
   await rig.save();
   await page.getByRole("link", { name: "Run history" }).click();
-  await field("Pin at").selectOption("8 units");
+  await rig.field("Pin at").selectOption("8 units");
   await rig.run("pause", "ordered");
   await rig.run("pin", "ordered", "2", "--for", "7d");
   await page.locator(".orders").getByText(/^Pinned at 2 units until \w{3} \d+ \w{3} /).waitFor();
-  await eventually("the pause to show", () => field("Pause scale-in").isChecked());
-  assert.equal(await field("Pin at").inputValue(), "8");
+  await eventually("the pause to show", () => rig.field("Pause scale-in").isChecked());
+  assert.equal(await rig.field("Pin at").inputValue(), "8");
 });
 
 test("a secure parameter is deployed, and never comes back", async () => {
@@ -143,7 +134,7 @@ test("a secure parameter is deployed, and never comes back", async () => {
   const resources = [{ ...namespace, sku: { name: "Premium" }, tags: { length: "[string(length(parameters('secret')))]" } }];
   await page.goto("/deploy");
   await page.locator("[type=file]").setInputFiles(rig.write({ parameters, resources }));
-  await field("secret").fill("hunter2");
+  await rig.field("secret").fill("hunter2");
   for (const [button, outcome] of [["Preview changes", "What would change"], ["Deploy", "Deployed"]]) {
     await rig.press(button);
     assert.equal(await page.locator("#outcome h2").innerText(), outcome);

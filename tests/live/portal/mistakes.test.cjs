@@ -1,20 +1,12 @@
 // What a field cannot take is an error at that field, and is never saved as something else.
 
 const assert = require("node:assert/strict");
-const { after, afterEach, before, test } = require("node:test");
+const { test } = require("node:test");
 const { Rig } = require("./rig.cjs");
 
-const rig = new Rig();
 let page;
+const rig = Rig.forTests((it) => (page = it.page));
 
-before(async () => {
-  await rig.start();
-  page = rig.page;
-});
-afterEach(() => assert.deepEqual(rig.complaints.splice(0), []));
-after(() => rig.stop());
-
-const field = (label) => page.getByLabel(label, { exact: true });
 const profiles = async (name) => (await rig.setting(name)).properties.profiles;
 
 /** A new namespace with the two usual rules saved, and the first one open. */
@@ -31,7 +23,7 @@ async function withRules(name) {
 async function refusal(label) {
   await rig.press("Save");
   assert.match(await rig.notices(), /^Not saved/);
-  return field(label).evaluate((it) => it === document.activeElement && it.ariaDescribedByElements[0].innerText);
+  return rig.field(label).evaluate((it) => it === document.activeElement && it.ariaDescribedByElements[0].innerText);
 }
 
 test("a number or a duration that is mistyped, emptied or out of range is not saved", async () => {
@@ -46,13 +38,13 @@ test("a number or a duration that is mistyped, emptied or out of range is not sa
     ["Cool down (minutes)", "", /Cool down needs/],
     ["Default condition", " ", /needs a name/],
   ]) {
-    const before = await field(label).inputValue();
-    await field(label).fill(text);
+    const before = await rig.field(label).inputValue();
+    await rig.field(label).fill(text);
     const told = await refusal(label);
     assert.match(told, error);
     assert.doesNotMatch(told, /profile|timeWindow|properties/);
-    assert.equal(await field(label).inputValue(), text);
-    await field(label).fill(before);
+    assert.equal(await rig.field(label).inputValue(), text);
+    await rig.field(label).fill(before);
   }
   assert.deepEqual(await profiles("typed"), saved);
 });
@@ -60,18 +52,18 @@ test("a number or a duration that is mistyped, emptied or out of range is not sa
 test("a date that does not exist, or half a time, is not saved", async () => {
   await rig.fixedDefault("dated", "1");
   await rig.press("Add a scale condition");
-  await field("End time").clear();
+  await rig.field("End time").clear();
   await rig.save();
-  await field("End time").pressSequentially("11");
+  await rig.field("End time").pressSequentially("11");
   assert.match(await refusal("End time"), /a whole time of day/);
 
-  await field("Specify start/end dates").check();
-  await field("Start date").fill("2098-04-01T00:00");
-  await field("End date").fill("2098-04-02T00:00");
+  await rig.field("Specify start/end dates").check();
+  await rig.field("Start date").fill("2098-04-01T00:00");
+  await rig.field("End date").fill("2098-04-02T00:00");
   await rig.save();
-  await field("End date").pressSequentially("0431", { delay: 300 });
+  await rig.field("End date").pressSequentially("0431", { delay: 300 });
   assert.match(await refusal("End date"), /a date that exists/);
-  await field("End date").fill("2098-03-01T00:00");
+  await rig.field("End date").fill("2098-03-01T00:00");
   assert.match(await refusal("End date"), /“End date” is before “Start date”/);
   assert.equal((await profiles("dated"))[0].fixedDate.end, "2098-04-02T00:00:00");
 });
@@ -79,18 +71,18 @@ test("a date that does not exist, or half a time, is not saved", async () => {
 test("an error that is out of sight is brought into it, or stops no Save", async () => {
   await withRules("hidden");
   await page.getByText("Dimensions and time grain").click();
-  await field("Time grain (minutes)").fill("x");
+  await rig.field("Time grain (minutes)").fill("x");
   await rig.press("Done rule 1");
   assert.match(await refusal("Time grain (minutes)"), /Time grain needs/);
-  await field("Time grain (minutes)").fill("1");
+  await rig.field("Time grain (minutes)").fill("1");
 
-  await field("Operation").selectOption("Increase count by");
-  await field("Amount").fill("1.5");
-  await field("Operation").selectOption("Increase to the next size");
+  await rig.field("Operation").selectOption("Increase count by");
+  await rig.field("Amount").fill("1.5");
+  await rig.field("Operation").selectOption("Increase to the next size");
   await rig.save();
 
   const saved = await profiles("hidden");
-  await field("Minimum").selectOption("16");
+  await rig.field("Minimum").selectOption("16");
   await page.getByLabel("Manual scale").check();
   await rig.save();
   assert.match(await rig.notices(), /had errors, and were left out/);
@@ -99,29 +91,29 @@ test("an error that is out of sight is brought into it, or stops no Save", async
 
 test("a save with warnings says so", async () => {
   await withRules("warned");
-  await field("Threshold").fill("30");
+  await rig.field("Threshold").fill("30");
   await rig.save();
   assert.match(await rig.notices(), /The setting has \d+ warnings?: see Checks/);
 });
 
 test("a recipient that cannot be reached is marked, with no path in the message", async () => {
   await page.goto("/namespaces/warned/notify");
-  await field("Additional email addresses").fill("ops@example.com; nobody");
+  await rig.field("Additional email addresses").fill("ops@example.com; nobody");
   assert.match(await refusal("Additional email addresses"), /“Additional email addresses” must/);
   assert.doesNotMatch(await page.locator("#form").innerText(), /notifications\[|customEmails|autobus serve/);
   await rig.press("Discard");
   await rig.press("Add a webhook");
-  await field("Webhook 1").fill("example.com/hook");
+  await rig.field("Webhook 1").fill("example.com/hook");
   assert.match(await refusal("Webhook 1"), /needs a whole address/);
 });
 
 test("a time zone is found by a city, and shown with its offset", async () => {
   await rig.fixedDefault("zoned", "1");
   await rig.press("Add a scale condition");
-  assert.match(await field("Time zone").evaluate((it) => it.list.querySelector("[value=Rome]").label), /^UTC\+0[12]:00/);
-  await field("Time zone").fill("Roam");
+  assert.match(await rig.field("Time zone").evaluate((it) => it.list.querySelector("[value=Rome]").label), /^UTC\+0[12]:00/);
+  await rig.field("Time zone").fill("Roam");
   assert.match(await refusal("Time zone"), /a city or a zone/);
-  await field("Time zone").fill("Rome");
+  await rig.field("Time zone").fill("Rome");
   await rig.save();
   assert.equal((await profiles("zoned"))[0].recurrence.schedule.timeZone, "W. Europe Standard Time");
   assert.match(await page.locator(".schedule").innerText(), /is now UTC\+0[12]:00: .*Rome/);
@@ -134,7 +126,7 @@ test("a pasted resource is judged as it is pasted", async () => {
   const paste = async (change) => {
     const resource = structuredClone(saved);
     change(resource, resource.properties.profiles[0].rules[0].metricTrigger);
-    await field("Autoscale setting").fill(JSON.stringify(resource));
+    await rig.field("Autoscale setting").fill(JSON.stringify(resource));
     await rig.settled();
     return (await page.getByRole("alert").allInnerTexts()).join();
   };

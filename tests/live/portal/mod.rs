@@ -248,6 +248,12 @@ fn pages_tell_the_truth_when_requests_fail_or_are_slow() {
 }
 
 #[test]
+#[ignore = "second tier: needs Chromium"]
+fn figures_keep_their_signs_and_reports_explain_themselves() {
+    in_chromium("figures.test.cjs");
+}
+
+#[test]
 #[ignore = "second tier: needs Chromium and ../shared"]
 fn pages_advise_draw_and_are_accessible() {
     in_chromium("pages.test.cjs");

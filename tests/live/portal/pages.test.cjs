@@ -3,20 +3,15 @@
 const assert = require("node:assert/strict");
 const fs = require("node:fs");
 const path = require("node:path");
-const { after, afterEach, before, test } = require("node:test");
+const { test } = require("node:test");
 const azure = require("./azure.cjs");
 const { REPOSITORY, Rig, eventually } = require("./rig.cjs");
 
-const rig = new Rig();
 let page;
-
-before(async () => {
-  await rig.start();
-  await rig.attach();
-  page = rig.page;
+const rig = Rig.forTests(async (it) => {
+  page = it.page;
+  await it.attach();
 });
-afterEach(() => assert.deepEqual(rig.complaints.splice(0), []));
-after(() => rig.stop());
 
 const line = (name) => rig.line(name);
 

@@ -3,23 +3,13 @@
 const assert = require("node:assert/strict");
 const { once } = require("node:events");
 const http = require("node:http");
-const { after, afterEach, before, test } = require("node:test");
+const { test } = require("node:test");
 const { Rig, eventually } = require("./rig.cjs");
 
-const rig = new Rig();
 let page;
+const rig = Rig.forTests((it) => (page = it.page));
+rig.expected = /^Failed to load resource/;
 
-before(async () => {
-  await rig.start();
-  page = rig.page;
-});
-afterEach(async () => {
-  await page.unrouteAll();
-  assert.deepEqual(rig.complaints.splice(0).filter((it) => !it.startsWith("Failed to load resource")), []);
-});
-after(() => rig.stop());
-
-const field = (label) => page.getByLabel(label, { exact: true });
 const button = (name) => page.getByRole("button", { name, exact: true });
 
 /** From now on, no POST reaches the server. */
@@ -29,7 +19,7 @@ test("an edit whose request failed is unsaved, is guarded, and goes with the nex
   await rig.fixedDefault("failing", "1");
   await rig.save();
   await cutOff();
-  await field("Messaging units").selectOption("4");
+  await rig.field("Messaging units").selectOption("4");
   await rig.settled();
   assert.equal(await rig.notices(), "Your last edit is only on this page. autobus did not answer.");
   assert.equal(await page.evaluate(() => dispatchEvent(new Event("beforeunload", { cancelable: true }))), false);
@@ -44,9 +34,9 @@ test("an edit whose request failed is unsaved, is guarded, and goes with the nex
 test("a pause that failed is not applied by the next order", async () => {
   await page.goto("/namespaces/failing/history");
   await cutOff();
-  await field("Pause scale-out").click();
+  await rig.field("Pause scale-out").click();
   await page.getByText("“Pause scale-out” may not have worked").waitFor();
-  assert.equal(await field("Pause scale-out").isChecked(), false);
+  assert.equal(await rig.field("Pause scale-out").isChecked(), false);
 
   await page.unrouteAll();
   await rig.press("Pin");
@@ -84,11 +74,11 @@ test("a slow test says that it is under way, and an edit meanwhile does not lose
   await button("Send a test notification").click();
   await page.getByText("Sending, and waiting").waitFor();
   await eventually("both webhooks to be called", () => waiting.length === 2);
-  await field("Additional email addresses").fill("ops@example.com");
+  await rig.field("Additional email addresses").fill("ops@example.com");
   for (const reply of waiting) reply.end();
   await rig.settled();
   assert.equal(await page.locator("#tested").getByText(/^Delivered to/).count(), 2);
-  assert.equal(await field("Additional email addresses").inputValue(), "ops@example.com");
+  assert.equal(await rig.field("Additional email addresses").inputValue(), "ops@example.com");
   assert.equal(await rig.notices(), "You have unsaved changes.");
   assert.ok((await page.locator(".savebar").boundingBox()).height < 100);
 });

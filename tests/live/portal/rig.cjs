@@ -6,6 +6,7 @@ const { once } = require("node:events");
 const fs = require("node:fs");
 const os = require("node:os");
 const path = require("node:path");
+const { after, afterEach, before } = require("node:test");
 const { setTimeout: sleep } = require("node:timers/promises");
 const { promisify } = require("node:util");
 const axe = require("axe-core");
@@ -31,6 +32,23 @@ async function eventually(what, probe) {
 class Rig {
   /** What the browser complained of: script errors, and breaches of the content security policy. */
   complaints = [];
+  /** A pattern for the complaints that a file's tests bring about on purpose. */
+  expected;
+
+  /** One that runs for a file's tests, and fails any of them that the browser complains of. */
+  static forTests(prepare, ...options) {
+    const rig = new Rig();
+    before(async () => {
+      await rig.start(...options);
+      await prepare(rig);
+    });
+    afterEach(async () => {
+      await rig.page.unrouteAll();
+      assert.deepEqual(rig.complaints.splice(0).filter((it) => !rig.expected?.test(it)), []);
+    });
+    after(() => rig.stop());
+    return rig;
+  }
 
   /** Starts all three. `options` are further ones for `serve`. */
   async start(...options) {
@@ -72,9 +90,14 @@ class Rig {
     return spawn(BINARY, words, { ...this.options, stdio: "ignore" });
   }
 
-  /** The JSON answer of a command that must succeed. */
+  /** What a command that must succeed prints. */
+  async print(...words) {
+    return (await promisify(execFile)(BINARY, words, this.options)).stdout;
+  }
+
+  /** Its answer as JSON. */
   async run(...words) {
-    return JSON.parse((await promisify(execFile)(BINARY, [...words, "--format", "json"], this.options)).stdout);
+    return JSON.parse(await this.print(...words, "--format", "json"));
   }
 
   /** Writes a document to a file, and gives its path. */
@@ -117,6 +140,10 @@ class Rig {
   /** The saved setting of a namespace, as the portal exports it. */
   async setting(name) {
     return (await (await this.context.request.get(`/namespaces/${name}/template.json`)).json()).resources[0];
+  }
+
+  field(label, within = this.page) {
+    return within.getByLabel(label, { exact: true });
   }
 
   /** Presses a button, and waits until the form shows what came of it. */

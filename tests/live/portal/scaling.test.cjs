@@ -5,47 +5,39 @@ const { once } = require("node:events");
 const fs = require("node:fs");
 const http = require("node:http");
 const path = require("node:path");
-const { after, afterEach, before, test } = require("node:test");
+const { test } = require("node:test");
 const { REPOSITORY, Rig, eventually } = require("./rig.cjs");
 
 const SHARED = path.join(REPOSITORY, "../shared");
-const rig = new Rig();
 let page;
+const rig = Rig.forTests((it) => (page = it.page));
 
-before(async () => {
-  await rig.start();
-  page = rig.page;
-});
-afterEach(() => assert.deepEqual(rig.complaints.splice(0), []));
-after(() => rig.stop());
-
-const field = (label, within = page) => within.getByLabel(label, { exact: true });
 const condition = (name) => page.getByRole("group", { name, exact: true });
 
 async function addCondition(name, units) {
   await rig.press("Add a scale condition");
-  await field("Scale condition").fill(name);
-  await field("Messaging units", condition(name)).selectOption(units);
+  await rig.field("Scale condition").fill(name);
+  await rig.field("Messaging units", condition(name)).selectOption(units);
   return condition(name);
 }
 
 test("a template is uploaded, with a form for its parameters", async () => {
   await page.getByRole("link", { name: "Upload a template" }).click();
   await page.locator("[type=file]").setInputFiles(path.join(SHARED, "corpus/arm-servicebus-autoscale-docs.json"));
-  await field("serviceBusNamespaceName").fill("guide");
-  await field("serviceBusQueueName").fill("new");
-  await field("autoScaleSettingName").fill("guide-autoscale");
+  await rig.field("serviceBusNamespaceName").fill("guide");
+  await rig.field("serviceBusQueueName").fill("new");
+  await rig.field("autoScaleSettingName").fill("guide-autoscale");
   await rig.press("Deploy");
   await page.getByRole("link", { name: "Go to namespaces" }).click();
   await page.getByRole("link", { name: "guide" }).click();
-  assert.equal(await field("End time").inputValue(), "18:00");
+  assert.equal(await rig.field("End time").inputValue(), "18:00");
 });
 
 test("manual scale, by keyboard alone", async () => {
   await rig.namespace("by-hand");
   await eventually("Tab to reach the sizes", async () => {
     await page.keyboard.press("Tab");
-    return field("1").evaluate((radio) => radio === document.activeElement);
+    return rig.field("1").evaluate((radio) => radio === document.activeElement);
   });
   for (const key of ["ArrowRight", "ArrowRight", "Tab", "Tab", "Enter"]) await page.keyboard.press(key);
   await rig.awaitUnits("by-hand", 4);
@@ -54,17 +46,17 @@ test("manual scale, by keyboard alone", async () => {
 test("CPU above 75 scales out, and below 25 scales in", async () => {
   await rig.namespace("on-cpu");
   await page.getByLabel("Custom autoscale").check();
-  await field("Maximum").selectOption("2");
+  await rig.field("Maximum").selectOption("2");
   for (const [operator, threshold, operation] of [["Greater than", "75", "Increase"], ["Less than", "25", "Decrease"]]) {
     await rig.press("Add a rule");
-    await field("Metric").selectOption("CPU");
-    await field("Operator").selectOption(operator);
-    await field("Threshold").fill(threshold);
-    await field("Operation").selectOption(`${operation} to the next size`);
-    await field("Duration (minutes)").fill("3s");
-    await field("Cool down (minutes)").fill("3s");
+    await rig.field("Metric").selectOption("CPU");
+    await rig.field("Operator").selectOption(operator);
+    await rig.field("Threshold").fill(threshold);
+    await rig.field("Operation").selectOption(`${operation} to the next size`);
+    await rig.field("Duration (minutes)").fill("3s");
+    await rig.field("Cool down (minutes)").fill("3s");
     await page.getByText("Dimensions and time grain").click();
-    await field("Time grain (minutes)").fill("1s");
+    await rig.field("Time grain (minutes)").fill("1s");
     await page.locator(".chart").getByText(`${threshold}%`).waitFor();
   }
   await rig.save();
@@ -82,13 +74,13 @@ test("a fixed default, then a pin", async () => {
   await rig.save();
   await rig.awaitUnits("fixed", 2);
   await page.getByRole("link", { name: "Run history" }).click();
-  await field("Pin at").selectOption("8 units");
-  await field("for").selectOption("15 minutes");
+  await rig.field("Pin at").selectOption("8 units");
+  await rig.field("for").selectOption("15 minutes");
   await rig.press("Pin");
   const { pin } = (await rig.run("status", "fixed")).namespaces[0];
   assert.equal(Math.ceil((Date.parse(pin.until) - Date.now()) / 300_000), 3);
   await rig.awaitUnits("fixed", 8);
-  await field("Pause scale-in").check();
+  await rig.field("Pause scale-in").check();
   await rig.press("Unpin");
   await page.locator("#summary").getByText("scale-in is paused").waitFor();
   await page.locator("#events").getByText("By owner, through the portal").first().waitFor();
@@ -122,12 +114,12 @@ test("office hours on weekdays", async () => {
 
   // The test may run at any time, so the office moves to be open now, and then to have just closed.
   const clock = (hours) => new Date(Date.now() + hours * 3_600_000).toISOString().slice(11, 16);
-  for (const day of ["Sat", "Sun"]) await field(day, office).check();
-  await field("Start time").fill(clock(-2));
-  await field("End time").fill(clock(1));
+  for (const day of ["Sat", "Sun"]) await rig.field(day, office).check();
+  await rig.field("Start time").fill(clock(-2));
+  await rig.field("End time").fill(clock(1));
   await rig.save();
   await rig.awaitUnits("office", 4);
-  await field("End time").fill(clock(-1));
+  await rig.field("End time").fill(clock(-1));
   await rig.save();
   await rig.awaitUnits("office", 1);
 });
@@ -135,8 +127,8 @@ test("office hours on weekdays", async () => {
 test("a fixed date, whose name stays text everywhere", async () => {
   const name = '=1+1<a href="/x">sale</a>';
   await rig.fixedDefault("sale", "1");
-  await field("Specify start/end dates", await addCondition(name, "8")).check();
-  await field("Start date").fill(new Date(Date.now() - 3_600_000).toISOString().slice(0, 16));
+  await rig.field("Specify start/end dates", await addCondition(name, "8")).check();
+  await rig.field("Start date").fill(new Date(Date.now() - 3_600_000).toISOString().slice(0, 16));
   await rig.save();
   await rig.awaitUnits("sale", 8);
 
@@ -164,11 +156,11 @@ test("a webhook is tested, and then told of a change", async () => {
   assert.match(await page.locator("#tested").innerText(), /^Delivered to/);
 
   await page.getByRole("link", { name: "Configure" }).click();
-  await field("Messaging units").selectOption("2");
+  await rig.field("Messaging units").selectOption("2");
   await rig.save();
   await eventually("the webhook", () => bodies.slice(1).some((body) => body.context.newCapacity === "2"));
   await page.getByLabel("Manual scale").check();
-  await field("4").check();
+  await rig.field("4").check();
   await rig.save();
   await eventually("news of the manual scale", () => bodies.some((body) => body.context.newCapacity === "4"));
   await page.getByRole("link", { name: "Run history" }).click();
@@ -183,7 +175,7 @@ test("exported JSON deploys again to the same setting, and can be edited", async
   await page.getByRole("link", { name: "JSON" }).click();
   const [download] = await Promise.all([page.waitForEvent("download"), page.getByText("Download").first().click()]);
 
-  const text = field("Autoscale setting");
+  const text = rig.field("Autoscale setting");
   const edited = (await text.inputValue()).replaceAll('"2"', '"4"');
   await text.fill(edited.slice(0, -1));
   await rig.press("Save");
