@@ -4,7 +4,8 @@
  *
  * MESSAGES and IN_FLIGHT are for each pair. With SESSIONS 1, each pair has a Service Bus session.
  * With SOURCEs there is one sender, and a receiver on each SOURCE that gets every message.
- * It prints the seconds from the last link opening to the last message being settled.
+ * It prints the seconds from the last link opening to the last message being settled. If it stalls,
+ * SIGALRM ends it.
  */
 #include <malloc.h>
 #include <proton/condition.h>
@@ -22,7 +23,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { RANDOM_BYTES = 4 << 20 };
+enum { RANDOM_BYTES = 4 << 20, START_SECONDS = 180, STALL_SECONDS = 10 };
 
 typedef struct {
     pn_connection_t *connection;
@@ -125,6 +126,7 @@ static void handle_delivery(peer *self, pn_delivery_t *delivery) {
     pn_delivery_settle(delivery);
     int credit = pn_link_credit(self->link);
     if (!self->sends && credit <= in_flight / 2) pn_link_flow(self->link, in_flight - credit);
+    if (outstanding % 1024 == 0) alarm(STALL_SECONDS);
     if (--outstanding == 0) {
         printf("%f\n", now() - started);
         wake_all();
@@ -172,7 +174,7 @@ static void handle(pn_event_t *event) {
 
 int main(int argc, char **argv) {
     if (argc < 11) return 2;
-    alarm(180); /* A run that stalls ends the benchmark, and does not hang it. */
+    alarm(START_SECONDS);
     /* Or glibc hands each large message's memory back, and faulting it in again is most of the work. */
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 256 << 20);

@@ -73,6 +73,7 @@ async fn idle() {
         "ready in {ready:.0?}; idle: {cpu:.1}% of one unit, {:.1} MiB",
         mebibytes(&idle, "VmRSS")
     );
+    idle.host.stop().await;
 }
 
 async fn units(message_bytes: usize) {
@@ -105,6 +106,7 @@ async fn neighbour() {
     let alone = flood(&ours).await.unwrap().per_second;
     let (beside, _) = tokio::try_join!(flood(&ours), flood(&theirs)).unwrap();
     println!("2 units: {alone:.0}/s alone, {:.0}/s beside a flooded namespace", beside.per_second);
+    tokio::join!(ours.host.stop(), theirs.host.stop());
 }
 
 async fn backlog() {
@@ -118,6 +120,7 @@ async fn backlog() {
             "1 GiB backlog on 1 unit, {direction}: {rate:.0}/s, {now:.0} MiB now, {peak:.0} MiB at most"
         );
     }
+    namespace.host.stop().await;
 }
 
 async fn connections() {
@@ -127,6 +130,7 @@ async fn connections() {
         let rate = Client::of(&namespace, "q").run("both", load).await;
         let peak = mebibytes(&namespace, "VmHWM");
         println!("{connections} connections on {units} units: {rate:.0}/s, {peak:.0} MiB at most");
+        namespace.host.stop().await;
     }
 }
 
@@ -180,4 +184,7 @@ async fn compare(what: &str, pair: [Namespace; 2], sources: &[String]) {
     });
     let cpu = 100.0 * (cpu_seconds(&pair[1]) / cpu_seconds(&pair[0]) - 1.0);
     println!("{what}: {with:.0}/s with and {without:.0}/s without, {cpu:+.1}% CPU time");
+    for namespace in pair {
+        namespace.host.stop().await;
+    }
 }

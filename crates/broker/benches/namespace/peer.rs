@@ -78,8 +78,8 @@ pub(crate) async fn compare(names: &[String]) {
         }
         let (mut ours, mut theirs) = ([0.0; ROUNDS], [0.0; ROUNDS]);
         for round in 0..ROUNDS {
-            ours[round] = measure(&own, case, load).await;
-            theirs[round] = measure(&peer, case, Load { sessions: false, ..load }).await;
+            ours[round] = measure(&own, case, load).await.expect("autobus does not stall");
+            theirs[round] = measure_peer(&peer, case, Load { sessions: false, ..load }).await;
         }
         let [ours, theirs] = [ours, theirs].map(|mut rates| {
             rates.sort_by(f64::total_cmp);
@@ -87,17 +87,29 @@ pub(crate) async fn compare(names: &[String]) {
         });
         println!("{case:16}{ours:9.0}{theirs:12.0}{:7.1}", ours / theirs);
     }
+    namespace.host.stop().await;
     disk(directory.path());
     // Waiting closes its standard input, which stops it.
     rabbitmq.wait().await.unwrap();
 }
 
-async fn measure(client: &Client, case: &str, load: Load) -> f64 {
+async fn measure(client: &Client, case: &str, load: Load) -> Option<f64> {
     if case != "drain" {
-        return client.run("both", load).await;
+        return client.try_run("both", load).await;
     }
-    client.run("send", load).await;
-    client.run("receive", load).await
+    client.try_run("send", load).await?;
+    client.try_run("receive", load).await
+}
+
+/// Now and then this client and RabbitMQ stall together. That is not held against RabbitMQ.
+async fn measure_peer(client: &Client, case: &str, load: Load) -> f64 {
+    for _ in 0..ROUNDS {
+        match measure(client, case, load).await {
+            Some(rate) => return rate,
+            None => eprintln!("{case}: a round with RabbitMQ stalled, and is run again"),
+        }
+    }
+    panic!("{case}: RabbitMQ stalls each time");
 }
 
 /// What the disk can sync, with no broker: one write and one sync for each turn of the senders,

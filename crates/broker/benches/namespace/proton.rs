@@ -1,5 +1,6 @@
 //! Builds and runs `client.c`, which is the same client for every broker.
 
+use std::os::unix::process::ExitStatusExt;
 use std::sync::Once;
 
 use tokio::process::Command;
@@ -44,6 +45,11 @@ impl Client {
     /// Runs it to `send`, to `receive` or to do `both`, and gives the messages a second. Each
     /// copy of a fan-out counts.
     pub(crate) async fn run(&self, direction: &str, load: Load) -> f64 {
+        self.try_run(direction, load).await.expect("it does not stall")
+    }
+
+    /// `None` if it stalls.
+    pub(crate) async fn try_run(&self, direction: &str, load: Load) -> Option<f64> {
         static BUILD: Once = Once::new();
         BUILD.call_once(build);
         let numbers = [load.pairs, load.messages, load.bytes, load.in_flight, load.sessions.into()];
@@ -56,10 +62,13 @@ impl Client {
             .output()
             .await
             .unwrap();
+        if output.status.signal() == Some(libc::SIGALRM) {
+            return None;
+        }
         let said = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success(), "{} to {}: {said}", output.status, self.address);
         let seconds: f64 = String::from_utf8_lossy(&output.stdout).trim().parse().unwrap();
-        f64::from(load.pairs * load.messages) * self.sources.len().max(1) as f64 / seconds
+        Some(f64::from(load.pairs * load.messages) * self.sources.len().max(1) as f64 / seconds)
     }
 }
 
