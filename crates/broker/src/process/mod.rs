@@ -4,6 +4,8 @@ mod budget;
 mod relay;
 mod server;
 mod sockets;
+mod stream;
+mod websocket;
 
 use std::io::{self, BufRead, Write};
 use std::process::ExitCode;

@@ -2,7 +2,7 @@
 //!
 //! Each has a thread, so that neither end can hold up the namespace's turns. They are few.
 
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::net;
 use std::sync::Arc;
 use std::thread;
@@ -11,7 +11,7 @@ use std::time::Duration;
 use mio::net::TcpStream;
 use mio::{Events, Poll, Token};
 
-use super::sockets::Socket;
+use super::stream::Stream;
 use crate::Relay;
 
 /// Further connections are closed.
@@ -27,7 +27,7 @@ pub(super) struct Relays(Arc<()>);
 
 impl Relays {
     /// Takes over a connection, from which `first` has been read.
-    pub(super) fn start(&self, relay: &Relay, client: Socket, first: &[u8]) {
+    pub(super) fn start(&self, relay: &Relay, client: Stream, first: &[u8]) {
         if Arc::strong_count(&self.0) > MAX_RELAYED {
             return;
         }
@@ -41,10 +41,10 @@ impl Relays {
     }
 }
 
-fn run(mut client: Socket, host: net::TcpStream, mut request: Vec<u8>) -> io::Result<()> {
+fn run(mut client: Stream, host: net::TcpStream, mut request: Vec<u8>) -> io::Result<()> {
     host.set_nodelay(true)?;
     host.set_nonblocking(true)?;
-    let mut host = Socket::new(TcpStream::from_std(host), None);
+    let mut host = Stream::new(TcpStream::from_std(host), None);
     let (mut poll, mut events, mut reply) = (Poll::new()?, Events::with_capacity(2), Vec::new());
     client.register(poll.registry(), Token(0))?;
     host.register(poll.registry(), Token(1))?;
@@ -65,11 +65,11 @@ fn run(mut client: Socket, host: net::TcpStream, mut request: Vec<u8>) -> io::Re
 
 /// Copies until one end would block. `pending` has been read and not yet written. Says whether more
 /// may come.
-fn pass_on(from: &mut Socket, to: &mut Socket, pending: &mut Vec<u8>) -> io::Result<bool> {
+fn pass_on(from: &mut Stream, to: &mut Stream, pending: &mut Vec<u8>) -> io::Result<bool> {
     let mut buffer = [0; BUFFER_BYTES];
     loop {
         let mut rest = &pending[..];
-        let written = to.write(&mut rest);
+        let written = to.write_front(&mut rest);
         pending.drain(..pending.len() - rest.len());
         match written.and_then(|()| from.read(&mut buffer)) {
             Ok(0) => return Ok(false),

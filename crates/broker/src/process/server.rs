@@ -275,7 +275,7 @@ impl Server {
             match input {
                 Ok(bytes)
                     if let Some(relay) = &self.relay
-                        && let Some(socket) = self.sockets.take_foreign(id, bytes) =>
+                        && let Some(socket) = self.sockets.take_foreign(id) =>
                 {
                     self.relays.start(relay, socket, bytes);
                     self.namespace.handle_disconnection(id);

@@ -1,7 +1,7 @@
-//! The listener and its connections, plain or in TLS. Nothing here ever blocks.
+//! The listener and its connections, and whose turn it is to be read. Nothing here ever blocks.
 
 use std::collections::VecDeque;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read};
 use std::net::SocketAddr;
 use std::sync::Arc;
 
@@ -13,6 +13,8 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ServerConfig, ServerConnection};
 use socket2::{Domain, Type};
 
+use super::stream::Stream;
+use super::websocket::{WebSocket, WebSockets};
 use crate::Tls;
 use crate::ids::ConnectionId;
 use crate::namespace::Outlet;
@@ -28,16 +30,23 @@ pub(super) struct Sockets {
     sockets: HashMap<ConnectionId, Socket>,
     /// Those that may have input, in the order of their turns.
     readable: VecDeque<ConnectionId>,
+    websockets: WebSockets,
 }
 
-pub(super) struct Socket {
-    stream: TcpStream,
-    tls: Option<Box<ServerConnection>>,
+struct Socket {
+    stream: Stream,
+    protocol: Protocol,
     input: Input,
     /// Whether the client has closed its side, which no further event will tell.
     hung_up: bool,
-    /// Whether its first bytes have been looked at.
-    has_spoken: bool,
+}
+
+/// What a connection speaks, as its first bytes tell.
+enum Protocol {
+    Unknown,
+    Amqp,
+    WebSocket(Box<WebSocket>),
+    Foreign,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,6 +75,7 @@ impl Sockets {
             tls: None,
             sockets: HashMap::default(),
             readable: VecDeque::new(),
+            websockets: WebSockets::default(),
         })
     }
 
@@ -81,22 +91,23 @@ impl Sockets {
         stream.set_nodelay(true)?;
         let tls =
             self.tls.clone().map(ServerConnection::new).transpose().map_err(io::Error::other)?;
-        let mut socket = Socket::new(stream, tls.map(Box::new));
-        socket.register(&self.registry, Token(id.0))?;
+        let mut stream = Stream::new(stream, tls);
+        stream.register(&self.registry, Token(id.0))?;
+        let socket =
+            Socket { stream, protocol: Protocol::Unknown, input: Input::Drained, hung_up: false };
         self.sockets.insert(id, socket);
         Ok(())
     }
 
-    /// Gives up a socket if `input` is its first, and cannot be the start of `AMQP`.
-    pub(super) fn take_foreign(&mut self, id: ConnectionId, input: &[u8]) -> Option<Socket> {
-        let first = *input.first()?;
-        if std::mem::replace(&mut self.sockets.get_mut(&id)?.has_spoken, true) || first == b'A' {
+    /// Gives up a socket that does not speak AMQP.
+    pub(super) fn take_foreign(&mut self, id: ConnectionId) -> Option<Stream> {
+        if !matches!(self.sockets.get(&id)?.protocol, Protocol::Foreign) {
             return None;
         }
-        let mut socket = self.sockets.remove(&id)?;
+        let mut stream = self.sockets.remove(&id)?.stream;
         // If this fails, so does registering it again, which closes it.
-        let _ = self.registry.deregister(&mut socket.stream);
-        Some(socket)
+        let _ = stream.deregister(&self.registry);
+        Some(stream)
     }
 
     pub(super) fn handle_readable(&mut self, id: ConnectionId, hung_up: bool) {
@@ -126,14 +137,23 @@ impl Sockets {
             }
         };
         socket.input = Input::Drained;
-        let length = match socket.read(buffer) {
-            Ok(0) => return Some((id, Err(ErrorKind::UnexpectedEof.into()))),
+        let mut length = match socket.read(buffer) {
             Ok(length) => length,
             Err(error) if error.kind() == ErrorKind::WouldBlock => return Some((id, Ok(&[]))),
             Err(error) => return Some((id, Err(error))),
         };
+        if matches!(socket.protocol, Protocol::Unknown) {
+            if buffer.starts_with(b"A") {
+                socket.protocol = Protocol::Amqp;
+            } else if let Some(websocket) = self.websockets.accept(&buffer[..length]) {
+                (socket.protocol, length) = (Protocol::WebSocket(Box::new(websocket)), 0);
+            } else {
+                socket.protocol = Protocol::Foreign;
+            }
+        }
         // On Unix a short read of a plain socket has drained it, which saves a call to find out.
-        if length == buffer.len() || socket.tls.is_some() || socket.hung_up || !cfg!(unix) {
+        let is_plain = socket.stream.is_plain() && matches!(socket.protocol, Protocol::Amqp);
+        if length == buffer.len() || !is_plain || socket.hung_up || !cfg!(unix) {
             self.handle_readable(id, false);
         }
         Some((id, Ok(&buffer[..length])))
@@ -155,47 +175,29 @@ impl Outlet for Sockets {
     }
 
     fn close(&mut self, id: ConnectionId) {
-        if let Some(mut socket) = self.sockets.remove(&id)
-            && let Some(tls) = &mut socket.tls
-        {
-            tls.send_close_notify();
-            // The connection is over whether or not this gets through.
-            let _ = socket.write(&mut &[][..]);
+        if let Some(socket) = self.sockets.remove(&id) {
+            socket.stream.close();
         }
     }
 }
 
 impl Socket {
-    pub(super) fn new(stream: TcpStream, tls: Option<Box<ServerConnection>>) -> Self {
-        Self { stream, tls, input: Input::Drained, hung_up: false, has_spoken: false }
-    }
-
-    pub(super) fn register(&mut self, registry: &Registry, token: Token) -> io::Result<()> {
-        registry.register(&mut self.stream, token, Interest::READABLE | Interest::WRITABLE)
-    }
-
-    pub(super) fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Some(tls) = &mut self.tls else { return self.stream.read(buffer) };
-        loop {
-            match tls.reader().read(buffer) {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-                outcome => return outcome,
-            }
-            tls.read_tls(&mut self.stream)?;
-            tls.process_new_packets().map_err(io::Error::other)?;
+    /// The end of the connection is an error.
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if let Protocol::WebSocket(websocket) = &mut self.protocol {
+            return websocket.read(&mut self.stream, buffer);
+        }
+        match self.stream.read(buffer)? {
+            0 => Err(ErrorKind::UnexpectedEof.into()),
+            length => Ok(length),
         }
     }
 
     /// Takes what it writes off the front of `bytes`.
-    pub(super) fn write(&mut self, bytes: &mut &[u8]) -> io::Result<()> {
-        loop {
-            let written = match &mut self.tls {
-                Some(tls) if tls.wants_write() => tls.write_tls(&mut self.stream).map(|_| 0)?,
-                _ if bytes.is_empty() => return Ok(()),
-                Some(tls) => tls.writer().write(bytes)?,
-                None => self.stream.write(bytes)?,
-            };
-            *bytes = &bytes[written..];
+    fn write(&mut self, bytes: &mut &[u8]) -> io::Result<()> {
+        match &mut self.protocol {
+            Protocol::WebSocket(websocket) => websocket.write(&mut self.stream, bytes),
+            _ => self.stream.write_front(bytes),
         }
     }
 }

@@ -24,5 +24,6 @@ mod outside;
 mod peer;
 mod sdks;
 mod support;
+mod websockets;
 
 use client::Client;
