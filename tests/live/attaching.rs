@@ -33,7 +33,8 @@ fn one_server_scales_anothers_namespace_under_load() {
         out["metricTrigger"][member] = json!(value);
     }
     out["scaleAction"]["cooldown"] = json!("PT5M");
-    scaler.write("setting.json", setting("autoscale", &id, [1, 4], &[out]));
+    // With room for more, the size would depend on whether the guards had seen two minutes.
+    scaler.write("setting.json", setting("autoscale", &id, [1, 2], &[out]));
 
     // It ends with the namespace if the test fails first.
     let mut load =
