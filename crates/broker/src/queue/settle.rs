@@ -58,6 +58,8 @@ pub(crate) struct Lock {
     pub(super) until: Millis,
     holder: ConnectionId,
     pub(super) lane: Lane,
+    /// Whether its delivery has been counted as failed already, when its connection was lost.
+    is_counted: bool,
 }
 
 /// A settlement that has been worked out. It can be carried out for as long as its lock holds.
@@ -96,7 +98,7 @@ impl Queue {
         let nonce = self.random.u64(..);
         self.lanes.pull(lane, sequence);
         self.orphans.remove(&sequence);
-        self.locks.insert(sequence, Lock { nonce, until, holder, lane });
+        self.locks.insert(sequence, Lock { nonce, until, holder, lane, is_counted: false });
         (LockToken { sequence, nonce }, session_lock.unwrap_or(until))
     }
 
@@ -172,7 +174,10 @@ impl Queue {
         store: &mut Store,
     ) {
         let held = self.locks.from(0).filter(|(_, lock)| lock.holder == holder);
-        self.orphans.extend(held.filter(|(_, lock)| !lock.lane.is_session()).copied());
+        for &(sequence, lock) in held.filter(|(_, lock)| !lock.lane.is_session()) {
+            let is_counted = lock.is_counted || settlement == Settlement::Abandon;
+            self.orphans.insert(sequence, Lock { is_counted, ..lock });
+        }
         self.unlock_where(|lock| lock.holder == holder, settlement, now, store);
     }
 
@@ -236,9 +241,10 @@ impl Queue {
         now: Millis,
         store: &mut Store,
     ) {
-        self.locks.remove(sequence);
+        let is_counted = self.locks.remove(sequence).is_some_and(|lock| lock.is_counted);
         let limit = self.config.max_delivery_count;
         let entry = self.entry(sequence);
+        let deliveries = entry.state.delivery_count.saturating_add(u16::from(!is_counted));
         match settlement {
             Settlement::Complete => return self.discard(sequence, store),
             Settlement::DeadLetter => return self.dead_letter(sequence, Cause::Receiver, store),
@@ -247,12 +253,12 @@ impl Queue {
             Settlement::Abandon if entry.state.dead.is_some() => {}
             Settlement::Defer => {
                 entry.state.phase = Phase::Deferred;
-                entry.state.delivery_count = entry.state.delivery_count.saturating_add(1);
+                entry.state.delivery_count = deliveries;
                 self.save_state(sequence, store);
             }
             Settlement::Abandon => {
-                entry.state.delivery_count = entry.state.delivery_count.saturating_add(1);
-                if u32::from(entry.state.delivery_count) >= limit {
+                entry.state.delivery_count = deliveries;
+                if u32::from(deliveries) >= limit {
                     return self.dead_letter(sequence, Cause::DeliveryCount, store);
                 }
                 self.save_state(sequence, store);

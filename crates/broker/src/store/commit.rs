@@ -27,8 +27,11 @@ impl Store {
     }
 
     /// Whether every live record is durable as it now is, because all that changed was freed.
+    /// Not so after a failed read, which the next commit must report before anything is written.
     pub(crate) fn has_only_freed(&self) -> bool {
-        self.pending.records == 0 && self.pending.changed.iter().all(|it| it.mark == FREE)
+        self.failure.is_none()
+            && self.pending.records == 0
+            && self.pending.changed.iter().all(|it| it.mark == FREE)
     }
 
     /// Makes every change durable. After an error the store must be opened again.

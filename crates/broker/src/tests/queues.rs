@@ -33,36 +33,54 @@ fn a_message_that_crashes_its_receivers_is_dead_lettered() {
     }
 }
 
+impl World {
+    /// Takes a message and loses the connection. Gives the lock's token.
+    fn receive_and_drop(&mut self) -> [u8; 16] {
+        let mut peer = self.customer();
+        peer.client.grant(RECEIVER, 0, 1, false);
+        let heard = self.exchange(&mut peer);
+        self.turn(|namespace| namespace.handle_disconnection(peer.id));
+        let [_, _, tag] = heard.frames(Descriptor::Transfer).next().unwrap().performative.fields();
+        // Turning the bytes of a tag once more gives the token.
+        LockToken::from_uuid(tag.body().try_into().unwrap()).to_tag()
+    }
+
+    /// Settles on a new connection, and gives the reply's status.
+    fn settle_anew(&mut self, token: [u8; 16], outcome: &str) -> i32 {
+        let mut again = self.manager();
+        let request = [
+            ("lock-tokens", Item::Array(&[Item::Uuid(token)])),
+            ("disposition-status", Item::Str(outcome)),
+        ];
+        status(&self.ask(&mut again, "update-disposition", &request))
+    }
+}
+
 #[test]
 fn a_client_that_connects_again_can_settle_what_nobody_has_taken_since() {
     let cases = [(0, false, 200, 0.0), (0, true, 410, 1.0), (60_000, false, 410, 1.0)];
     for (away, is_taken, expected_status, left) in cases {
         let mut world = World::with_queue();
-        let receive_and_drop = |world: &mut World| {
-            let mut peer = world.customer();
-            peer.client.grant(RECEIVER, 0, 1, false);
-            let heard = world.exchange(&mut peer);
-            world.turn(|namespace| namespace.handle_disconnection(peer.id));
-            let [_, _, tag] =
-                heard.frames(Descriptor::Transfer).next().unwrap().performative.fields();
-            // Turning the bytes of a tag once more gives the token.
-            LockToken::from_uuid(tag.body().try_into().unwrap()).to_tag()
-        };
         world.put("q", &data(b"m"));
-        let token = receive_and_drop(&mut world);
+        let token = world.receive_and_drop();
         world.wait(away);
         if is_taken {
-            receive_and_drop(&mut world);
+            world.receive_and_drop();
         }
-
-        let mut again = world.manager();
-        let completion = [
-            ("lock-tokens", Item::Array(&[Item::Uuid(token)])),
-            ("disposition-status", Item::Str("completed")),
-        ];
-        let reply = world.ask(&mut again, "update-disposition", &completion);
-        assert_eq!((status(&reply), world.measure(Metric::Messages)), (expected_status, left));
+        let status = world.settle_anew(token, "completed");
+        assert_eq!((status, world.measure(Metric::Messages)), (expected_status, left));
     }
+}
+
+#[test]
+fn a_delivery_that_is_abandoned_after_a_lost_connection_counts_once() {
+    let mut world = World::new(&[QueueConfig { max_delivery_count: 2, ..QueueConfig::new("q") }]);
+    world.put("q", &data(b"m"));
+    let token = world.receive_and_drop();
+    assert_eq!(world.settle_anew(token, "abandoned"), 200);
+    assert_eq!(world.measure(Metric::DeadletteredMessages), 0.0);
+    world.receive_and_drop();
+    assert_eq!(world.measure(Metric::DeadletteredMessages), 1.0);
 }
 
 #[test]
