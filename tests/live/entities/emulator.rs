@@ -64,6 +64,8 @@ fn its_key_opens_one_namespace_and_only_while_it_is_asked_for() {
     assert_eq!(Reply::to(own_port.unsigned("GET", "health")).ok()["status"], "healthy");
     for admin in [&shared_port, &own_port] {
         assert_eq!(texts(&admin.get("orders/new"), "MaxDeliveryCount"), ["3"]);
+        let from_a_page = admin.request("DELETE", "news").header("origin", "http://example.com");
+        assert_eq!(Reply::to(from_a_page).status, 403);
     }
     assert_eq!(well_known("other").call("GET", "$namespaceinfo").status, 401);
 

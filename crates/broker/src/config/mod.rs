@@ -37,11 +37,14 @@ pub struct Config {
 }
 
 impl Config {
+    pub(crate) fn has_public_key(&self) -> bool {
+        self.keys.iter().any(|key| key.primary == AccessKey::WELL_KNOWN)
+    }
+
     /// Says what is wrong with it, if that can be told without trying it.
     pub(crate) fn check(&self) -> Result<(), String> {
         // Where a key that everybody knows may do everything, TLS has nothing left to protect.
-        let is_open = self.keys.iter().any(|key| key.primary == AccessKey::WELL_KNOWN);
-        if self.tls.is_none() && !self.listen.ip().is_loopback() && !is_open {
+        if self.tls.is_none() && !self.listen.ip().is_loopback() && !self.has_public_key() {
             return Err(format!(
                 "{} is not a loopback address, so it needs TLS: keys would cross the network in the clear",
                 self.listen.ip(),

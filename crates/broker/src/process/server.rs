@@ -212,6 +212,7 @@ impl Server {
         self.namespace.handle_configuration(&config.queues, &config.topics, &config.keys)?;
         self.relay.clone_from(&config.relay);
         self.sockets.tls = identity;
+        self.sockets.has_public_key = config.has_public_key();
         self.meter.resize(config.budget, Reading::now());
         self.measure();
         Ok(())

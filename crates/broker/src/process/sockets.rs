@@ -1,7 +1,7 @@
 //! The listener and its connections, and whose turn it is to be read. Nothing here ever blocks.
 
 use std::collections::VecDeque;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use rustls::{ServerConfig, ServerConnection};
 use socket2::{Domain, Type};
 
 use super::stream::Stream;
-use super::websocket::{WebSocket, WebSockets};
+use super::websocket::{self, Greeting, WebSocket};
 use crate::Tls;
 use crate::ids::ConnectionId;
 use crate::namespace::Outlet;
@@ -27,10 +27,10 @@ pub(super) struct Sockets {
     listener: TcpListener,
     registry: Registry,
     pub(super) tls: Option<Arc<ServerConfig>>,
+    pub(super) has_public_key: bool,
     sockets: HashMap<ConnectionId, Socket>,
     /// Those that may have input, in the order of their turns.
     readable: VecDeque<ConnectionId>,
-    websockets: WebSockets,
 }
 
 struct Socket {
@@ -43,7 +43,8 @@ struct Socket {
 
 /// What a connection speaks, as its first bytes tell.
 enum Protocol {
-    Unknown,
+    /// With the bytes so far.
+    Unknown(Vec<u8>),
     Amqp,
     WebSocket(Box<WebSocket>),
     Foreign,
@@ -73,9 +74,9 @@ impl Sockets {
             listener,
             registry,
             tls: None,
+            has_public_key: false,
             sockets: HashMap::default(),
             readable: VecDeque::new(),
-            websockets: WebSockets::default(),
         })
     }
 
@@ -93,8 +94,8 @@ impl Sockets {
             self.tls.clone().map(ServerConnection::new).transpose().map_err(io::Error::other)?;
         let mut stream = Stream::new(stream, tls);
         stream.register(&self.registry, Token(id.0))?;
-        let socket =
-            Socket { stream, protocol: Protocol::Unknown, input: Input::Drained, hung_up: false };
+        let protocol = Protocol::Unknown(Vec::new());
+        let socket = Socket { stream, protocol, input: Input::Drained, hung_up: false };
         self.sockets.insert(id, socket);
         Ok(())
     }
@@ -137,20 +138,11 @@ impl Sockets {
             }
         };
         socket.input = Input::Drained;
-        let mut length = match socket.read(buffer) {
+        let length = match socket.read(buffer, self.has_public_key) {
             Ok(length) => length,
             Err(error) if error.kind() == ErrorKind::WouldBlock => return Some((id, Ok(&[]))),
             Err(error) => return Some((id, Err(error))),
         };
-        if matches!(socket.protocol, Protocol::Unknown) {
-            if buffer.starts_with(b"A") {
-                socket.protocol = Protocol::Amqp;
-            } else if let Some(websocket) = self.websockets.accept(&buffer[..length]) {
-                (socket.protocol, length) = (Protocol::WebSocket(Box::new(websocket)), 0);
-            } else {
-                socket.protocol = Protocol::Foreign;
-            }
-        }
         // On Unix a short read of a plain socket has drained it, which saves a call to find out.
         let is_plain = socket.stream.is_plain() && matches!(socket.protocol, Protocol::Amqp);
         if length == buffer.len() || !is_plain || socket.hung_up || !cfg!(unix) {
@@ -181,16 +173,31 @@ impl Outlet for Sockets {
     }
 }
 
+impl Protocol {
+    fn of(first: &[u8], has_public_key: bool) -> Self {
+        if first.starts_with(b"A") {
+            return Self::Amqp;
+        }
+        match websocket::greet(first, has_public_key) {
+            Greeting::Unfinished => Self::Unknown(first.to_vec()),
+            Greeting::Opened(websocket) => Self::WebSocket(Box::new(websocket)),
+            Greeting::Other => Self::Foreign,
+        }
+    }
+}
+
 impl Socket {
     /// The end of the connection is an error.
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if let Protocol::WebSocket(websocket) = &mut self.protocol {
-            return websocket.read(&mut self.stream, buffer);
-        }
-        match self.stream.read(buffer)? {
-            0 => Err(ErrorKind::UnexpectedEof.into()),
-            length => Ok(length),
-        }
+    fn read(&mut self, buffer: &mut [u8], has_public_key: bool) -> io::Result<usize> {
+        let earlier = match &mut self.protocol {
+            Protocol::WebSocket(websocket) => return websocket.read(&mut self.stream, buffer),
+            Protocol::Amqp | Protocol::Foreign => return self.stream.read_some(buffer),
+            Protocol::Unknown(earlier) => earlier,
+        };
+        buffer[..earlier.len()].copy_from_slice(earlier);
+        let length = earlier.len() + self.stream.read_some(&mut buffer[earlier.len()..])?;
+        self.protocol = Protocol::of(&buffer[..length], has_public_key);
+        Ok(if matches!(self.protocol, Protocol::Amqp | Protocol::Foreign) { length } else { 0 })
     }
 
     /// Takes what it writes off the front of `bytes`.

@@ -28,6 +28,14 @@ impl Stream {
         registry.deregister(&mut self.tcp)
     }
 
+    /// Reads at least a byte. The end of the connection is an error.
+    pub(super) fn read_some(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.read(buffer)? {
+            0 => Err(ErrorKind::UnexpectedEof.into()),
+            length => Ok(length),
+        }
+    }
+
     /// Writes until it would block, and takes what it wrote off the front of `bytes`.
     pub(super) fn write_front(&mut self, bytes: &mut &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {

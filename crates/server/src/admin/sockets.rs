@@ -162,6 +162,10 @@ impl Reception {
             return self.health().await;
         }
         let answered = async {
+            // A site can point its own name at loopback, and the emulator's key is public.
+            if request.headers().contains_key(header::ORIGIN) {
+                return Err(Error::new(StatusCode::FORBIDDEN, "Web pages may not use this API."));
+            }
             let namespace = match &origin.namespace {
                 Some(namespace) => namespace.clone(),
                 None => self.emulated_namespace().await?,
