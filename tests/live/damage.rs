@@ -65,12 +65,10 @@ fn a_database_that_takes_no_writes_shows_as_a_lost_lease() {
     let id = azure.add(Namespace::orders());
     let serve = azure.serve().started();
     serve.apply(&id);
-    serve.sql(
-        "CREATE TRIGGER refuse BEFORE UPDATE ON lease BEGIN SELECT RAISE(FAIL, 'disk full'); END",
-    );
+    serve.refuse_the_lease();
     serve.await_trouble("orders", "noLeader");
 
-    serve.sql("DROP TRIGGER refuse");
+    serve.allow_the_lease();
     serve.await_ready();
     serve.run(&["pin", "orders", "2"]).ok();
     serve.await_units("orders", 2);

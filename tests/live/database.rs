@@ -17,4 +17,15 @@ impl Serve {
         };
         RUNTIME.block_on(run).unwrap();
     }
+
+    /// Fails each write of the lease, as a full disk would.
+    pub(crate) fn refuse_the_lease(&self) {
+        self.sql(
+            "CREATE TRIGGER refuse BEFORE UPDATE ON lease BEGIN SELECT RAISE(FAIL, 'disk full'); END",
+        );
+    }
+
+    pub(crate) fn allow_the_lease(&self) {
+        self.sql("DROP TRIGGER refuse");
+    }
 }

@@ -1,5 +1,8 @@
 //! Somebody is always scaling, or people are told.
 
+use std::thread;
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::assert_says;
@@ -48,6 +51,20 @@ fn going_back_to_watching_with_azures_setting_off_is_told_until_somebody_scales(
     serve.evaluate("orders");
     assert_eq!(serve.troubles("orders"), [""; 0]);
     assert_eq!(headings(&hook.await_bodies(2)), ["Unattended Activated", "Unattended Resolved"]);
+}
+
+#[test]
+#[ignore = "takes over a minute"]
+fn a_lease_that_nobody_holds_is_told_though_nothing_can_be_stored() {
+    let (azure, hook) = (StandIn::start(), Receiver::start(&[]));
+    let (serve, _) = applied(&azure, &hook);
+    serve.refuse_the_lease();
+    // It waits this long for a database's failover to end.
+    thread::sleep(Duration::from_secs(60));
+    hook.await_bodies(1);
+
+    serve.allow_the_lease();
+    assert_eq!(headings(&hook.await_bodies(2)), ["No Leader Activated", "No Leader Resolved"]);
 }
 
 #[test]
