@@ -86,6 +86,7 @@ test("trouble comes first among 200 namespaces, with counts that filter", async 
   const first = ["zz-blind", "zz-hot", "zz-refusing"];
   await eventually("the three to come first", async () => (await names()).slice(0, 4).filter((it) => first.includes(it)).length === 3);
   await rig.audit("estate");
+  assert.equal(await page.locator(".summary", { hasText: "zz-hot" }).getByText(/Overloaded for/).count(), 1);
 
   for (const [label, name] of [["Overloaded 1", "zz-hot"], ["No Metrics 1", "zz-blind"], ["Failing 1", "zz-refusing"]]) {
     await filter(label).click();

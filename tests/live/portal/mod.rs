@@ -117,7 +117,7 @@ fn nothing_shows_without_signing_in() {
 #[test]
 fn another_site_can_neither_post_nor_borrow_the_port() {
     let visit = Visit::new();
-    let pin = json!({"state": r#"{"units":4,"minutes":60}"#, "edits": [["pin", ""]]});
+    let pin = json!({"state": r#"{"units":4,"minutes":60,"reason":""}"#, "edits": [["pin", ""]]});
     let post = || {
         visit
             .http

@@ -76,7 +76,9 @@ test("a fixed default, then a pin", async () => {
   await page.getByRole("link", { name: "Run history" }).click();
   await rig.field("Pin at").selectOption("8 units");
   await rig.field("for").selectOption("15 minutes");
+  await rig.field("Reason (optional)").fill("<b>sale</b> at noon");
   await rig.press("Pin");
+  assert.equal(await rig.field("Reason (optional)").inputValue(), "");
   const { pin } = (await rig.run("status", "fixed")).namespaces[0];
   assert.equal(Math.ceil((Date.parse(pin.until) - Date.now()) / 300_000), 3);
   await rig.awaitUnits("fixed", 8);
@@ -84,6 +86,7 @@ test("a fixed default, then a pin", async () => {
   await rig.press("Unpin");
   await page.locator("#summary").getByText("scale-in is paused").waitFor();
   await page.locator("#events").getByText("By owner, through the portal").first().waitFor();
+  assert.equal(await page.locator("#events").getByText("through the portal: <b>sale</b> at noon").count(), 1);
 
   await rig.run("pin", "fixed", "8", "--for", "2s");
   await page.locator("#events").getByText(/pin .*ended/i).waitFor();

@@ -44,9 +44,13 @@ pub(super) async fn require(
     Ok(next.run(request).await)
 }
 
+pub(super) fn author(caller: &Caller) -> Author {
+    Author::new(&caller.name, Door::Portal)
+}
+
 /// The controller, with `caller` as the author of each change.
 pub(super) fn control_for(shared: &Shared, caller: &Caller) -> Control {
-    shared.control.by(Author::new(&caller.name, Door::Portal))
+    shared.control.by(author(caller))
 }
 
 /// Refuses a caller who does not have `role`.

@@ -2,7 +2,7 @@
 
 use std::num::ParseIntError;
 
-use autobus_control::{Mode, Pause, Pin};
+use autobus_control::{Author, Mode, Pause, Pin};
 use autobus_engine::Units;
 use axum::Json;
 use axum::extract::State;
@@ -28,11 +28,13 @@ const SPANS: [(u16, &str); 8] = [
     (7 * 24 * 60, "7 days"),
 ];
 
-/// The state of the form: the pin that the button would set.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+/// The state of the form: the pin that the button would set, and why.
+#[derive(Serialize, Deserialize)]
 struct Choice {
     units: Units,
     minutes: u16,
+    /// For the next order only.
+    reason: String,
 }
 
 impl Choice {
@@ -40,6 +42,7 @@ impl Choice {
         match name {
             "units" => self.units = value.parse()?,
             "minutes" => self.minutes = value.parse()?,
+            "reason" => value.clone_into(&mut self.reason),
             _ => {}
         }
         Ok(())
@@ -52,9 +55,10 @@ pub(super) async fn update(
     Json(posted): Json<Posted>,
 ) -> Result<Markup> {
     session::demand(&namespace.caller, Role::Operator)?;
-    let control = &session::control_for(&shared, &namespace.caller);
     let (mut choice, mut refusal) = (posted.state::<Choice>()?, None);
     for (name, value) in &posted.edits {
+        let reason = Some(choice.reason.trim().to_owned()).filter(|it| !it.is_empty());
+        let control = &shared.control.by(Author { reason, ..session::author(&namespace.caller) });
         let (id, pause, on) = (namespace.id(), namespace.overview.pause, value == "true");
         let until = Timestamp::now() + SignedDuration::from_mins(choice.minutes.into());
         let done = match name.as_str() {
@@ -67,10 +71,10 @@ pub(super) async fn update(
                 continue;
             }
         };
-        refusal = done
-            .err()
-            .map(|error| Notice::Refused(without_commands(&error.message) + "."))
-            .or(refusal);
+        match done {
+            Ok(()) => choice.reason.clear(),
+            Err(error) => refusal = Some(Notice::Refused(without_commands(&error.message) + ".")),
+        }
         namespace = namespace.reload(control).await?;
     }
     // That button is gone once it has done its work.
@@ -83,6 +87,7 @@ pub(super) fn view(namespace: &Namespace) -> Markup {
     let choice = Choice {
         units: namespace.units().unwrap_or(namespace.ladder().round_up(Units(1))),
         minutes: 4 * 60,
+        reason: String::new(),
     };
     form(namespace, choice, None, None)
 }
@@ -100,6 +105,7 @@ fn form(
     let is_watched = namespace.overview.mode == Mode::Watching;
     let content = html! {
         fieldset.card.orders aria-label="Pause and pin" disabled[!namespace.allows(Role::Operator)] {
+            @if !is_watched { (Field::new("reason", "Reason (optional)").input("text", &choice.reason)) }
             div.row #paused data-live {
                 @if is_watched { p.hint { "This namespace is only watched, so no pause or pin holds it." } }
                 // An order from before can still be lifted.

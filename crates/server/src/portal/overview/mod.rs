@@ -152,6 +152,10 @@ pub(super) fn facts(overview: &Overview, prices: &Conditions) -> Markup {
             }
         }
     };
+    // A reason opens with the trouble, which has a notice of its own here.
+    let reason = overview.troubles.iter().fold(overview.reason.as_str(), |reason, trouble| {
+        reason.strip_prefix(&trouble.text).unwrap_or(reason).trim_start()
+    });
     html! {
         dl.facts {
             div {
@@ -165,7 +169,7 @@ pub(super) fn facts(overview: &Overview, prices: &Conditions) -> Markup {
             (load("Memory", overview.memory))
             div {
                 dt {
-                    @if let Some(since) = overview.cost_since { (since.strftime("Since %-d %b")) } @else { "This month" }
+                    @if let Some(since) = overview.cost_since { (since.strftime("Cost since %-d %b")) } @else { "Cost this month" }
                     @if overview.local { ", if on Azure" }
                 }
                 dd { (prices.money(overview.cost)) }
@@ -175,7 +179,7 @@ pub(super) fn facts(overview: &Overview, prices: &Conditions) -> Markup {
             }
             div { dt { "Active condition" } dd.words { (overview.profile_label().unwrap_or("–")) } }
         }
-        @if overview.troubles.iter().all(|it| it.text != overview.reason) { p.reason { (prose(&overview.reason)) } }
+        @if !reason.is_empty() { p.reason { (prose(reason)) } }
         @for trouble in &overview.troubles { p.notice.error { (prose(&without_flags(&trouble.text))) } }
     }
 }
