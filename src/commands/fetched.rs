@@ -51,19 +51,42 @@ pub(super) fn own_history(client: &Client, id: &ResourceId) -> Vec<(Range<i64>, 
     let Ok(wire::History { changes, events }) = request.query(&[("all", true)]).send() else {
         return Vec::new();
     };
-    let Some(mut since) = events.iter().flatten().map(|event| event.time).min() else {
-        return Vec::new();
-    };
-    // The present counts as one more change, to the same size.
     let present = client.namespace(id.as_str()).ok().and_then(|namespace| namespace.units);
-    let present = present.map(|units| (Timestamp::now(), units, units));
-    let changes = changes.iter().filter_map(|change| Some((change.time, change.from?, change.to?)));
+    let looks: Vec<_> = events.iter().flatten().map(|event| event.time).collect();
+    let moves = changes.iter().filter_map(|it| {
+        Some(Move { time: it.time, from: it.from?, to: it.to?, is_outside: it.outside })
+    });
+    // The present counts as one more, to the same size.
+    let present = present.map(|units| Move {
+        time: Timestamp::now(),
+        from: units,
+        to: units,
+        is_outside: false,
+    });
+    spans_between(moves.chain(present), &looks)
+}
 
+struct Move {
+    time: Timestamp,
+    from: Units,
+    to: Units,
+    is_outside: bool,
+}
+
+/// The size up to each move. `looks` are the times at which `serve` is known to have been running.
+fn spans_between(
+    moves: impl Iterator<Item = Move>,
+    looks: &[Timestamp],
+) -> Vec<(Range<i64>, Units)> {
+    let Some(mut since) = looks.iter().copied().min() else { return Vec::new() };
     let (mut spans, mut size) = (Vec::new(), None);
-    for (time, from, to) in changes.chain(present) {
+    for Move { time, from, to, is_outside } in moves {
+        // Somebody else's move may have been made long before it was noticed.
+        let last_look = || looks.iter().copied().filter(|&look| look < time).max();
+        let until = if is_outside { last_look().unwrap_or(since) } else { time };
         // Otherwise it was changed while nobody was looking.
         if size.is_none_or(|size| size == from) {
-            spans.push((since.as_second()..time.as_second(), from));
+            spans.push((since.as_second()..until.as_second(), from));
         }
         (since, size) = (time, Some(to));
     }
@@ -93,5 +116,24 @@ pub(super) fn quote(text: impl std::fmt::Display) -> String {
     match text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
         true => text,
         false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_size_is_not_vouched_for_up_to_a_move_that_may_have_been_noticed_late() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let moves = [(100, 4, 2, false), (900, 2, 8, true), (950, 8, 8, false)];
+        let moves = moves.map(|(second, from, to, is_outside)| Move {
+            time: at(second),
+            from: Units(from),
+            to: Units(to),
+            is_outside,
+        });
+        let spans = spans_between(moves.into_iter(), &[0, 100, 200, 900].map(at));
+        assert_eq!(spans, [(0..100, Units(4)), (100..200, Units(2)), (900..950, Units(8))]);
     }
 }

@@ -72,7 +72,9 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
         )
     };
 
-    let starter = autoscale::starter(ladder, args.units);
+    let zone = args.metrics.as_ref().and_then(|metrics| metrics.time_zone.clone());
+    let conditions = args.conditions.conditions(ladder, zone);
+    let starter = conditions.starter(args.units);
     let Some(metrics) = &args.metrics else {
         save(&starter)?;
         let document = json!({"setting": args.out, "improved": false});
@@ -89,8 +91,7 @@ pub(crate) fn run(args: Args, format: Format) -> anyhow::Result<Status> {
     let found = Found { ladder, ..Found::alone(&resource(&starter)) };
     let history = metrics.load_to_tune(&Loaded::new(found, starter))?;
     let recorded = history.units.iter().rev().find_map(|&units| units);
-    let starter = autoscale::starter(ladder, args.units.or(recorded));
-    let conditions = args.conditions.conditions(ladder, metrics.time_zone.clone());
+    let starter = conditions.starter(args.units.or(recorded));
     let tuning = tune::search(&starter, &history, &conditions, Aim::new(Policy::Azure))?;
     save(&tuning.setting)?;
     eprintln!("note: the search began from the starter, which is called your setting below");

@@ -16,8 +16,6 @@ pub struct Discovered {
     pub id: ResourceId,
     /// Its size and state.
     pub present: Result<Observation, Failure>,
-    /// In how many regions it is billed: more than one under Geo-Replication.
-    pub regions: u32,
     /// Azure's own setting for it, as far as the identity can see.
     pub setting: Result<Option<OwnSetting>, Failure>,
 }
@@ -68,7 +66,7 @@ impl Azure {
         let found = listed.into_iter().filter_map(|reply| {
             let id: ResourceId = reply.id.parse().ok()?;
             let setting = settings.as_mut().map(|all| all.remove(&id)).map_err(|it| it.clone());
-            Some(Discovered { id, regions: reply.regions(), present: reply.observation(), setting })
+            Some(Discovered { id, present: reply.observation(), setting })
         });
         Ok(found.collect())
     }

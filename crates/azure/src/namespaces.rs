@@ -71,13 +71,14 @@ impl NamespaceReply {
     }
 
     /// In how many regions Geo-Replication runs it. Each is billed for the same units.
-    pub(crate) fn regions(&self) -> u32 {
+    fn regions(&self) -> u32 {
         let replication = self.properties.as_ref().and_then(|it| it.geo_data_replication.as_ref());
         let locations = replication.and_then(|it| it.member("locations")?.as_array());
         locations.map_or(1, |all| all.len().max(1) as u32)
     }
 
     pub(crate) fn observation(self) -> Result<Observation, Failure> {
+        let regions = self.regions();
         let units = match self.sku {
             Some(Sku { name, capacity }) if name.eq_ignore_ascii_case("Premium") => capacity,
             sku => {
@@ -104,6 +105,7 @@ impl NamespaceReply {
             ladder: Ladder::ServiceBus { partitions },
             activity,
             region: self.location,
+            regions,
             updated: properties.updated_at.and_then(|time| time.parse::<Timestamp>().ok()),
         })
     }

@@ -15,6 +15,8 @@ pub struct Observation {
     pub activity: Activity,
     /// Its `location`.
     pub region: String,
+    /// In how many regions it is billed: more than one under Geo-Replication.
+    pub regions: u32,
     /// When it was last written, if it says.
     pub updated: Option<Timestamp>,
 }

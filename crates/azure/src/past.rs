@@ -335,6 +335,7 @@ mod tests {
             ladder: Ladder::SERVICE_BUS,
             activity: Activity::AtRest,
             region: String::new(),
+            regions: 1,
             updated: Timestamp::from_second(updated * DAY).ok(),
         };
         let mut timeline = Timeline::new(&(0..8 * DAY));

@@ -85,8 +85,9 @@ impl Overview {
         let stopped = troubles.iter().find(|trouble| trouble.kind.stops_the_loop());
         let load = if stopped.is_some() { Default::default() } else { state.load };
 
-        let unit_hours = state.meter.unit_hours(now);
-        let saved = state.shadow_meter.map(|shadow| unit_hours - shadow.unit_hours(now));
+        let regions = 1 + i64::from(state.replicas);
+        let unit_hours = regions * state.meter.unit_hours(now);
+        let saved = state.shadow_meter.map(|shadow| unit_hours - regions * shadow.unit_hours(now));
         let profile = setting.profile_at(now).filter(|_| setting.enabled);
         Self {
             id: target.id.clone(),

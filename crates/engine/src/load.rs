@@ -35,6 +35,8 @@ impl Load {
     /// The CPU percentage from which throttling is put down to CPU. Azure does not say where it
     /// starts to throttle; Microsoft's guide scales out from 70%.
     pub const BUSY: f64 = 70.0;
+    /// Microsoft's guide advises against a scale-in from this memory percentage.
+    pub const MEMORY_TOO_FULL: f64 = 90.0;
     /// The memory percentage from which it has run out. Azure trims its cache near 80%.
     pub const MEMORY_EXHAUSTED: f64 = 95.0;
     /// The same for memory that is not cache. A local namespace refuses sends from 88%.

@@ -37,6 +37,8 @@ pub(super) struct Facts {
     pub(super) pairing: Option<Pairing>,
     /// What could not be read, or was left out.
     pub(super) flags: Vec<Flag>,
+    /// Whether its pairing and its count of entities could both be read.
+    pub(super) is_whole: bool,
 }
 
 /// What a download depends on. Files answer only the same question.
@@ -70,7 +72,7 @@ impl Folder {
         let folder = folder_of(self.root.clone(), &question.id);
         let facts: Facts = serde_json::from_slice(&fs::read(folder.join(FACTS_FILE)).ok()?).ok()?;
         let age = Timestamp::now().duration_since(facts.time);
-        if self.refresh || facts.question != *question || age.abs() > GOOD_FOR {
+        if self.refresh || !facts.is_whole || facts.question != *question || age.abs() > GOOD_FOR {
             return None;
         }
         let options = import::Options {

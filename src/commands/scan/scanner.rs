@@ -62,7 +62,6 @@ struct Namespace<'a> {
     id: &'a ResourceId,
     present: &'a Observation,
     own: Option<&'a OwnSetting>,
-    regions: u32,
 }
 
 impl Scanner {
@@ -142,26 +141,24 @@ impl Scanner {
         row: &mut Row,
         evidence: &mut BillingEvidence,
     ) -> anyhow::Result<()> {
-        let Discovered { id, present, regions, setting } = found;
+        let Discovered { id, present, setting } = found;
         let present = present.as_ref().map_err(|failure| refusal(failure.clone()))?;
         (row.units, row.region) = (Some(present.units), present.region.clone());
         let price =
             *row.price.insert(self.prices.of(id, &present.region).map_err(|it| anyhow!(it))?);
         let own = setting.as_ref().ok().and_then(Option::as_ref);
-        let namespace = Namespace { id, present, own, regions: *regions };
+        let namespace = Namespace { id, present, own };
 
         let Download { history, facts } = self.load(&namespace)?;
         if let Some(charges) = self.prices.invoice.as_ref().and_then(|it| it.charges.get(id)) {
-            *evidence = BillingEvidence::of(&history, charges, *regions);
+            *evidence = BillingEvidence::of(&history, charges, present.regions);
         }
         let read = own.map(|own| read_setting(&own.body, present.ladder));
         row.flags = Flag::of_history(&history);
         row.flags.extend(namespace.flags(facts.pairing.as_ref()));
         row.flags.extend(read.iter().flat_map(Flag::of_setting));
-        row.flags
-            .extend(setting.as_ref().err().map(|failure| unread("Its autoscale setting", failure)));
-        row.flags
-            .extend(Flag::of_settled_size(&history).filter(|_| !own.is_some_and(|it| it.enabled)));
+        let unread_setting = "No command is given, since its autoscale setting";
+        row.flags.extend(setting.as_ref().err().map(|failure| unread(unread_setting, failure)));
         row.flags.extend(facts.flags);
 
         let setting = read.as_ref().and_then(|it| it.draft.finish().ok()).map(|it| it.setting);
@@ -179,8 +176,9 @@ impl Scanner {
             units: present.units,
             setting: setting.as_ref(),
             conditions: &conditions,
-            regions: *regions,
+            regions: present.regions,
         })?;
+        row.flags.append(&mut assessment.flags);
         row.days = Some((assessment.minutes as f64 / 144.0).round() / 10.0);
         row.monthly_cost = Some(assessment.today.monthly_cost);
         row.overload_minutes = Some(assessment.today.overload_minutes);
@@ -203,7 +201,9 @@ impl Scanner {
             row.flags.extend((assessment.kind == Kind::Autobus).then(|| Flag::new("spiky", text)));
         }
         let commands = self.commands(&namespace, &assessment, read.as_ref())?;
-        let command = (!commands.is_empty()).then(|| commands.join(" &&\n"));
+        // A setting that was not seen would undo a resize, or be overwritten.
+        let command =
+            (found.setting.is_ok() && !commands.is_empty()).then(|| commands.join(" &&\n"));
         row.advice = Some(Advice { kind: assessment.kind, outlook: assessment.outlook(), command });
         Ok(())
     }
@@ -257,12 +257,17 @@ impl Scanner {
             pairing.as_ref().err().map(|failure| unread("Whether it is in a Geo-DR pair", failure)),
         );
         // At its smallest size, no quota can stand in the way.
-        let mut floor = None;
+        let (mut floor, mut is_whole) = (None, pairing.is_ok());
         if present.ladder.below(present.units) < present.units {
             match self.runtime.block_on(patiently(|| self.azure.entities(id))) {
                 Ok(entities) => floor = Some(floor_for(entities)),
-                Err(failure) => flags
-                    .push(unread("How many queues and topics it has, 1,000 to a unit,", &failure)),
+                Err(failure) => {
+                    flags.push(unread(
+                        "How many queues and topics it has, 1,000 to a unit,",
+                        &failure,
+                    ));
+                    is_whole = false;
+                }
             }
         }
         let facts = Facts {
@@ -271,6 +276,7 @@ impl Scanner {
             floor,
             pairing: pairing.ok().flatten(),
             flags,
+            is_whole,
         };
         Ok(Download { history, facts })
     }
@@ -342,8 +348,9 @@ impl Namespace<'_> {
             true => format!("It is the Geo-DR secondary of `{partner}`. It stands by for that load, and Azure refuses to resize it."),
             false => format!("It is the Geo-DR primary of `{partner}`, which would take over at its own size."),
         });
-        let replicated = (self.regions > 1)
-            .then(|| format!("Geo-Replication bills its units in {} regions.", self.regions));
+        let replicated = (self.present.regions > 1).then(|| {
+            format!("Geo-Replication bills its units in {} regions.", self.present.regions)
+        });
         paired
             .map(|it| Flag::new("Geo-DR", it))
             .into_iter()

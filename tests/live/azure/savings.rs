@@ -1,7 +1,10 @@
 //! `autobus savings`, while watching and after a handover.
 
+use std::sync::Arc;
+
+use autobus_control::Month;
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::assert_says;
 use super::stand_in::{Namespace, StandIn};
@@ -35,7 +38,7 @@ fn watching_shows_what_would_have_been_saved_and_acting_what_was() {
     assert_says(serve.run(&["savings", "--month", "soon"]).failed(2), "YYYY-MM");
 
     // The first minutes of an hour have no metrics yet, and the next try is a minute away.
-    if Timestamp::now().as_second() % 3_600 < 120 || Timestamp::now().as_second() % 3_600 > 3_540 {
+    if Timestamp::now().as_second() % 3_600 < 120 || Timestamp::now().as_second() % 3_600 > 3_480 {
         return;
     }
     assert_says(serve.run(&["savings"]).ok(), "would have saved");
@@ -53,4 +56,51 @@ fn watching_shows_what_would_have_been_saved_and_acting_what_was() {
             })
             .map(drop)
     });
+
+    // A second handover goes on from the first one's baseline, which is marked here to tell it.
+    serve.sql(r#"UPDATE accounts SET body = replace(body, '"units":8', '"units":16')"#);
+    serve.run(&["azure", "attach", &id, "--watch"]).ok();
+    await_figures(&serve, false);
+    serve.apply(&id);
+    assert_eq!(await_figures(&serve, true)["baseline_cost"], 32.0);
+}
+
+#[test]
+fn throttling_with_cpu_to_spare_and_every_region_count() {
+    let azure = StandIn::start();
+    let demand = Some(Arc::new(|_| 2.0) as _);
+    let mut orders = Namespace { age: 600, demand, throttles_above: 1.5, ..Namespace::idle(8) };
+    orders.settable["geoDataReplication"] = json!({"locations": [{}, {}]});
+    let id = azure.add(orders);
+    let serve = azure.serve().args(&["--azure-lag=0s", "--price=1"]).started();
+    serve.run(&["azure", "attach", &id]).ok();
+
+    let watched = await_figures(&serve, false);
+    assert_eq!(watched["baseline_cost"], 2.0 * 8.0 * watched["hours"].as_f64().unwrap());
+    assert!(watched["baseline_overload_minutes"].as_u64().unwrap() > 0, "{watched}");
+}
+
+#[test]
+fn hours_that_are_vouched_for_later_are_added() {
+    let azure = StandIn::start();
+    let orders = Namespace { age: 600, written: vec![150], setting: None, ..Namespace::idle(8) };
+    let id = azure.add(orders);
+    let serve = azure.serve().args(&["--azure-lag=0s"]).started();
+    serve.run(&["azure", "attach", &id]).ok();
+    await_figures(&serve, false);
+    assert!(hours(&serve) <= 4);
+
+    serve.run(&["azure", "attach", &id, "--recorded-units=8"]).ok();
+    eventually("ten hours", || (hours(&serve) >= 10).then_some(()));
+}
+
+/// Those of this month and the last.
+fn hours(serve: &Serve) -> u64 {
+    let this = Month::of(Timestamp::now());
+    let of = |month: Month| serve.json(&["savings", "--month", &month.to_string()]);
+    [this, this.previous()]
+        .map(of)
+        .iter()
+        .flat_map(|it| it["namespaces"][0]["hours"].as_u64())
+        .sum()
 }

@@ -210,3 +210,18 @@ fn an_invoice_gives_the_price_and_tells_how_a_part_of_an_hour_is_billed() {
     );
     assert_says(&scan(day(yesterday - 40), 48.0)["invoice"]["text"], "no whole day");
 }
+
+#[test]
+fn a_read_that_fails_gives_no_command_and_is_not_kept() {
+    let azure = StandIn::start();
+    azure.add(Namespace { geo_role: Some("Secondary"), ..loaded(1, "standby", 4, |_| 0.02) });
+    let refusal = Fault(403, "AuthorizationFailed", "No.", None);
+    azure.world().faults = vec![("autoscalesettings", refusal), ("disasterrecovery", refusal)];
+    let folder = azure.serve();
+    let scan = || folder.json(&["azure", "scan", "--days=3", "--out=kept"])["namespaces"][0].take();
+
+    let blind = scan();
+    assert_eq!(blind["advice"]["command"], Value::Null);
+    assert_says(&blind["flags"], "No command is given");
+    assert_eq!(flags(&scan()), ["idle", "short history", "Geo-DR"]);
+}

@@ -1,16 +1,15 @@
 //! One namespace's past under each way of sizing it, and the choice among those.
 
-use autobus_arm::autoscale::starter;
 use autobus_engine::{DemandHistory, Policy, Setting, Units};
 use jiff::SignedDuration;
 use serde::Serialize;
 
+use super::Flag;
+use super::flags::{resized, settled_size};
 use crate::History;
-use crate::backtest::{Backtest, Conditions, Error, Figures};
+use crate::backtest::{Backtest, Conditions, Error, Figures, HOURS_A_MONTH};
 use crate::tune::{Aim, Tuning};
 
-/// Azure prices a month as 730 hours.
-pub(super) const HOURS_A_MONTH: f64 = 730.0;
 /// So many more overloaded minutes a month than today still count as no more.
 pub(super) const SLACK_MINUTES_A_MONTH: f64 = 30.0;
 /// A simpler option wins if it gets this share of the best saving.
@@ -100,6 +99,8 @@ pub struct Assessment {
     pub runs_starter: bool,
     /// The overload price that [`Kind::Autobus`] needs, if the usual one is too low.
     pub overload_price: Option<f64>,
+    /// What explains the figures.
+    pub flags: Vec<Flag>,
 }
 
 impl Assessment {
@@ -109,11 +110,14 @@ impl Assessment {
     /// Replays a namespace under each option.
     pub fn of(subject: Subject<'_>) -> Result<Self, Error> {
         let Subject { history, units, conditions, .. } = subject;
-        let starter = starter(conditions.ladder, Some(units));
+        let starter = conditions.starter(Some(units));
         // A setting that reads what could not be fetched cannot be replayed, and so not improved.
         let own = subject.setting.and_then(|own| Backtest::run(own, history, conditions, &[]).ok());
         let record = own.map_or_else(|| Backtest::run(&starter, history, conditions, &[]), Ok)?;
         let judge = Judge::new(&record, subject.regions);
+        let is_scaled = subject.setting.is_some_and(|it| it.enabled);
+        let settled = settled_size(history).filter(|_| !is_scaled);
+        let memory = record.full_memory().map(|text| Flag::new("memory", text));
         let mut assessment = Self {
             today: judge.outlook(&record.baseline.outcome.figures),
             minutes: record.scored_minutes(),
@@ -122,6 +126,7 @@ impl Assessment {
             tuned: starter.clone(),
             runs_starter: true,
             overload_price: None,
+            flags: settled.map(resized).into_iter().chain(memory).collect(),
         };
 
         let aim =
@@ -135,8 +140,16 @@ impl Assessment {
         let azure = judge.offer(&rules);
         assessment.tuned = tuning.setting;
 
+        // What runs now may be newer than the record, and a saving that it has made is no advice.
+        let mut to_beat = assessment.today.monthly_cost;
+        if settled.is_some() {
+            to_beat = to_beat.min(judge.outlook(&throughout(&record, units)).monthly_cost);
+        } else if is_scaled && subject.setting == Some(record.setting) && !tuning.improved {
+            to_beat = to_beat.min(azure.outlook.monthly_cost);
+        }
+
         // A setting that never lets it get small would hide what a forecast can do.
-        let least = conditions.ladder.round_up(conditions.floor.unwrap_or_default());
+        let least = conditions.least();
         let own = subject.setting.filter(|&own| own == record.setting).filter(|own| {
             own.profiles.iter().any(|it| it.capacity.minimum <= least && !it.rules.is_empty())
         });
@@ -147,14 +160,14 @@ impl Assessment {
 
         let if_safe =
             Options { autobus: Offer { as_safe_as_today: true, ..options.autobus }, ..options };
-        if !options.autobus.as_safe_as_today && if_safe.choose(assessment.today) == Kind::Autobus {
+        if !options.autobus.as_safe_as_today && if_safe.choose(to_beat) == Kind::Autobus {
             let overload_price = CAUTION * conditions.overload_price;
             let cautious = forecast(overload_price)?;
             if cautious.as_safe_as_today {
                 (options.autobus, assessment.overload_price) = (cautious, Some(overload_price));
             }
         }
-        Ok(Self { kind: options.choose(assessment.today), options: Some(options), ..assessment })
+        Ok(Self { kind: options.choose(to_beat), options: Some(options), ..assessment })
     }
 
     /// What the option to take comes to.
@@ -171,12 +184,11 @@ impl Options {
         [(Kind::Fixed, self.fixed), (Kind::Azure, self.azure), (Kind::Autobus, self.autobus)]
     }
 
-    fn choose(&self, today: Outlook) -> Kind {
+    fn choose(&self, to_beat: f64) -> Kind {
         let safe = self.all().into_iter().filter(|(_, offer)| offer.as_safe_as_today);
-        let mut savings =
-            safe.map(|(kind, it)| (kind, today.monthly_cost - it.outlook.monthly_cost));
+        let mut savings = safe.map(|(kind, it)| (kind, to_beat - it.outlook.monthly_cost));
         let best = savings.clone().map(|(_, saving)| saving).fold(0.0, f64::max);
-        if best <= LEAST_SAVING * today.monthly_cost {
+        if best <= LEAST_SAVING * to_beat {
             return Kind::Keep;
         }
         savings
@@ -194,10 +206,7 @@ struct Judge<'a> {
 
 impl<'a> Judge<'a> {
     fn new(record: &'a Backtest<'a>, regions: u32) -> Self {
-        // An hour at either end is billed whole, so the hours are counted as the bill counts them.
-        let hours = throughout(record, Units(1)).billed_unit_hours;
-        let monthly_price = record.conditions.price * f64::from(regions) * HOURS_A_MONTH / hours;
-        Self { record, monthly_price }
+        Self { record, monthly_price: record.monthly_price() * f64::from(regions) }
     }
 
     /// The most overloaded minutes that count as no more than today.
@@ -217,8 +226,7 @@ impl<'a> Judge<'a> {
     }
 
     fn fixed(&self) -> (Units, Offer) {
-        let Conditions { ladder, floor, .. } = *self.record.conditions;
-        let mut size = ladder.round_up(floor.unwrap_or_default().max(Units(1)));
+        let (ladder, mut size) = (self.record.conditions.ladder, self.record.conditions.least());
         loop {
             let offer = self.offer(&throughout(self.record, size));
             if offer.as_safe_as_today || ladder.above(size) == size {

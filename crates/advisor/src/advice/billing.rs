@@ -10,6 +10,8 @@ use crate::History;
 use crate::import::Charges;
 
 const DAY_MINUTES: usize = 24 * 60;
+/// A minute with no CPU has no units either. A day may lack so many.
+const MOST_MISSING: usize = 15;
 /// A day can tell only if the ways differ by at least so many unit-hours on it.
 const LEAST_DIFFERENCE: f64 = 0.5;
 /// The record of a resize may be some minutes off. A day speaks for the way that is nearest to its
@@ -61,9 +63,7 @@ impl BillingEvidence {
             let first = usize::try_from(day * DAY_MINUTES as i64 - history.start.as_second() / 60);
             let minutes =
                 first.ok().and_then(|first| history.units.get(first..first + DAY_MINUTES));
-            if let Some(units) =
-                minutes.and_then(|it| it.iter().copied().collect::<Option<Vec<_>>>())
-            {
+            if let Some(units) = minutes.and_then(without_gaps) {
                 evidence.add_day(&units, billed / f64::from(regions));
             }
         }
@@ -163,4 +163,17 @@ impl BillingEvidence {
             text,
         }
     }
+}
+
+/// A day's sizes, each lasting until the next, unless too many are missing.
+fn without_gaps(minutes: &[Option<Units>]) -> Option<Vec<Units>> {
+    if minutes.iter().filter(|it| it.is_none()).count() > MOST_MISSING {
+        return None;
+    }
+    let mut last = minutes.iter().find_map(|&units| units)?;
+    let carried = minutes.iter().map(|units| {
+        last = units.unwrap_or(last);
+        last
+    });
+    Some(carried.collect())
 }

@@ -2,7 +2,7 @@
 
 use autobus_arm::autoscale::Found;
 use autobus_engine::words::{self, number};
-use autobus_engine::{Load, Signal};
+use autobus_engine::{Load, Signal, Units};
 use serde::{Deserialize, Serialize};
 
 use crate::History;
@@ -39,18 +39,24 @@ impl Flag {
         let findings = lint::check(setting).into_iter().filter(|it| it.severity != Severity::Note);
         findings.map(|it| Self::new("setting", format!("{} ({})", it.message, it.code))).collect()
     }
+}
 
-    /// That a size which changed has stood still for a week, so the record overstates today's bill.
-    pub fn of_settled_size(history: &History) -> Option<Self> {
-        let mut sizes = history.units.iter().rev().flatten();
-        let last = sizes.next()?;
-        let lasted = sizes.position(|size| size != last).filter(|&it| it >= WEEK_MINUTES)?;
-        let text = format!(
-            "It has had {last:#} for {}, and other sizes before. Today's bill is the mean of all.",
-            words::span(lasted)
-        );
-        Some(Self::new("resized", text))
-    }
+/// The size at the end of a history and for how many minutes it has stood, if it was resized, but
+/// by hand: anything that scales it would have made more than a change a week.
+pub(super) fn settled_size(history: &History) -> Option<(Units, usize)> {
+    let sizes: Vec<_> = history.units.iter().flatten().copied().collect();
+    let mut stretches = sizes.chunk_by(|a, b| a == b);
+    let last = stretches.next_back()?;
+    let by_hand = 1..=history.minutes().div_ceil(WEEK_MINUTES);
+    by_hand.contains(&stretches.count()).then_some((last[0], last.len()))
+}
+
+pub(super) fn resized((size, minutes): (Units, usize)) -> Flag {
+    let text = format!(
+        "It has had {size:#} for {}, and other sizes before. Today's bill is the mean of all.",
+        words::span(minutes)
+    );
+    Flag::new("resized", text)
 }
 
 /// The values of one of the namespace's totals.

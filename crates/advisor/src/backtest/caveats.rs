@@ -1,7 +1,7 @@
 //! What limits the meaning of a backtest's figures.
 
 use autobus_engine::words::{self, capitalised, count};
-use autobus_engine::{DemandHistory, Policy, Signal, Statistic, Trigger};
+use autobus_engine::{DemandHistory, Load, Policy, Signal, Statistic, Trigger};
 
 use super::Backtest;
 use super::recorded::is_simulated_throttling;
@@ -53,6 +53,7 @@ impl Backtest<'_> {
                 );
             }
         }
+        caveats.extend(self.full_memory());
         let gaps = workload.minutes.iter().filter(|it| !it.is_measured).count() - workload.unknown;
         if !history.has_demand() {
             caveats.push("The history has no CPU, so overload cannot be counted.".to_owned());
@@ -76,6 +77,19 @@ impl Backtest<'_> {
             ));
         }
         caveats
+    }
+
+    /// Says so if memory, and not CPU, ever stood in the way of a smaller size.
+    pub(crate) fn full_memory(&self) -> Option<String> {
+        let minutes = self.replay.workload.too_full;
+        (minutes > 0).then(|| {
+            format!(
+                "Memory was {}% or more for {} with CPU to spare, counted as overloaded on any \
+                 smaller size. It may have been only cache.",
+                Load::MEMORY_TOO_FULL,
+                count(minutes as f64, "minute")
+            )
+        })
     }
 
     /// How a rule's metric is replayed, and whether its statistic is.

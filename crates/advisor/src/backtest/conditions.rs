@@ -2,7 +2,8 @@
 
 use autobus_engine::words::{self, number};
 use autobus_engine::{
-    Billing, ForecastOptions, Ladder, Load, Options, Policy, Sampling, Setting, Units, Zone,
+    Billing, ForecastOptions, Ladder, Load, Options, Policy, Profile, Sampling, Setting, Units,
+    Zone,
 };
 use jiff::SignedDuration;
 use serde::Serialize;
@@ -81,8 +82,19 @@ impl Conditions {
     }
 
     /// The smallest size that the namespace may have.
-    pub(super) fn least(&self) -> Units {
+    pub(crate) fn least(&self) -> Units {
         self.ladder.round_up(self.floor.unwrap_or_default().max(Units(1)))
+    }
+
+    /// The starter for a namespace of the `present` size. It keeps to the quota, which Azure's own
+    /// autoscale knows nothing of.
+    pub fn starter(&self, present: Option<Units>) -> Setting {
+        let mut starter = autobus_arm::autoscale::starter(self.ladder, present);
+        for Profile { capacity, .. } in &mut starter.profiles {
+            capacity.minimum = capacity.minimum.max(self.least());
+            capacity.default = capacity.default.max(self.least());
+        }
+        starter
     }
 
     /// What the replay assumes, in a few sentences.

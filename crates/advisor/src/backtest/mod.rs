@@ -27,6 +27,7 @@ pub use self::rehearsal::{Cue, Measured, Played, Rehearsal};
 pub(crate) use self::replay::Replay;
 pub use self::score::Figures;
 pub(crate) use self::score::Tally;
+pub(crate) use self::verdict::HOURS_A_MONTH;
 use crate::History;
 
 /// Why a history cannot be replayed.

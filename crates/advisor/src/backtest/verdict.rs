@@ -1,28 +1,35 @@
 //! A backtest in words: what it found, against what.
 
-use autobus_engine::Policy;
 use autobus_engine::words::{self, capitalised, count, number};
+use autobus_engine::{Policy, Units};
 
 use super::{Backtest, BaselineKind, Conditions, Figures, LessHeadroom, Run};
 
 /// Azure prices a month as 730 hours.
-const MINUTES_A_MONTH: f64 = 730.0 * 60.0;
+pub(crate) const HOURS_A_MONTH: f64 = 730.0;
 
-impl Conditions {
-    /// How `new` compares with `old` over `minutes`, as a clause: `costs 12% less ($95 a month)
+impl Backtest<'_> {
+    /// What one billed unit-hour of the replay adds to a month's bill.
+    pub(crate) fn monthly_price(&self) -> f64 {
+        // An hour with gaps may be billed whole, so the hours are counted as the bill counts them.
+        let hours = self.replay.score(&vec![Units(1); self.history.minutes()]).billed_unit_hours;
+        self.conditions.price * HOURS_A_MONTH / hours
+    }
+
+    /// How `new` compares with `old`, as a clause: `costs 12% less ($95 a month)
     /// and is overloaded for 14 minutes instead of 210`.
-    pub(crate) fn compare(&self, new: &Figures, old: &Figures, minutes: usize) -> String {
+    pub(crate) fn compare(&self, new: &Figures, old: &Figures) -> String {
         let extra = new.billed_unit_hours - old.billed_unit_hours;
         let bill = if extra == 0.0 {
             "costs the same".to_owned()
         } else {
             let percent = 100.0 * extra.abs() / old.billed_unit_hours;
-            let monthly = extra.abs() * self.price * MINUTES_A_MONTH / minutes as f64;
+            let monthly = extra.abs() * self.monthly_price();
             format!(
                 "costs {}% {} ({} a month)",
                 number(percent, usize::from(percent < 10.0)),
                 if extra < 0.0 { "less" } else { "more" },
-                self.money(monthly),
+                self.conditions.money(monthly),
             )
         };
         let (now, before) = (new.overload_minutes, old.overload_minutes);
@@ -106,7 +113,7 @@ impl Backtest<'_> {
             format!(
                 "Raising your scale-out threshold to {}% would change the predictive policy: it then {}.",
                 number(threshold, 0),
-                self.conditions.compare(&figures, usual, self.scored_minutes())
+                self.compare(&figures, usual)
             )
         })
     }
@@ -130,7 +137,7 @@ impl Backtest<'_> {
         let safest = gains.min_by(|a, b| self.order(&a.1, &b.1));
 
         let compared = |(name, figures): &(String, Figures)| {
-            format!("{name} {}.", self.conditions.compare(figures, recorded, minutes))
+            format!("{name} {}.", self.compare(figures, recorded))
         };
         let finding = safest.as_ref().map_or_else(
             || "no policy and no fixed size does better without adding overload.".to_owned(),
@@ -148,8 +155,7 @@ impl Backtest<'_> {
         let minutes = self.scored_minutes();
         let span = words::span(minutes);
         if policy != Policy::Azure {
-            let comparison =
-                self.conditions.compare(figures, &self.baseline.outcome.figures, minutes);
+            let comparison = self.compare(figures, &self.baseline.outcome.figures);
             return format!(
                 "Over {span}, against a simulation of Azure's own autoscale, the {policy} policy \
                  {comparison}."

@@ -1,6 +1,6 @@
 //! What each minute of a history asked of the namespace, whatever its size.
 
-use autobus_engine::{Load, Setting, Signal, Units};
+use autobus_engine::{Ladder, Load, Setting, Signal, Units};
 
 use super::sources::Sources;
 use super::{Conditions, minutes};
@@ -43,6 +43,8 @@ pub(crate) struct Workload {
     /// those with CPU to spare.
     pub(super) strained: usize,
     pub(super) strained_with_spare_cpu: usize,
+    /// How many had CPU for a smaller size, and memory too full for one.
+    pub(crate) too_full: usize,
     /// The recorded values of each [`Signal`] but CPU. Empty where there are none.
     signals: [Vec<Option<f64>>; Signal::ALL.len()],
 }
@@ -56,6 +58,7 @@ impl Workload {
             unknown: 0,
             strained: 0,
             strained_with_spare_cpu: 0,
+            too_full: 0,
             signals: Signal::ALL.map(|signal| match signal {
                 Signal::Cpu | Signal::WorkingMemory => Vec::new(),
                 _ => Sources::of(signal.metric(), setting, history).whole(signal),
@@ -76,6 +79,7 @@ impl Workload {
             };
             if let Some(units) = units.filter(|_| minute.is_measured) {
                 workload.count_overload(index, &mut minute, units, history.saturated_minutes > 0);
+                workload.rule_out_smaller_sizes(index, &mut minute, units, conditions.ladder);
             }
             workload.minutes.push(minute);
         }
@@ -109,6 +113,27 @@ impl Workload {
         if is_strained && !load.is_saturated() && minute.is_scored {
             self.strained += 1;
             self.strained_with_spare_cpu += usize::from(load.cpu < Some(Load::BUSY));
+        }
+    }
+
+    /// Holds a smaller size to the standard of the record: it is overloaded where it would have been
+    /// saturated. Memory does not respond to the units, so nearly full memory rules out any.
+    fn rule_out_smaller_sizes(
+        &mut self,
+        index: usize,
+        minute: &mut Minute,
+        on: Units,
+        ladder: Ladder,
+    ) {
+        let (least, next) = (ladder.cover(minute.need), ladder.below(on));
+        if least >= on {
+            return;
+        }
+        if self.recorded(Signal::Memory, index) >= Some(Load::MEMORY_TOO_FULL) {
+            minute.need = f64::from(next).next_up();
+            self.too_full += usize::from(minute.is_scored);
+        } else if minute.demand >= Load::SATURATED * f64::from(least) / 100.0 {
+            minute.need = f64::from(least).next_up();
         }
     }
 

@@ -24,7 +24,9 @@ const DAY_SECS: i64 = 86_400;
 // The names that each column goes by, in lower case with only letters, the best first.
 const RESOURCE: &[&str] = &["resourceid", "instanceid", "instancename"];
 const DATE: &[&str] = &["chargeperiodstart", "date", "usagedatetime", "usagedate"];
-const QUANTITY: &[&str] = &["consumedquantity", "quantity", "usagequantity", "pricingquantity"];
+const QUANTITY: &[&str] = &["consumedquantity", "quantity", "usagequantity", BLOCKS];
+/// The one quantity that counts blocks such as `10 Hours`. The others count hours, whatever the unit says.
+const BLOCKS: &str = "pricingquantity";
 const UNIT: &[&str] = &["consumedunit", "unitofmeasure", "pricingunit"];
 const COST: &[&str] =
     &["effectivecost", "billedcost", "costinbillingcurrency", "cost", "pretaxcost", "extendedcost"];
@@ -74,6 +76,7 @@ struct Columns {
     resource: usize,
     date: usize,
     quantity: usize,
+    counts_blocks: bool,
     cost: usize,
     unit: Option<usize>,
     currency: Option<usize>,
@@ -159,10 +162,12 @@ impl Columns {
         let names: Vec<_> = header.iter().map(letters).collect();
         let find =
             |known: &[&str]| known.iter().find_map(|it| names.iter().position(|name| name == it));
+        let quantity = find(QUANTITY)?;
         Some(Self {
             resource: find(RESOURCE)?,
             date: find(DATE)?,
-            quantity: find(QUANTITY)?,
+            quantity,
+            counts_blocks: names[quantity] == BLOCKS,
             cost: find(COST)?,
             unit: find(UNIT),
             currency: find(CURRENCY),
@@ -199,7 +204,14 @@ impl Columns {
         let date = time::read(Cell::Text(date))
             .ok_or_else(|| format!("`{}` is not a date", excerpt(date)))?;
         let (quantity, cost) = (number(self.quantity, "quantity")?, number(self.cost, "cost")?);
-        Ok(Some((Line { id, hours: hours_in(cell(row, self.unit)), quantity, cost }, date)))
+        Ok(Some((Line { id, hours: self.hours_in(cell(row, self.unit)), quantity, cost }, date)))
+    }
+
+    /// The hours in one of the quantity, for a unit of measure such as `1/Hour`, `10 Hours` or `1/Day`.
+    fn hours_in(&self, unit: &str) -> f64 {
+        let block = unit.split(|c: char| !c.is_ascii_digit()).next().and_then(|it| it.parse().ok());
+        let hours = if unit.to_lowercase().contains("day") { 24.0 } else { 1.0 };
+        hours * block.filter(|_| self.counts_blocks).unwrap_or(1.0)
     }
 }
 
@@ -209,12 +221,6 @@ fn reader<R: Read>(separator: u8, text: R) -> csv::Reader<R> {
 
 fn cell(row: &StringRecord, column: Option<usize>) -> &str {
     column.and_then(|column| row.get(column)).unwrap_or_default().trim()
-}
-
-/// The hours in a unit of measure, such as `1/Hour`, `10 Hours` or `1/Day`.
-fn hours_in(unit: &str) -> f64 {
-    let count = unit.split(|c: char| !c.is_ascii_digit()).next().and_then(|it| it.parse().ok());
-    count.unwrap_or(1.0) * if unit.to_lowercase().contains("day") { 24.0 } else { 1.0 }
 }
 
 /// Reads a number such as `22.272` by the mark that the others give away. Failing that, it is a

@@ -122,7 +122,7 @@ impl<'a> Tuning<'a> {
         let frame = Frame::of(original, sizes, history.start, aim.reshape);
         let fate = frame.fate;
         let keeps_fixed_size = frame.profiles.iter().any(|it| frame.leaves_alone(it));
-        let space = Space::new(frame, sizes, &zone);
+        let space = Space::new(frame, sizes.map(|size| size.max(conditions.least())), &zone);
 
         let mut search = Search::new(&space, &before.replay, aim.policy, aim.overload_limit, hours);
         let validation = search.validate(|done| progress(0.8 * done));
@@ -170,10 +170,10 @@ impl<'a> Tuning<'a> {
 
     /// The sentences of the verdict. The first can stand alone.
     pub fn findings(&self) -> Vec<String> {
-        let Backtest { conditions, baseline, .. } = &self.before;
+        let baseline = &self.before.baseline;
         let minutes = self.before.scored_minutes();
         let (span, original) = (words::span(minutes), &self.original().outcome.figures);
-        let against = |old: &Figures| conditions.compare(&self.validation, old, minutes);
+        let against = |old: &Figures| self.before.compare(&self.validation, old);
         let mut findings = match (self.improved, baseline.kind) {
             (false, _) => vec![format!(
                 "Your setting is kept: over {span}, tuned rules did no better on time that their \
@@ -193,7 +193,7 @@ impl<'a> Tuning<'a> {
             )],
         };
         if !self.improved && baseline.kind == BaselineKind::Recorded {
-            let comparison = conditions.compare(original, &baseline.outcome.figures, minutes);
+            let comparison = self.before.compare(original, &baseline.outcome.figures);
             findings.push(capitalised(&format!(
                 "against {}, it {comparison}.",
                 self.before.the_record()

@@ -1,12 +1,12 @@
 //! The choice among options, and what an invoice can tell. All loads are synthetic.
 
-use autobus_advisor::History;
 use autobus_advisor::advice::{
     Assessment, BilledBy, BillingEvidence, Estate, Kind, Row, Subject, page,
 };
-use autobus_advisor::backtest::Conditions;
+use autobus_advisor::backtest::{Backtest, Conditions};
 use autobus_advisor::import::{Charges, Invoice};
-use autobus_engine::{Billing, Units};
+use autobus_advisor::{History, Series};
+use autobus_engine::{Billing, MEMORY, Setting, Units};
 use jiff::Timestamp;
 
 const DAY: usize = 1_440;
@@ -24,9 +24,68 @@ fn history(days: usize, units: impl Fn(usize) -> u32, demand: impl Fn(usize) -> 
 }
 
 fn assess(units: u32, demand: impl Fn(usize) -> f64) -> Assessment {
-    let (history, conditions) = (&history(14, |_| units, demand), &Conditions::default());
-    Assessment::of(Subject { history, units: Units(units), setting: None, conditions, regions: 1 })
-        .unwrap()
+    assess_history(&history(14, |_| units, demand), None, &Conditions::default())
+}
+
+fn assess_history(
+    history: &History,
+    setting: Option<&Setting>,
+    conditions: &Conditions,
+) -> Assessment {
+    let units = history.units.last().unwrap().unwrap();
+    Assessment::of(Subject { history, units, setting, conditions, regions: 1 }).unwrap()
+}
+
+fn hill(minute: usize) -> f64 {
+    (std::f64::consts::PI * (minute % DAY) as f64 / DAY as f64).sin().powi(4)
+}
+
+#[test]
+fn a_size_that_would_be_saturated_or_short_of_memory_is_not_advised() {
+    assert_eq!(assess(8, |_| 1.88).options.unwrap().fixed_units, Units(2));
+    assert_eq!(assess(8, |_| 1.96).options.unwrap().fixed_units, Units(4));
+
+    for (memory, kind) in [(85.0, Kind::Fixed), (92.0, Kind::Keep)] {
+        let mut history = history(7, |_| 8, |_| 0.6);
+        let (name, values) = (MEMORY.to_owned(), vec![Some(memory); 7 * DAY]);
+        history.series.push(Series { name, dimensions: Vec::new(), values });
+        let assessment = assess_history(&history, None, &Conditions::default());
+        assert_eq!(assessment.kind, kind);
+        assert_eq!(assessment.flags.iter().any(|it| it.kind == "memory"), kind == Kind::Keep);
+    }
+}
+
+#[test]
+fn a_saving_that_has_been_made_is_not_advised_again() {
+    let conditions = Conditions::default();
+    let resized = history(14, |minute| if minute < 11 * DAY { 8 } else { 2 }, |_| 1.3);
+    let assessment = assess_history(&resized, None, &conditions);
+    assert_eq!((assessment.kind, &*assessment.flags[0].kind), (Kind::Keep, "resized"));
+
+    let swinging = history(14, |_| 16, |minute| 0.3 + 11.0 * hill(minute));
+    let tuned = assess_history(&swinging, None, &conditions).tuned;
+    assert_ne!(assess_history(&swinging, Some(&tuned), &conditions).kind, Kind::Azure);
+}
+
+#[test]
+fn rules_for_azure_keep_to_the_quota_that_their_figures_assume() {
+    let conditions = Conditions { floor: Some(Units(4)), ..Conditions::default() };
+    let swinging = history(7, |_| 16, |minute| 0.3 + 11.0 * hill(minute));
+    for setting in [assess_history(&swinging, None, &conditions).tuned, conditions.starter(None)] {
+        let least = setting.profiles.iter().map(|it| it.capacity.minimum).min();
+        assert_eq!(least, Some(Units(4)));
+    }
+}
+
+#[test]
+fn a_months_saving_does_not_grow_with_the_gaps_in_a_history() {
+    let conditions = Conditions::default();
+    let (setting, mut history) = (conditions.starter(None), history(3, |_| 8, |_| 0.4));
+    for minute in (1..3 * DAY).step_by(3) {
+        (history.demand[minute], history.units[minute]) = (None, None);
+    }
+    let verdict = Backtest::run(&setting, &history, &conditions, &[]).unwrap().verdict();
+    assert!(verdict.contains("88% less ($4,742 a month)"), "{verdict}");
 }
 
 #[test]
@@ -41,8 +100,6 @@ fn a_fixed_size_may_add_half_an_hour_of_overload_a_month_and_no_more() {
 
 #[test]
 fn a_load_that_swings_is_not_given_a_fixed_size_or_more_overload() {
-    let hill =
-        |minute: usize| (std::f64::consts::PI * (minute % DAY) as f64 / DAY as f64).sin().powi(4);
     let swinging = assess(16, |minute| 0.3 + 11.0 * hill(minute));
     assert!(swinging.kind >= Kind::Azure, "{swinging:?}");
     assert!(swinging.outlook().overload_minutes <= 13);
@@ -63,6 +120,9 @@ fn an_invoice_tells_the_ways_of_billing_apart_or_says_that_it_cannot() {
     assert_eq!(billed_by(&spiky, [192.0; 3]), Some(BilledBy::DailyPeak));
     assert_eq!(billed_by(&spiky, [70.0; 3]), None);
     assert_eq!(billed_by(&spiky, [57.0, 84.0, 192.0]), None);
+    let mut with_gaps = spiky.clone();
+    with_gaps.units.iter_mut().step_by(500).for_each(|units| *units = None);
+    assert_eq!(billed_by(&with_gaps, [84.0; 3]), Some(BilledBy::HourlyPeak));
     let on_the_hour = history(3, |minute| if minute % 120 < 60 { 4 } else { 2 }, |_| 1.0);
     assert_eq!(billed_by(&on_the_hour, [72.0; 3]), None);
 }
@@ -86,15 +146,17 @@ fn every_kind_of_export_gives_the_same_charges() {
     );
     let resaved = format!(
         "Costs\r\n\r\nDate;Instance Id;Consumed Quantity;Unit Of Measure;Cost;Currency\r\n\
-         02/11/2026;{ID};9,6;10 Hours;72,125;EUR\r\n;;;;;\r\n03/11/2026;{ID};2;1/Day;35,875;EUR\r\n"
+         02/11/2026;{ID};96;10 Hours;72,125;EUR\r\n;;;;;\r\n03/11/2026;{ID};2;1/Day;35,875;EUR\r\n"
     );
+    let in_blocks =
+        resaved.replace("Consumed Quantity", "PricingQuantity").replace(";96;", ";9,6;");
     let charges =
         Charges { cost: 108.0, unit_hours: [(FIRST_DAY, 96.0), (FIRST_DAY + 1, 48.0)].into() };
     let expected = Invoice {
         currency: Some("EUR".to_owned()),
         charges: [(ID.parse().unwrap(), charges)].into(),
     };
-    for export in [&classic, &focus, &resaved] {
+    for export in [&classic, &focus, &resaved, &in_blocks] {
         assert_eq!(Invoice::read(export.as_bytes()).unwrap(), expected, "{export}");
     }
     assert_eq!(expected.price(|_| true), Some(0.75));

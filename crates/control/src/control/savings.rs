@@ -27,6 +27,8 @@ const RETRY_AFTER: Duration = Duration::from_secs(60);
 const BEFORE_HANDOVER_SECS: i64 = 7 * 86_400;
 /// An account is opened a moment after the handover, when the first resize may be under way.
 const HANDOVER_SECS: i64 = 120;
+/// How long after autobus let go its last resize may still land.
+const LAST_RESIZE_SECS: i64 = 30 * 60;
 const MINUTE: SignedDuration = SignedDuration::from_mins(1);
 
 /// What a namespace's figures depend on. When it changes, they are settled at once.
@@ -97,7 +99,7 @@ impl Control {
     }
 
     async fn publish_savings(&self) -> Result<()> {
-        self.store.close_detached_accounts().await?;
+        self.store.close_detached_accounts(Timestamp::now().as_second()).await?;
         let mut namespaces = Vec::new();
         if self.fleet.services().lease.is_held() {
             namespaces = self.savings(Month::of(Timestamp::now()), None).await?.namespaces;
@@ -114,7 +116,7 @@ impl Control {
         let uid = spec.target.uid;
         let mut account = self.open_account(uid, spec.authority().may_write(), now).await?;
         if account.is_acting && account.baseline.is_none() {
-            account.baseline = self.baseline(id, account.opened).await?;
+            account.baseline = self.baseline(id, &account).await?;
         }
         let alternative = match &account.baseline {
             Some(baseline) => Alternative::of(baseline),
@@ -126,6 +128,12 @@ impl Control {
         let Some(history) = self.recorded(id, alternative.setting(), from..now).await? else {
             return Ok(false);
         };
+        // More of the past can be loaded later, when somebody vouches for its units.
+        let first = hour_of(history.start.as_second());
+        if account.start == 0 && self.store.simulated_units(uid, first..first + 1).await?.is_none()
+        {
+            account.settled_until = 0;
+        }
         let carried =
             self.store.simulated_units(uid, from.max(account.start)..account.settled_until).await?;
         // A fixed size has been had, so its quota is enough. A count that fails only flatters a replay.
@@ -145,10 +153,13 @@ impl Control {
         let final_until = hour_of(stored.end.min(history.end().as_second()));
         let unsettled = account.clone();
         let replay = move || alternative.hours(&unsettled, &history, &conditions);
-        let hours = tokio::task::spawn_blocking(replay)
+        let mut hours = tokio::task::spawn_blocking(replay)
             .await
             .map_err(Error::unavailable)?
             .map_err(Error::unavailable)?;
+        for bill in hours.iter_mut().flat_map(|hour| [&mut hour.real, &mut hour.simulated]) {
+            bill.unit_hours *= f64::from(1 + state.replicas);
+        }
         account.settled_until = account.settled_until.max(final_until);
         self.store.save_account(uid, &account, &hours).await?;
         Ok(!hours.is_empty())
@@ -157,41 +168,58 @@ impl Control {
     /// The account of the present stretch. The hour of a handover belongs to what follows it. A
     /// namespace that was never attached before is also watched over the past that was loaded.
     async fn open_account(&self, uid: Uid, is_acting: bool, now: i64) -> Result<Account> {
-        if let Some(open) = self.store.account(uid).await?.filter(|it| it.is_acting == is_acting) {
-            return Ok(open);
+        let last = self.store.account(uid).await?;
+        if let Some(open) = last.as_ref().filter(|it| !it.is_closed && it.is_acting == is_acting) {
+            return Ok(open.clone());
         }
         let is_new = !is_acting && self.store.end_of_hours(uid).await? == 0;
         let start = if is_new { 0 } else { hour_of(now) };
-        let account =
-            Account { is_acting, opened: now, start, settled_until: start, baseline: None };
+        let former = last.and_then(|last| last.closed(now).former);
+        let account = Account { former, ..Account::new(is_acting, now, start) };
         self.store.save_account(uid, &account, &[]).await?;
         Ok(account)
     }
 
-    /// What sized a namespace before the second `handover`. Azure's own setting is switched off by
-    /// then, as is one that was given up long ago, so only its traces tell that it was running.
-    async fn baseline(&self, id: &ResourceId, handover: i64) -> Result<Option<Baseline>> {
-        let before = handover - BEFORE_HANDOVER_SECS..handover - HANDOVER_SECS;
-        let minutes =
+    /// What sized a namespace before the handover. Azure's own setting is switched off by then, as is
+    /// one that was given up long ago, so only its traces tell that it was running. After a short
+    /// break in which nothing sized it, the size is autobus's own, and the former baseline goes on.
+    async fn baseline(&self, id: &ResourceId, account: &Account) -> Result<Option<Baseline>> {
+        let mut before = account.opened - BEFORE_HANDOVER_SECS..account.opened - HANDOVER_SECS;
+        let former = account.former.as_ref().filter(|former| former.until > before.start);
+        if let Some(former) = former {
+            before.start = former.until + LAST_RESIZE_SECS;
+            if before.is_empty() {
+                return Ok(Some(former.baseline.clone()));
+            }
+        }
+        let mut minutes =
             self.stored_minutes(id, CPU, before.start..Timestamp::now().as_second()).await?;
+        minutes.retain(|minute| minute.second >= before.start);
         let (earlier, later) =
             minutes.split_at(minutes.partition_point(|it| it.second < before.end));
         let Some(units) = earlier.last().or(later.first()).map(|minute| minute.units) else {
             return Ok(None);
         };
+        let was_resized = earlier.iter().any(|minute| minute.units != units);
 
         let azure = self.fleet.services().azure()?;
-        let Some(mut own) = azure.own_setting(id).await? else {
-            return Ok(Some(Baseline { units, profiles: None }));
-        };
-        let was_running = earlier.iter().any(|minute| minute.units != units) || {
-            let (present, seconds) =
-                (azure.namespace(id).await?, hour_of(before.start)..before.end);
-            azure.past_sizes(id, Some(&own.id), &present, seconds).await?.source
-                == UnitsSource::ObservedCapacity
-        };
-        let profiles = own.body.pointer_mut("/properties/profiles").filter(|_| was_running);
-        Ok(Some(Baseline { units, profiles: profiles.map(serde_json::Value::take) }))
+        if let Some(mut own) = azure.own_setting(id).await? {
+            let was_running = was_resized || {
+                let (present, seconds) =
+                    (azure.namespace(id).await?, hour_of(before.start)..before.end);
+                azure.past_sizes(id, Some(&own.id), &present, seconds).await?.source
+                    == UnitsSource::ObservedCapacity
+            };
+            if was_running {
+                let profiles = own.body.pointer_mut("/properties/profiles");
+                return Ok(Some(Baseline {
+                    units,
+                    profiles: profiles.map(serde_json::Value::take),
+                }));
+            }
+        }
+        let former = former.filter(|_| !was_resized).map(|former| former.baseline.clone());
+        Ok(former.or(Some(Baseline { units, profiles: None })))
     }
 
     /// A namespace's stored minutes, with whatever else the rules of `setting` read.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use autobus_engine::{DimensionOperator, Load, Metric, Point, series};
+use autobus_engine::{DimensionOperator, Load, Metric, Point, Signal, series};
 
 use super::recorder::Recorder;
 use crate::model::Step;
@@ -12,11 +12,19 @@ use crate::store::StoreError;
 pub(crate) const OBSERVED_METRIC_VALUE: &str = "ObservedMetricValue";
 pub(crate) const METRIC_THRESHOLD: &str = "MetricThreshold";
 
-/// The counts of requests that are worth keeping of a namespace on Azure: those of the minutes in
-/// which `cpu` was so high that they tell a forecast how much demand there was.
-pub(crate) fn in_busy_minutes(mut counts: Vec<Point>, cpu: &[Point]) -> Vec<Point> {
-    counts.retain(|count| series::at(cpu, count.second).iter().any(|it| it.mean() >= Load::BUSY));
-    counts
+/// The counts of all requests and of throttled ones that are worth keeping of a namespace on Azure:
+/// those of the minutes that were throttled, or so busy that they tell how much demand there was.
+pub(crate) fn telling_counts(
+    cpu: &[Point],
+    requests: &[Point],
+    throttled: &[Point],
+) -> [(Signal, Vec<Point>); 2] {
+    let tells = |count: &&Point| {
+        series::at(cpu, count.second).iter().any(|it| it.mean() >= Load::BUSY)
+            || series::at(throttled, count.second).iter().any(|it| it.sum > 0.0)
+    };
+    [(Signal::Requests, requests), (Signal::Throttled, throttled)]
+        .map(|(signal, counts)| (signal, counts.iter().filter(tells).copied().collect()))
 }
 
 impl Recorder {

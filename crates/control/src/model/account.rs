@@ -18,6 +18,31 @@ pub(crate) struct Account {
     pub(crate) settled_until: i64,
     /// While acting: what came before, once that is known.
     pub(crate) baseline: Option<Baseline>,
+    pub(crate) former: Option<Former>,
+    /// Whether the namespace was detached, which ended the stretch.
+    #[serde(default)]
+    pub(crate) is_closed: bool,
+}
+
+/// The baseline of the last stretch of acting before this one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Former {
+    pub(crate) baseline: Baseline,
+    /// The second at which that stretch ended.
+    pub(crate) until: i64,
+}
+
+impl Account {
+    pub(crate) fn new(is_acting: bool, opened: i64, start: i64) -> Self {
+        let (baseline, former) = (None, None);
+        Self { is_acting, opened, start, settled_until: start, baseline, former, is_closed: false }
+    }
+
+    /// What is left of it once the stretch has ended, at the second `now`.
+    pub(crate) fn closed(self, now: i64) -> Self {
+        let former = self.baseline.map(|baseline| Former { baseline, until: now }).or(self.former);
+        Self { baseline: None, former, is_closed: true, ..self }
+    }
 }
 
 /// What sized a namespace before the handover.

@@ -1,5 +1,6 @@
 //! What the control loop knows about one target, all of which survives a restart.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use super::event::Happening;
 use super::loss::Losses;
 use super::meter::Meter;
 use super::resize::Resize;
+use super::trouble::TroubleKind;
 
 /// Facts, and when they happened. The default is a target that has never been looked at.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,6 +28,8 @@ pub(crate) struct State {
     pub(crate) sizes: Sizes,
     pub(crate) ladder: Option<Ladder>,
     pub(crate) region: String,
+    /// The regions beside its own in which Geo-Replication bills its units again.
+    pub(crate) replicas: u32,
     pub(crate) load: Load,
 
     pub(crate) latest: Option<Arc<Record>>,
@@ -46,6 +50,9 @@ pub(crate) struct State {
     pub(crate) read_failures: Option<Box<Failures>>,
     pub(crate) resize_failures: Option<Box<Failures>>,
     pub(crate) metrics_missing: bool,
+    /// The troubles that people have been told of, and whose end they have not.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) told: BTreeSet<TroubleKind>,
     pub(crate) attendance: Attendance,
     /// What ended the target's task, until an evaluation has run through again.
     pub(crate) crash: Option<String>,

@@ -15,7 +15,7 @@ use tokio::time::{Instant, timeout};
 
 use super::backfill::Backfill;
 use crate::lease::Lease;
-use crate::metrics::{Recorder, in_busy_minutes};
+use crate::metrics::{Recorder, telling_counts};
 use crate::model::{Load, Method, State, Uid};
 use crate::reconciler::{MetricWindow, MetricsWanted, Namespace, Readings};
 use crate::store::{Store, StoreError};
@@ -149,8 +149,9 @@ impl AzureNamespace {
             }
             self.recorder.record(signal.name(), String::new(), recent(signal)).await;
         }
-        for signal in [Signal::Requests, Signal::Throttled] {
-            let counts = in_busy_minutes(recent(signal).to_vec(), recent(Signal::Cpu));
+        let [cpu, requests, throttled] =
+            [Signal::Cpu, Signal::Requests, Signal::Throttled].map(recent);
+        for (signal, counts) in telling_counts(cpu, requests, throttled) {
             if !counts.is_empty() {
                 self.recorder.record(signal.name(), String::new(), &counts).await;
             }

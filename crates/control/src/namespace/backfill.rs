@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use autobus_arm::ResourceId;
 use autobus_azure::{Azure, Failure, Query, Sizes, slices};
-use autobus_engine::{CPU, Load, MEMORY, Point, Signal, series};
+use autobus_engine::{CPU, MEMORY, Point, Signal, series};
 use tokio::sync::Semaphore;
 
-use crate::metrics::in_busy_minutes;
+use crate::metrics::telling_counts;
 use crate::model::{SeriesKey, State, Step, Uid};
 use crate::store::{Samples, Store};
 
@@ -101,22 +101,22 @@ impl Backfill {
     }
 }
 
-/// The counts of requests beside the busy minutes of `cpu`. A forecast can do without them, so a
-/// failure is no error.
+/// The counts of requests beside the minutes of `cpu`. A forecast can do without them, so a failure
+/// is no error.
 async fn counts(
     azure: &Azure,
     id: &ResourceId,
     cpu: &[Point],
     sizes: &Sizes,
 ) -> Vec<(SeriesKey, Vec<Point>)> {
-    let mut busy = cpu.iter().filter(|point| point.mean() >= Load::BUSY).map(|point| point.second);
-    let Some(first) = busy.next() else { return Vec::new() };
+    let Some((first, last)) = cpu.first().zip(cpu.last()) else { return Vec::new() };
     let names = [Signal::Requests, Signal::Throttled].map(Signal::name);
-    let query = Query::minutes(id, &names, first..busy.next_back().unwrap_or(first) + 60);
-    let answers = azure.metrics(query, sizes).await.unwrap_or_default();
-    let keep = |(metric, points): (&'static str, Result<Vec<Point>, Failure>)| {
-        let minutes = series::minutes(metric, points.ok()?);
-        Some((SeriesKey { metric, entity: String::new() }, in_busy_minutes(minutes, cpu)))
+    let query = Query::minutes(id, &names, first.second..last.second + 60);
+    let mut answers = azure.metrics(query, sizes).await.unwrap_or_default().into_iter();
+    let [requests, throttled] = names
+        .map(|name| series::minutes(name, answers.next().and_then(Result::ok).unwrap_or_default()));
+    let keyed = |(signal, points): (Signal, _)| {
+        (SeriesKey { metric: signal.name(), entity: String::new() }, points)
     };
-    names.into_iter().zip(answers).filter_map(keep).collect()
+    telling_counts(cpu, &requests, &throttled).map(keyed).into()
 }

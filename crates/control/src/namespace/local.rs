@@ -270,6 +270,7 @@ impl Namespace for LocalNamespace {
                 ladder: hosting.namespace.ladder(),
                 activity: Activity::AtRest,
                 region: "Local".to_owned(),
+                regions: 1,
                 updated: None,
             }),
             (problem, _) => {

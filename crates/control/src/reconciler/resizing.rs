@@ -86,6 +86,7 @@ pub(super) fn handle_answer(
 pub(super) fn handle_observation(journal: &mut Journal, seen: &Observation, now: Timestamp) {
     journal.state.ladder = Some(seen.ladder);
     journal.state.region.clone_from(&seen.region);
+    journal.state.replicas = seen.regions - 1;
     if let Some(resize) = journal.state.resize.take_if(|resize| resize.stage.is_in_flight()) {
         follow(journal, resize, seen, now);
     }

@@ -119,13 +119,7 @@ mod tests {
         let profiles = Some(autoscale::write(&setting, target.id.as_str())["profiles"].take());
         let baseline = Baseline { units: Units(4), profiles };
         let alternative = Alternative::of(&baseline);
-        let mut account = Account {
-            is_acting: true,
-            opened: start,
-            start,
-            settled_until: start,
-            baseline: Some(baseline),
-        };
+        let mut account = Account { baseline: Some(baseline), ..Account::new(true, start, start) };
         for end in (700..whole.minutes()).step_by(1_111).chain([whole.minutes()]) {
             let now = whole.time(end).as_second();
             let from = window(&account, now);

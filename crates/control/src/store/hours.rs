@@ -64,10 +64,19 @@ impl Store {
     }
 
     /// Closes the accounts of namespaces that were detached. Their hours stay.
-    pub(crate) async fn close_detached_accounts(&self) -> Result<()> {
-        let sql =
-            "DELETE FROM accounts WHERE target IN (SELECT uid FROM targets WHERE setting IS NULL)";
-        Ok(sqlx::query(sql).execute(&self.writers).await.map(drop)?)
+    pub(crate) async fn close_detached_accounts(&self, now: i64) -> Result<()> {
+        let query = sqlx::query_as(
+            "SELECT target, accounts.body FROM accounts JOIN targets ON targets.uid = accounts.target
+             WHERE setting IS NULL",
+        );
+        let rows: Vec<(i64, String)> = query.fetch_all(&self.readers).await?;
+        for (uid, body) in rows {
+            let account: Account = from_json(&body)?;
+            if !account.is_closed {
+                self.save_account(Uid(uid), &account.closed(now), &[]).await?;
+            }
+        }
+        Ok(())
     }
 
     /// The second at which a target's last stored hour ended, or 0.

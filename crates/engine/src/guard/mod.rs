@@ -19,8 +19,6 @@ use crate::{Capacity, Ladder, Limit, Load, Options, Profile, Reason, State, Unit
 
 /// An overload is over after so many beats without, so that one that comes and goes is told once.
 const CALM: usize = 10;
-/// Microsoft's guide advises against a scale-in from this memory percentage.
-const MEMORY_TOO_FULL: f64 = 90.0;
 
 /// What people should be told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -198,7 +196,7 @@ impl<'a> Guards<'a> {
             return (projected > WORKING_MEMORY_FITS).then_some(limit);
         }
         let used = self.recent.newest.iter().flatten().find_map(|load| load.memory);
-        if let Some(used) = used.filter(|&used| used >= MEMORY_TOO_FULL) {
+        if let Some(used) = used.filter(|&used| used >= Load::MEMORY_TOO_FULL) {
             return Some(Limit::FullMemory { wanted, used });
         }
         let ran_out = self.lessons.memory_ran_out.filter(|it| wanted <= it.units)?;

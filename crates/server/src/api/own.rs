@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use autobus_arm::ResourceId;
 use autobus_control::{
-    Attachment, Control, Event, Happening, HistoryQuery, Month, Overview, Pause, Permission, Pin,
-    Savings,
+    Attachment, Cause, Control, Event, Happening, HistoryQuery, Month, Overview, Pause, Permission,
+    Pin, Savings,
 };
 use axum::extract::{FromRequestParts, Path, State};
 use axum::http::request::Parts;
@@ -197,6 +197,7 @@ impl From<&Event> for Entry {
             time: *time,
             from,
             to,
+            outside: matches!(what, Happening::Changed(change) if change.cause == Cause::Outside),
             reason: what.reason(),
             kind: what.kind().to_owned(),
             reasons: what.decision().map(|record| record.reasons()).unwrap_or_default(),

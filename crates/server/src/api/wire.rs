@@ -110,6 +110,9 @@ pub struct Entry {
     /// The size after, if it concerns a move.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub to: Option<Units>,
+    /// Whether somebody else made the move. Its time is then when autobus noticed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub outside: bool,
     /// What happened and why.
     pub reason: String,
     /// What sort of entry it is, such as `changed`, `held` or `watched`.

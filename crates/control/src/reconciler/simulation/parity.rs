@@ -103,6 +103,7 @@ impl Namespace for &RefCell<Replayed> {
             ladder: Ladder::SERVICE_BUS,
             activity: if world.pending.is_some() { Activity::Updating } else { Activity::AtRest },
             region: String::new(),
+            regions: 1,
             updated: None,
         })
     }

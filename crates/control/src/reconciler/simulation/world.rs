@@ -243,6 +243,7 @@ impl Namespace for &RefCell<World> {
             ladder: world.ladder,
             activity,
             region: "East US".into(),
+            regions: 1,
             updated: None,
         })
     }
