@@ -101,14 +101,16 @@ impl Loaded {
         Ok(Self { found, setting: parsed.setting, origin })
     }
 
+    /// Every file that was read for it, if it came from Terraform's code.
+    pub(crate) fn terraform_files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.origin.iter().flat_map(|origin| &origin.files)
+    }
+
     /// Refuses to write to a file that was read: a module has more of them than the one that was named.
     pub(crate) fn ensure_not_input(&self, output: &Path) -> anyhow::Result<()> {
         let Ok(file) = fs::canonicalize(output) else { return Ok(()) };
-        let is_input = self
-            .origin
-            .iter()
-            .flat_map(|origin| &origin.files)
-            .any(|it| fs::canonicalize(it).is_ok_and(|it| it == file));
+        let is_input =
+            self.terraform_files().any(|it| fs::canonicalize(it).is_ok_and(|it| it == file));
         ensure!(!is_input, "{} is already an input; choose another file", output.display());
         Ok(())
     }

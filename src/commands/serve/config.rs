@@ -23,7 +23,8 @@ pub(super) struct Configuration {
     pub(super) args: Args,
     /// What the file adds to the command line.
     pub(super) arguments: Vec<OsString>,
-    pub(super) estate: Estate,
+    /// `None` if the file is blank, as one is whose writer has failed.
+    pub(super) estate: Option<Estate>,
 }
 
 /// Reads the file whole. Each other file that it names is added to `files`, also on an error.
@@ -49,7 +50,8 @@ pub(super) fn read(file: &Path, files: &mut Vec<PathBuf>) -> anyhow::Result<Conf
             }
         }
         let args = Args::from_arg_matches(&matches(arguments.clone())?)?;
-        Ok(Configuration { args, arguments, estate: Reader { text, folder, files }.estate()? })
+        let estate = Reader { text, folder, files }.estate()?;
+        Ok(Configuration { args, arguments, estate: (!text.trim().is_empty()).then_some(estate) })
     };
     read().with_context(|| format!("cannot use {}", file.display()))
 }

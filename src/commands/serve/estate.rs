@@ -165,11 +165,9 @@ impl Reader<'_> {
                 "tagged",
             ),
         };
-        Ok(Some(
-            Loaded::read_for(&target, &path, &Parameters::of_files(parameter_files))?
-                .found
-                .to_json(),
-        ))
+        let loaded = Loaded::read_for(&target, &path, &Parameters::of_files(parameter_files))?;
+        self.files.extend(loaded.terraform_files().cloned());
+        Ok(Some(loaded.found.to_json()))
     }
 
     fn recipient(&mut self, table: NotifyTable) -> anyhow::Result<Recipient> {

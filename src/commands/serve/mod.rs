@@ -41,7 +41,7 @@ pub(super) fn run_until(
     let (args, file_options, estate) = match &file {
         Some(file) => {
             let Configuration { args, arguments, estate } = config::read(file, &mut Vec::new())?;
-            (args, arguments, Some(estate))
+            (args, arguments, estate)
         }
         None => (args, Vec::new(), None),
     };
@@ -60,6 +60,7 @@ pub(super) fn run_until(
         let outcome = match Server::start(control.clone(), server).await {
             Err(error) => Err(error.into()),
             Ok(server) => {
+                let has_declared = estate.is_some();
                 control.declare(estate).await;
                 let serve = async {
                     if let Some(deployment) = &deployment {
@@ -75,7 +76,7 @@ pub(super) fn run_until(
                 let outcome = tokio::select! {
                     outcome = serve => outcome,
                     () = stop => Ok(()),
-                    never = reload::follow(&control, file.as_deref(), &file_options) => match never {},
+                    never = reload::follow(&control, file.as_deref(), &file_options, has_declared) => match never {},
                 };
                 server.stop().await;
                 outcome

@@ -19,6 +19,7 @@ pub(super) async fn follow(
     control: &Control,
     file: Option<&Path>,
     options: &[OsString],
+    mut has_declared: bool,
 ) -> Infallible {
     let Some(file) = file else { return std::future::pending().await };
     // Nothing has been read yet as far as this knows, so no edit since the start can be missed.
@@ -35,17 +36,27 @@ pub(super) async fn follow(
             let mut named = vec![path.clone()];
             (config::read(&path, &mut named), named)
         });
-        let Ok((configuration, named)) = reading.await else { continue };
+        let Ok((configuration, mut named)) = reading.await else { continue };
+        if configuration.is_err() {
+            // The mistake may be in a file that the reading did not get as far as naming.
+            named.extend(files);
+        }
+        named.sort();
+        named.dedup();
         (read, files) = (before, named);
 
         match configuration {
+            Ok(Configuration { estate: None, .. }) if has_declared => {
+                control.refuse_declaration("it is blank").await;
+            }
             Ok(Configuration { estate, arguments, .. }) => {
                 if arguments != options {
                     tracing::warn!(
                         "the options in the configuration file take effect at the next start"
                     );
                 }
-                control.declare(Some(estate)).await;
+                has_declared = estate.is_some();
+                control.declare(estate).await;
             }
             Err(error) => control.refuse_declaration(&format!("{error:#}")).await,
         }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::assert_says;
 use super::notifications::{Receiver, notifying};
-use super::stand_in::{Namespace, StandIn};
+use super::stand_in::{Fault, Namespace, StandIn};
 use crate::harness::Serve;
 
 /// A namespace at half load that autobus scales, with a webhook that asks for alerts.
@@ -150,4 +150,21 @@ fn a_saturated_namespace_skips_a_step_unless_that_is_forbidden() {
         serve.await_event("orders", "changed");
         assert_eq!(serve.changes("orders")[0], (1, first));
     }
+}
+
+#[test]
+fn the_end_of_a_trouble_is_told_after_a_hand_back_too() {
+    let (azure, hook) = (StandIn::start(), Receiver::start(&[]));
+    let (serve, id) = applied(&azure, &hook);
+    let refusal = Fault(403, "AuthorizationFailed", "No.", None);
+    azure.edit(&id, |orders| orders.faults = vec![refusal; 10].into());
+    serve.run(&["pin", "orders", "4"]).failed(1);
+    hook.await_bodies(1);
+
+    azure.edit(&id, |orders| orders.enable(true));
+    serve.run(&["azure", "attach", &id, "--watch"]).ok();
+    assert_eq!(
+        headings(&hook.await_bodies(2)),
+        ["Scale Failed Activated", "Scale Recovered Resolved"]
+    );
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::assert_says;
 use super::notifications::Receiver;
-use super::stand_in::{Namespace, StandIn};
+use super::stand_in::{Fault, Namespace, StandIn};
 use crate::documents::setting;
 use crate::harness::{Serve, eventually};
 
@@ -20,6 +20,10 @@ pub(super) fn configured(azure: &StandIn, configuration: &str) -> Serve {
 
 pub(super) fn applying(id: &str) -> String {
     format!("[[namespace]]\nid = \"{id}\"\nmode = \"apply\"\n")
+}
+
+fn by_tag(tag: &str) -> String {
+    format!("[[namespace]]\nsubscription = \"{SUBSCRIPTION}\"\ntag = \"{tag}\"\nmode = \"apply\"\n")
 }
 
 impl Serve {
@@ -147,11 +151,6 @@ fn tagged_namespaces_come_and_go_and_a_tag_alone_applies_no_starter() {
     azure.add(Namespace::new(2, "elsewhere").handed_over());
     azure.add(Namespace { tier: "Standard", ..Namespace::new(1, "standard") });
     let bare = azure.add(Namespace { units: 8, ..Namespace::new(1, "bare") });
-    let by_tag = |tag: &str| {
-        format!(
-            "[[namespace]]\nsubscription = \"{SUBSCRIPTION}\"\ntag = \"{tag}\"\nmode = \"apply\"\n"
-        )
-    };
     let serve = configured(&azure, &by_tag("Team=Shop")).started();
     serve.await_modes(&[("bare", "watching"), ("orders", "acting")]);
     serve.await_problem("a tag alone applies no starter");
@@ -162,4 +161,102 @@ fn tagged_namespaces_come_and_go_and_a_tag_alone_applies_no_starter() {
     azure.world().namespaces.remove(&bare.to_lowercase());
     azure.add(Namespace::new(1, "billing").handed_over());
     serve.await_modes(&[("billing", "acting"), ("orders", "acting")]);
+}
+
+#[test]
+fn a_blank_file_detaches_nothing_and_a_cut_one_tells_those_that_it_lost() {
+    let (azure, hook) = (StandIn::start(), Receiver::start(&[]));
+    let id = azure.add(Namespace::orders());
+    let notify = format!("[[notify]]\nwebhook = \"{}\"\n", hook.url);
+    let serve = configured(&azure, &(applying(&id) + &notify)).started();
+    serve.await_modes(&[("orders", "acting")]);
+
+    serve.write("autobus.toml", "");
+    serve.await_problem("it is blank");
+    serve.write("autobus.toml", "notify = [\"https://hooks.example/hunter2\"]\n");
+    serve.await_problem("line 1");
+    assert!(!serve.run(&["history", "--all"]).ok().contains("hunter2"));
+    serve.await_modes(&[("orders", "acting")]);
+
+    serve.write("autobus.toml", "# The rest was not written.\n");
+    serve.await_modes(&[]);
+    eventually("the news", || {
+        json!(hook.await_bodies(1)).to_string().contains("Nobody is scaling it").then_some(())
+    });
+}
+
+#[test]
+fn watch_stops_the_resizing_though_the_rest_of_its_table_is_refused() {
+    let azure = StandIn::start();
+    let id = azure.add(Namespace::orders());
+    let serve = configured(&azure, &applying(&id)).started();
+    serve.await_modes(&[("orders", "acting")]);
+    serve.write("autobus.toml", applying(&id).replace("apply", "watch") + "recorded-units = 3\n");
+    serve.await_problem("cannot have had 3 units");
+    serve.await_modes(&[("orders", "watching")]);
+}
+
+#[test]
+fn a_setting_that_is_deleted_on_azure_goes_on_as_our_copy() {
+    let azure = StandIn::start();
+    let id = azure.add(Namespace::orders());
+    let mut serve = configured(&azure, &applying(&id)).started();
+    serve.await_modes(&[("orders", "acting")]);
+    let profiles = |serve: &Serve| {
+        let copy = serve.api().get(serve.status("orders")["setting"].as_str().unwrap());
+        copy["properties"]["profiles"].clone()
+    };
+    let before = profiles(&serve);
+
+    azure.edit(&id, |orders| orders.setting = None);
+    serve.restart();
+    serve.await_problem("no longer on Azure");
+    assert_eq!((profiles(&serve), &serve.status("orders")["mode"]), (before, &json!("acting")));
+}
+
+#[test]
+fn a_list_that_fails_gives_nothing_to_a_later_table_and_holds_back_no_other_subscription() {
+    let azure = StandIn::start();
+    azure.add(Namespace::busy());
+    let elsewhere = azure.add(Namespace::new(2, "elsewhere").handed_over());
+    let serve = configured(&azure, &applying(&elsewhere)).started();
+    serve.await_modes(&[("elsewhere", "acting")]);
+
+    let refusal = Fault(403, "AuthorizationFailed", "No.", None);
+    azure.world().faults.push(("0001/providers/microsoft.servicebus/namespaces", refusal));
+    serve.write("autobus.toml", by_tag("team").replace("apply", "watch") + &by_tag("team=shop"));
+    serve.await_problem("cannot be listed");
+    assert_eq!(serve.json(&["status"])["namespaces"], json!([]));
+}
+
+#[test]
+fn another_file_of_a_terraform_module_is_followed_too() {
+    let azure = StandIn::start();
+    let id = azure.add(Namespace::orders());
+    let serve = configured(&azure, &(applying(&id) + "setting = \"orders.tf\"\n"));
+    let module = format!(
+        r#"resource "azurerm_monitor_autoscale_setting" "orders" {{
+             name = "orders"
+             resource_group_name = "shop"
+             location = "eastus"
+             target_resource_id = "{id}"
+             profile {{
+               name = "fixed"
+               capacity {{
+                 minimum = local.units
+                 maximum = local.units
+                 default = local.units
+               }}
+             }}
+           }}"#
+    );
+    serve.write("orders.tf", module);
+    serve.write("locals.tf", "locals { units = 2 }");
+    let serve = serve.started();
+    serve.await_modes(&[("orders", "acting")]);
+    serve.await_units("orders", 2);
+    serve.write("locals.tf", "locals {");
+    serve.await_problem("was refused");
+    serve.write("locals.tf", "locals { units = 4 }");
+    serve.await_units("orders", 4);
 }

@@ -118,8 +118,8 @@ impl Control {
     }
 
     /// Brings a namespace in line with its declaration, under the same guards as [`Self::attach`].
-    /// If it is in line already, nothing is written. Returns why it is only watched, if that was
-    /// not asked for and is not Azure's own setting.
+    /// If it is in line already, nothing is written. Returns how it falls short of what was asked
+    /// for, unless that is because Azure's own setting is on.
     pub(super) async fn attach_declared(
         &self,
         id: &ResourceId,
@@ -138,11 +138,17 @@ impl Control {
         let before = edit.target(id).await?.unwrap_or_else(|| Target::new(id.clone(), None));
         let was_declared_as =
             before.orders.attached.as_ref().and_then(|attached| attached.declared.as_ref());
+        let was_azures = before.orders.origin().is_some()
+            && before.orders.attached.as_ref().is_some_and(|attached| attached.copied.is_some());
         let choice = match (&declaration.setting, &own, held_setting(&mut edit, &before).await?) {
             (Some(body), ..) => Choice { body: body.clone(), source: Source::Given },
             (None, Some(own), _) => Choice { body: own.body.clone(), source: Source::Azure },
             (None, None, Some(body)) if was_declared_as == Some(&declaration.starter_key()) => {
                 Choice { body, source: Source::Starter }
+            }
+            // A clean-up on Azure must not set it moving over all of its sizes.
+            (None, None, Some(body)) if was_azures && declaration.bounds.is_none() => {
+                Choice { body, source: Source::Kept }
             }
             (None, None, _) => Choice::starter(id, &namespace, declaration.bounds),
         };
@@ -159,12 +165,20 @@ impl Control {
             Ok(Some(rival)) => (Order::GiveWay(rival), None),
             Err(failure) => (Order::Watch, only_watched(&failure.for_command())),
         };
+        let shortfall = shortfall.or((choice.source == Source::Kept).then(|| {
+            format!(
+                "`{}` runs a copy of a setting that is no longer on Azure; declare a `setting` or a `maximum`.",
+                id.name()
+            )
+        }));
 
         let Installed { mut target, audience, is_changed } =
             self.install(&mut edit, &before, &namespace, &choice).await?;
         target.orders.policy = declaration.policy;
         let attached = target.orders.attached.get_or_insert_default();
-        attached.origin = own.map(|own| own.id);
+        if choice.source != Source::Kept {
+            attached.origin = own.map(|own| own.id);
+        }
         attached.recorded_units = possible(declaration.recorded_units, &namespace)?;
         attached.declared = Some(if choice.source == Source::Starter {
             declaration.starter_key()
@@ -226,7 +240,7 @@ impl Control {
             Source::Azure | Source::Starter => {
                 attached.copied = Some(fingerprint(&written.resource.body))
             }
-            Source::Held => {}
+            Source::Held | Source::Kept => {}
         }
         let audience = Audience::new(&parsed.notifications, self.options());
         Ok(Installed { target, audience, is_changed: written.changed() })

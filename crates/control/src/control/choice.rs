@@ -23,6 +23,8 @@ pub(super) enum Source {
     Azure,
     /// What is stored here already.
     Held,
+    /// Our copy of a setting that has been deleted on Azure.
+    Kept,
     Starter,
 }
 
@@ -32,6 +34,7 @@ impl Source {
             Self::Given => "the setting given",
             Self::Azure => "a copy of Azure's own setting",
             Self::Held => "the setting that was given or edited here",
+            Self::Kept => "its last copy of Azure's own setting",
             Self::Starter => "the starter, since it has no setting on Azure",
         }
     }

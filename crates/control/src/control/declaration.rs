@@ -67,7 +67,7 @@ impl Declaration {
 #[derive(Default)]
 pub(super) struct Declared {
     /// `None` while there is no configuration file.
-    pub(super) namespaces: watch::Sender<Option<Arc<[Declaration]>>>,
+    pub(super) estate: watch::Sender<Option<Arc<Estate>>>,
     pub(super) problems: Mutex<Problems>,
 }
 
@@ -76,7 +76,20 @@ pub(super) struct Problems {
     /// Why the file as it is now was refused.
     pub(super) file: Option<String>,
     /// What could not be done in the last round.
-    pub(super) round: Vec<String>,
+    pub(super) round: Vec<Problem>,
+}
+
+#[derive(Clone)]
+pub(super) struct Problem {
+    /// What it is about, which stays the same when Azure's words do not.
+    pub(super) subject: String,
+    pub(super) text: String,
+}
+
+impl Problem {
+    pub(super) fn new(subject: impl ToString, text: impl ToString) -> Self {
+        Self { subject: subject.to_string(), text: text.to_string() }
+    }
 }
 
 impl Declared {
@@ -85,8 +98,12 @@ impl Declared {
         problems
             .file
             .iter()
-            .chain(&problems.round)
-            .map(|text| Trouble::new(TroubleKind::Configuration, text))
+            .chain(problems.round.iter().map(|problem| &problem.text))
+            .map(|text| configuration_trouble(text))
             .collect()
     }
+}
+
+pub(super) fn configuration_trouble(text: &str) -> Trouble {
+    Trouble::new(TroubleKind::Configuration, text)
 }

@@ -3,12 +3,14 @@
 use std::sync::{Arc, Mutex};
 
 use autobus_arm::ResourceId;
+use jiff::Timestamp;
 
 use super::declaration::Declared;
 use crate::error::{Error, Result};
 use crate::fleet::Fleet;
 use crate::folder::DataFolder;
-use crate::model::{Author, Target};
+use crate::model::{Author, Happening, Target};
+use crate::notify::Audience;
 use crate::options::Options;
 use crate::registry::Subscription;
 use crate::savings::Saving;
@@ -24,8 +26,6 @@ pub struct Control {
     pub(super) folder: Arc<DataFolder>,
     pub(super) supervisor: Arc<Supervisor>,
     pub(super) declared: Arc<Declared>,
-    /// Whether the database had never been used when this was opened.
-    pub(super) is_database_new: bool,
     /// This month's, for Prometheus.
     pub(super) latest_savings: Arc<Mutex<Vec<Saving>>>,
     pub(super) author: Option<Author>,
@@ -88,6 +88,19 @@ impl Control {
         edit.commit().await?;
         self.fleet.applied().await;
         Ok(())
+    }
+
+    /// Adds to the controller's own history, and tells those who hear of every namespace. Says
+    /// whether that could be stored.
+    pub(super) async fn announce(&self, what: Happening) -> bool {
+        let letters =
+            Audience::new(&[], self.options()).alert_of_controller(&what, Timestamp::now());
+        let store = async {
+            let mut edit = self.store.edit(None).await?;
+            edit.tell_of_controller(what, letters).await?;
+            edit.commit().await
+        };
+        store.await.inspect_err(|error| tracing::warn!(%error, "cannot save what happened")).is_ok()
     }
 
     pub(super) async fn target(&self, id: &ResourceId) -> Result<Target> {

@@ -9,6 +9,7 @@ use tokio::time::{Instant, sleep, timeout};
 use uuid::Uuid;
 
 use super::handle::Control;
+use super::keeper::IS_FRESH_START;
 use crate::error::{Error, Result};
 use crate::fleet::{Fleet, Services, watch_for_no_leader};
 use crate::folder::DataFolder;
@@ -38,9 +39,9 @@ impl Control {
             Some(url) => Store::open(url.expose_secret()).await?,
             None => folder.open_database().await?,
         };
-        let is_database_new = store.property("subscriptionId").await?.is_none();
-        if is_database_new {
+        if store.property("subscriptionId").await?.is_none() {
             folder.check_new_database(is_shared)?;
+            store.property_or(IS_FRESH_START, "true").await?;
         }
         let subscription = Arc::new(Subscription {
             id: store.property_or("subscriptionId", &Uuid::new_v4().to_string()).await?,
@@ -58,7 +59,6 @@ impl Control {
             folder: Arc::new(folder),
             supervisor: Arc::default(),
             declared: Arc::default(),
-            is_database_new,
             latest_savings: Arc::default(),
             author: None,
         };

@@ -8,6 +8,7 @@ mod entities;
 mod estate;
 mod handle;
 mod health;
+mod keeper;
 mod keys;
 mod lifecycle;
 mod metrics;

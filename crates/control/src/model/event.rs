@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::author::Author;
 use super::difference::Difference;
-use super::trouble::Trouble;
+use super::trouble::{Trouble, TroubleKind};
 
 /// One entry in a namespace's run history.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -150,6 +150,26 @@ pub struct HistoryQuery {
 }
 
 impl Happening {
+    /// The trouble that begins with it.
+    pub(crate) fn begins(&self) -> Option<TroubleKind> {
+        match self {
+            Self::Failed(..) => Some(TroubleKind::Failing),
+            Self::MetricsMissing(_) => Some(TroubleKind::Blind),
+            Self::Alerted(trouble) => Some(trouble.kind),
+            _ => None,
+        }
+    }
+
+    /// The trouble that ends with it.
+    pub(crate) fn ends(&self) -> Option<TroubleKind> {
+        match self {
+            Self::Recovered | Self::Lapsed => Some(TroubleKind::Failing),
+            Self::MetricsBack => Some(TroubleKind::Blind),
+            Self::Cleared(trouble) => Some(trouble.kind),
+            _ => None,
+        }
+    }
+
     /// What happened and why, in a sentence or two.
     pub fn reason(&self) -> String {
         match self {

@@ -112,9 +112,11 @@ impl Journal {
     }
 
     /// Adds trouble, or its end, to history, and tells people unless the namespace is only
-    /// watched: nobody relies on a watcher.
+    /// watched: nobody relies on a watcher. Those who heard of a trouble hear of its end, though.
     pub(crate) fn alert(&mut self, what: Happening, now: Timestamp) {
-        if self.may_write() {
+        let was_told = what.ends().is_some_and(|kind| self.state.told.remove(&kind));
+        if self.may_write() || was_told {
+            self.state.told.extend(what.begins());
             self.tell(what, now);
         } else {
             self.note(what, now);
@@ -187,13 +189,20 @@ impl Journal {
         }
     }
 
-    /// Lets go of a failed resize that is no longer wanted, and closes the alert for it.
+    /// Lets go of a failed resize once it has not been wanted for a while.
     pub(super) fn forget_failed_resize(&mut self, now: Timestamp) {
-        let old = self.state.resize_failures.take_if(|failures| {
+        let is_old = self.state.resize_failures.as_ref().is_some_and(|failures| {
             let grace = if failures.announced { FORGET_AFTER } else { SignedDuration::ZERO };
             now.duration_since(failures.retry_at) > grace
         });
-        if old.is_some_and(|failures| failures.announced) {
+        if is_old {
+            self.drop_failed_resize(now);
+        }
+    }
+
+    /// Lets go of a failed resize, and closes the alert for it.
+    pub(super) fn drop_failed_resize(&mut self, now: Timestamp) {
+        if self.state.resize_failures.take().is_some_and(|failures| failures.announced) {
             self.alert(Happening::Lapsed, now);
         }
     }

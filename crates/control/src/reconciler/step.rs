@@ -36,6 +36,8 @@ pub(crate) struct Reconciler {
     busy_since: Option<Timestamp>,
     /// Whether a resize was sent whose side effects have not been looked for.
     owes_comparison: bool,
+    /// Whether a list has shown a rival, and no later one has cleared it.
+    suspects_a_rival: bool,
 }
 
 /// The point that an evaluation has reached, which is waiting for the outcome of one action.
@@ -75,6 +77,7 @@ impl Reconciler {
             is_spec_new: false,
             busy_since: None,
             owes_comparison: false,
+            suspects_a_rival: false,
         }
     }
 
@@ -103,6 +106,7 @@ impl Reconciler {
         if let Some(failures) = &mut state.resize_failures {
             failures.retry_at = failures.since;
         }
+        self.suspects_a_rival &= spec.authority().may_write();
         self.journal.spec = spec;
         self.is_spec_new = true;
     }
@@ -187,7 +191,7 @@ impl Reconciler {
         if journal.may_write() {
             attendance::update(journal, None, now);
         } else {
-            journal.state.resize_failures = None;
+            journal.drop_failed_resize(now);
         }
         self.look(Purpose::Decide, now)
     }
@@ -206,7 +210,8 @@ impl Reconciler {
             Purpose::Follow => (true, false),
         };
         let action = if needs_rival && self.spec().is_attached() {
-            Action::FindRival { fresh, urgent: self.is_ordered(now) }
+            let urgent = matches!(purpose, Purpose::Confirm(_)) && self.is_ordered(now);
+            Action::FindRival { fresh, urgent }
         } else {
             Action::Observe { fresh }
         };
@@ -220,6 +225,9 @@ impl Reconciler {
         rival: Result<Option<ResourceId>, Failure>,
         now: Timestamp,
     ) -> Action<'_> {
+        if let Ok(rival) = &rival {
+            self.suspects_a_rival = rival.is_some() && self.journal.may_write();
+        }
         match rival {
             rival if !self.journal.may_write() => {
                 attendance::update(&mut self.journal, rival.ok().map(|it| it.is_some()), now);
@@ -227,7 +235,7 @@ impl Reconciler {
             Ok(None) => {}
             // A list from before the hand-over still shows the setting that was just switched off.
             Ok(Some(_)) if !fresh => {
-                let action = Action::FindRival { fresh: true, urgent: self.is_ordered(now) };
+                let action = Action::FindRival { fresh: true, urgent: false };
                 return self.enter(Stage::Looking { purpose, fresh: true }, action);
             }
             Ok(Some(rival)) => {
@@ -237,7 +245,8 @@ impl Reconciler {
                 return self.enter(Stage::GivingWay, Action::GiveWay { rival, entry, revision });
             }
             // An outage of Azure Monitor is just when a person needs their order carried out.
-            Err(failure) if failure.kind.passes() && self.is_ordered(now) => {}
+            Err(failure)
+                if failure.kind.passes() && self.is_ordered(now) && !self.suspects_a_rival => {}
             Err(failure) => return self.fail_read(failure, now),
         }
         self.enter(Stage::Looking { purpose, fresh }, Action::Observe { fresh })
