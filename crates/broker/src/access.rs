@@ -15,6 +15,7 @@ use crate::time::{Millis, NEVER};
 /// More than one for each queue that a namespace can hold on a few units.
 const MAX_GRANTS: usize = 4096;
 const WRONG_KEY: Refusal = Refusal::Unauthorized("the key's name or the key is wrong");
+const OTHER_ENTITY: Refusal = Refusal::Unauthorized("the token or its key is for another entity");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Right {
@@ -50,8 +51,10 @@ impl Grants {
     ) -> Result<(), Refusal> {
         // Comparing signatures takes the same time however much of the secret is right.
         let signature = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret), b"");
-        let (key, secret) = signer(keys, name, b"", signature.as_ref())?;
-        self.add(Grant { key, secret, scope: String::new(), expires_at: NEVER })
+        for (key, secret) in signers(keys, name, b"", signature.as_ref())? {
+            self.add(Grant { key, secret, scope: String::new(), expires_at: NEVER })?;
+        }
+        Ok(())
     }
 
     /// Checks a shared access signature, as Microsoft's page "Service Bus access control with
@@ -74,7 +77,7 @@ impl Grants {
         let (resource, expiry) = (field("sr")?, field("se")?);
         let signature = BASE64.decode(&*decode(field("sig")?)).map_err(|_| WRONG_KEY)?;
         let signed = format!("{resource}\n{expiry}");
-        let (key, secret) = signer(keys, &decode(field("skn")?), signed.as_bytes(), &signature)?;
+        let signers = signers(keys, &decode(field("skn")?), signed.as_bytes(), &signature)?;
 
         let expires_at = expiry.parse::<Millis>().map_or(0, |seconds| seconds.saturating_mul(1000));
         if expires_at <= now {
@@ -87,11 +90,13 @@ impl Grants {
         let resource = resource.decode_utf8_lossy();
         let host_and_path = resource.split_once("://").map_or(&*resource, |(_, rest)| rest);
         let scope = Address::parse(&format!("sb://{host_and_path}"))?.path;
-        let grant = Grant { key, secret, scope, expires_at };
-        if !audience.path.is_empty() && !grant.covers(audience) {
-            return Err(Refusal::Unauthorized("the token or its key is for another entity"));
+        let grant = |(key, secret)| Grant { key, secret, scope: scope.clone(), expires_at };
+        let mut grants: Vec<_> = signers.into_iter().map(grant).collect();
+        grants.retain(|grant| audience.path.is_empty() || grant.covers(audience));
+        if grants.is_empty() {
+            return Err(OTHER_ENTITY);
         }
-        self.add(grant)
+        grants.into_iter().try_for_each(|grant| self.add(grant))
     }
 
     fn add(&mut self, grant: Grant) -> Result<(), Refusal> {
@@ -154,9 +159,10 @@ pub fn check_manage_right(
         let (address, mut grants) =
             (Address::parse(&format!("sb://host/{path}"))?, Grants::default());
         grants.add_token(&keys, token, &address, now)?;
-        match grants.0.pop().filter(|grant| grant.covers(&address)) {
+        let covering = grants.0.iter().filter(|grant| grant.covers(&address));
+        match covering.max_by_key(|grant| grant.key.rights.manage) {
             Some(grant) => Ok(grant.key.rights.manage.then(|| grant.key.name.clone())),
-            None => Err(Refusal::Unauthorized("the token or its key is for another entity")),
+            None => Err(OTHER_ENTITY),
         }
     };
     check().map_err(|refusal| refusal.to_string())
@@ -169,19 +175,21 @@ impl Grant {
     }
 }
 
-/// The key of this name, and its secret, that made a signature. Several queues may use one name.
-fn signer(
+/// The keys of this name, with their secrets, that made a signature. Several entities may use one
+/// name, and one secret too.
+fn signers(
     keys: &[Rc<AccessKey>],
     name: &str,
     signed: &[u8],
     signature: &[u8],
-) -> Result<(Rc<AccessKey>, String), Refusal> {
-    (keys.iter().filter(|key| key.name.eq_ignore_ascii_case(name)))
+) -> Result<Vec<(Rc<AccessKey>, String)>, Refusal> {
+    let signers: Vec<_> = (keys.iter().filter(|key| key.name.eq_ignore_ascii_case(name)))
         .flat_map(|key| [(key, &key.primary), (key, &key.secondary)])
-        .find(|(_, secret)| {
+        .filter(|(_, secret)| {
             let secret_key = hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes());
             !secret.is_empty() && hmac::verify(&secret_key, signed, signature).is_ok()
         })
         .map(|(key, secret)| (key.clone(), secret.clone()))
-        .ok_or(WRONG_KEY)
+        .collect();
+    if signers.is_empty() { Err(WRONG_KEY) } else { Ok(signers) }
 }

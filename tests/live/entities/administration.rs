@@ -97,6 +97,7 @@ fn a_wrong_request_is_refused_with_its_cause_and_changes_nothing() {
     admin.create("news", "Topic", "").ok();
     let bad_rule = r#"<DefaultRuleDescription><Filter i:type="SqlFilter">
         <SqlExpression>a = = 1</SqlExpression></Filter></DefaultRuleDescription>"#;
+    let blank_rule = bad_rule.replace("a = = 1", " ");
     let put = |body: String| Reply::to(admin.request("PUT", "q").body(body));
     for (reply, status, cause) in [
         (admin.create("NEW", "Queue", ""), 409, "already exists"),
@@ -111,6 +112,7 @@ fn a_wrong_request_is_refused_with_its_cause_and_changes_nothing() {
             "no queue or topic `gone`",
         ),
         (admin.create("news/subscriptions/s", "Subscription", bad_rule), 400, "at character 5"),
+        (admin.create("news/subscriptions/s", "Subscription", &blank_rule), 400, "an expression"),
         (admin.create("new/subscriptions/s", "Subscription", ""), 404, "there is no topic `new`"),
         (admin.call("GET", "news/subscriptions/s"), 404, "there is no entity"),
         (admin.call("GET", "$Resources/Queues?$top=many"), 400, "whole numbers"),

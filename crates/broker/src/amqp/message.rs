@@ -159,13 +159,22 @@ impl<'a> Message<'a> {
         Self { body: &[], ..self }
     }
 
-    /// Writes a dead letter as it is forwarded, with its reasons and the path that it comes from.
-    pub(crate) fn write_forwarded(&self, source: &str, reasons: &[Property], out: &mut Vec<u8>) {
-        copy(self.header, out);
+    /// Writes a dead letter as it is forwarded, with its reasons and the path that it comes from. It
+    /// keeps the id that it was given, and does not expire a second time.
+    pub(crate) fn write_forwarded(
+        &self,
+        source: &str,
+        stamp: &Stamp,
+        reasons: &[Property],
+        out: &mut Vec<u8>,
+    ) {
+        let mut header = self.header.fields::<5>().map(Value::raw);
+        header[2] = Item::Null;
+        Item::Composite(Descriptor::Header, &header).write(out);
         copy(self.delivery_annotations, out);
         let source = [("x-opt-deadletter-source", Item::Str(source))];
         write_annotations(Descriptor::MessageAnnotations, self.annotations, &source, out);
-        copy(self.properties, out);
+        self.write_properties(&Stamp { expires_at: None, ..*stamp }, out);
         self.write_rest(reasons, out);
     }
 

@@ -85,6 +85,9 @@ fn read(name: String, description: Value) -> Result<RuleConfig, Refusal> {
     let sql = |key| text(description.get(key), "expression").map(|it| Sql::from(it.as_str()));
     let wanted = description.get("correlation-filter");
     let filter = match sql("sql-filter") {
+        Some(sql) if sql.expression.trim().is_empty() => {
+            return Err(Refusal::Argument("a SQL filter needs an expression"));
+        }
         Some(sql) => Filter::Sql(sql),
         None if wanted.is_map() => Filter::Correlation(Box::new(read_correlation(wanted)?)),
         None => return Err(Refusal::Argument("a rule needs a SQL or a correlation filter")),

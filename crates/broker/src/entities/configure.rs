@@ -64,6 +64,7 @@ impl Entities {
         let key = EntityKey::of(&config.id);
         let entity = self.table.entry(key).or_insert_with(|| Entity::new(key));
         entity.queue.configure(config, self.now, &self.store);
+        entity.queue.keeps_expired = matches!(kind, Kind::Topic(_));
         entity.kind = kind;
         if self.store.is_retired(key) {
             self.idle.insert(config.id.clone());

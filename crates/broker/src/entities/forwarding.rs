@@ -49,7 +49,8 @@ impl Entities {
             let expires_at = stored.stamp.expires_at.unwrap_or(NEVER);
             Journey { enqueued_at: stored.stamp.enqueued_at.min(self.now), expires_at, hops }
         } else {
-            stored.message.write_forwarded(&queue.config().name, stored.explanation, &mut bytes);
+            let source = &queue.config().name;
+            stored.message.write_forwarded(source, &stored.stamp, stored.explanation, &mut bytes);
             Journey { enqueued_at: self.now, expires_at: NEVER, hops }
         };
 
@@ -61,7 +62,15 @@ impl Entities {
         let mut planner = Planner::new(self);
         let outcome = match (&entity.kind, destination) {
             (Kind::Topic(topic), _) => {
-                planner.fan_out(topic, &message, journey, &mut copies).map(|()| None)
+                match planner.fan_out(topic, &message, journey, &mut copies) {
+                    // A topic has no dead letters that anybody could read.
+                    Err(refusal) if !matches!(refusal, Refusal::Busy) => {
+                        (planner, copies) = (Planner::new(self), Copies::default());
+                        planner.fail_to_fan_out(topic, &message, journey, &mut copies)
+                    }
+                    outcome => outcome,
+                }
+                .map(|()| None)
             }
             (_, Some(destination)) => planner.forward(destination, &message, journey, &mut copies),
             (_, None) => unreachable!("the lane is one that is passed on"),

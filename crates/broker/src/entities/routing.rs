@@ -2,7 +2,7 @@
 //!
 //! The whole way is worked out first, as a [`Plan`], which changes nothing and may be refused.
 //! Carrying it out cannot fail, and is in one commit. So no refusal and no crash leaves a message in
-//! some of its places and not in others, and it is stored once however many they are.
+//! some of its places and not in others, and it is stored once for each count of hops.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -35,6 +35,8 @@ pub(super) struct Plan<'m> {
     ids: BTreeMap<(EntityKey, Fingerprint), Millis>,
     /// What it adds to the size of each queue and topic.
     growth: HashMap<EntityKey, u64>,
+    /// The entities that it forwards to, which counts as use even of one that keeps nothing.
+    destinations: Vec<EntityKey>,
     steps: usize,
     memory: usize,
     pub(super) space: Space,
@@ -56,12 +58,9 @@ pub(super) struct Journey {
     pub(super) hops: u8,
 }
 
-/// The entities that keep one version of a message, and the most hops that it took to any.
+/// The entities that keep one version of a message, by the hops that it took to them.
 #[derive(Default)]
-pub(super) struct Copies {
-    holders: Vec<Holder>,
-    hops: u8,
-}
+pub(super) struct Copies([Vec<Holder>; MAX_HOPS as usize + 1]);
 
 /// Works out a [`Plan`].
 pub(super) struct Planner<'e, 'm> {
@@ -160,6 +159,10 @@ impl Entities {
         for (&(key, id), &until) in &plan.ids {
             self.change(key).queue.remember(id, until);
         }
+        for &key in &plan.destinations {
+            let now = self.now;
+            self.change(key).queue.touch(now);
+        }
         for PlannedRecord { details, message, holders } in &mut plan.records {
             for holder in holders.iter_mut().filter(|holder| holder.sequence == 0) {
                 holder.sequence = self.change(holder.entity).queue.take_sequence();
@@ -199,7 +202,7 @@ impl<'e, 'm> Planner<'e, 'm> {
         let journey = Journey { enqueued_at, expires_at: NEVER, hops: 0 };
         let mut copies = Copies::default();
         self.enter(key, message, journey, &mut copies)?;
-        let own = copies.holders.first_mut().filter(|holder| holder.entity == key);
+        let own = copies.0[0].first_mut().filter(|holder| holder.entity == key);
         let place = own.map(|holder| {
             holder.sequence = sequence.unwrap_or(0);
             self.plan.records.len()
@@ -208,25 +211,36 @@ impl<'e, 'm> Planner<'e, 'm> {
         Ok(place)
     }
 
-    /// Adds the record for one version of a message, unless no entity keeps it.
+    /// Adds the records for one version of a message: none if no entity keeps it.
     pub(super) fn add_record(
         &mut self,
         message: &Message,
         journey: Journey,
-        Copies { holders, hops }: Copies,
-        bytes: impl FnOnce() -> Cow<'m, [u8]>,
+        copies: Copies,
+        bytes: impl Fn() -> Cow<'m, [u8]>,
     ) {
-        if holders.is_empty() {
-            return;
+        for (holders, hops) in copies.0.into_iter().zip(0..).filter(|(it, _)| !it.is_empty()) {
+            let is_in_session = holders.iter().any(|holder| State::is_in_session(holder.mark));
+            let session = if is_in_session { message.session_id() } else { None };
+            let enqueued_at = journey.enqueued_at;
+            let envelope = Envelope { enqueued_at, session, scheduled_as: None, hops };
+            let details = Details::Message(envelope).encode();
+            self.plan.space += Space::record(holders.len(), details.len() + message.encoded.len());
+            self.plan.memory += message.encoded.len();
+            self.plan.records.push(PlannedRecord { details, message: bytes(), holders });
         }
-        let is_in_session = holders.iter().any(|holder| State::is_in_session(holder.mark));
-        let session = if is_in_session { message.session_id() } else { None };
-        let enqueued_at = journey.enqueued_at;
-        let details =
-            Details::Message(Envelope { enqueued_at, session, scheduled_as: None, hops }).encode();
-        self.plan.space += Space::record(holders.len(), details.len() + message.encoded.len());
-        self.plan.memory += message.encoded.len();
-        self.plan.records.push(PlannedRecord { details, message: bytes(), holders });
+    }
+
+    /// A plan that takes over half of the memory might wait for it for ever.
+    fn check_memory(&self) -> Result<(), Refusal> {
+        let allowance = &self.entities.allowance;
+        if self.plan.memory > allowance.capacity() / 2 {
+            return Err(Refusal::TooFewUnits);
+        }
+        if self.plan.memory >= allowance.room() {
+            return Err(Refusal::Busy);
+        }
+        Ok(())
     }
 
     fn check_room(&self, key: EntityKey, message: &Message) -> Result<(), Refusal> {
@@ -251,9 +265,7 @@ impl<'e, 'm> Planner<'e, 'm> {
         if self.plan.steps > MAX_STEPS {
             return Err(Refusal::Limit("one request may lead to a million copies at most"));
         }
-        if self.plan.memory >= self.entities.allowance.room() {
-            return Err(Refusal::Busy);
-        }
+        self.check_memory()?;
         let (entity, now) = (&self.entities.table[&key], self.entities.now);
         let config = entity.queue.config();
         if let Some(window) = config.duplicate_window
@@ -300,8 +312,12 @@ impl<'e, 'm> Planner<'e, 'm> {
         let mark = state.to_mark(config.requires_session && config.forward_to.is_none());
         let own_end = journey.enqueued_at.saturating_add(message.time_to_live().unwrap_or(NEVER));
         let expires_at = journey.expires_at.min(own_end);
-        copies.holders.push(Holder { entity: key, sequence: 0, expires_at, mark });
-        copies.hops = copies.hops.max(journey.hops);
+        copies.0[usize::from(journey.hops)].push(Holder {
+            entity: key,
+            sequence: 0,
+            expires_at,
+            mark,
+        });
         let growth = self.plan.growth.entry(entity.topic().unwrap_or(key)).or_default();
         *growth += message.encoded.len() as u64;
         self.plan.memory += COPY_BYTES;
@@ -329,6 +345,7 @@ impl<'e, 'm> Planner<'e, 'm> {
         if config.requires_session && message.session_id().is_none() {
             return Ok(Some(Cause::NoSession));
         }
+        self.plan.destinations.push(key);
         self.enter(key, message, Journey { hops: journey.hops + 1, ..journey }, copies)?;
         Ok(None)
     }
@@ -341,15 +358,10 @@ impl<'e, 'm> Planner<'e, 'm> {
         journey: Journey,
         copies: &mut Copies,
     ) -> Result<(), Refusal> {
-        let mut selections = Vec::new();
         // Actions get no body, so that the copies of a large one are made and counted one by one.
-        topic.router.route(&message.head(), journey.enqueued_at, &mut selections);
-        copies.holders.reserve(selections.len());
-        for (at, selection) in selections {
-            let (key, config) = (topic.subscriptions[at], &topic.config.subscriptions[at]);
-            if !config.can_send || !self.entities.table.get(&key).is_some_and(|it| it.is_served) {
-                continue;
-            }
+        topic.router.route(&message.head(), journey.enqueued_at, |at, selection| {
+            let Some(key) = self.open_subscription(topic, at) else { return Ok(()) };
+            let config = &topic.config.subscriptions[at];
             let mut own = Copies::default();
             match selection {
                 Selection::Unchanged => self.enter(key, message, journey, copies)?,
@@ -370,10 +382,32 @@ impl<'e, 'm> Planner<'e, 'm> {
                 }
                 Selection::Failed(_) => {}
             }
-            if self.plan.memory > self.entities.allowance.room() {
-                return Err(Refusal::Busy);
+            self.check_memory()
+        })
+    }
+
+    /// Dead-letters a message in the subscriptions that select it, when their copies cannot be made.
+    pub(super) fn fail_to_fan_out(
+        &mut self,
+        topic: &Topic,
+        message: &Message,
+        journey: Journey,
+        copies: &mut Copies,
+    ) -> Result<(), Refusal> {
+        let mut last = None;
+        topic.router.route(&message.head(), journey.enqueued_at, |at, _| {
+            if last.replace(at) != Some(at)
+                && let Some(key) = self.open_subscription(topic, at)
+            {
+                self.keep(key, State::dead(Cause::Destination), message, journey, copies);
             }
-        }
-        Ok(())
+            Ok(())
+        })
+    }
+
+    fn open_subscription(&self, topic: &Topic, at: usize) -> Option<EntityKey> {
+        let key = topic.subscriptions[at];
+        let is_served = self.entities.table.get(&key).is_some_and(|it| it.is_served);
+        (is_served && topic.config.subscriptions[at].can_send).then_some(key)
     }
 }

@@ -5,6 +5,7 @@ use super::properties::{Field, Properties, Property, SystemProperty, is_same_nam
 use super::syntax::Statement;
 use super::value::Value;
 use crate::amqp::{Item, Message};
+use crate::queue::is_too_long;
 use crate::time::{Millis, NEVER};
 
 /// The user property that tells a receiver which rule made its copy.
@@ -53,7 +54,10 @@ fn for_system_property(property: SystemProperty, value: Value) -> Result<Value<'
         (_, Value::Null) => Some(Value::Null),
         _ => converted(&value, &Value::Text("".into())),
     };
+    let is_id = matches!(property, SystemProperty::Field(Field::MessageId | Field::SessionId));
+    let fitting = fitting.filter(|it| !matches!(it, Value::Text(id) if is_id && is_too_long(id)));
     let wanted = match property {
+        _ if is_id => "a string of 128 characters at most",
         SystemProperty::TimeToLive => "a duration such as '0:02:00'",
         _ => "a string",
     };

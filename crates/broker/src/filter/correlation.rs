@@ -179,6 +179,7 @@ fn write_value(value: &Value, key: &mut Vec<u8>) {
         }
         Value::Float(number) => write(b'f', &number.to_le_bytes()),
         Value::Timestamp(time) => write(b't', &time.to_le_bytes()),
+        Value::Duration(span) => write(b'd', &span.to_le_bytes()),
         // No filter can ask for a value of another type.
         _ => write(b'-', &[]),
     }

@@ -34,6 +34,7 @@ impl Predicate {
                     &text.evaluate(properties)?,
                     &pattern.evaluate(properties)?,
                     escape.as_ref(),
+                    &mut properties.like_steps.borrow_mut(),
                 )
             }
         }
@@ -54,7 +55,7 @@ fn decided_by(decisive: bool, parts: impl Iterator<Item = Truth>) -> Truth {
     Ok(outcome)
 }
 
-fn is_like(text: &Value, pattern: &Value, escape: Option<&Value>) -> Truth {
+fn is_like(text: &Value, pattern: &Value, escape: Option<&Value>, steps: &mut usize) -> Truth {
     if text.is_missing() || pattern.is_missing() || escape.is_some_and(Value::is_missing) {
         return Ok(None);
     }
@@ -70,7 +71,8 @@ fn is_like(text: &Value, pattern: &Value, escape: Option<&Value>) -> Truth {
         Some(Value::Text(escape)) if escape.chars().count() == 1 => escape.chars().next(),
         Some(_) => return Err(Failure("ESCAPE takes exactly one character".into())),
     };
-    Ok(Some(like::matches(text, pattern, escape)))
+    let spent = || Failure("the topic's LIKE patterns take too long on this message".into());
+    like::matches(text, pattern, escape, steps).ok_or_else(spent).map(Some)
 }
 
 impl Expression {

@@ -1,11 +1,15 @@
 //! What a rule can see of a message.
 
+use std::cell::RefCell;
 use std::fmt;
 
 use super::error::Failure;
 use super::value::Value;
 use crate::amqp::{self, Message};
 use crate::time::{Millis, NEVER};
+
+/// What all of a topic's `LIKE`s may take on one message. It is some tens of milliseconds.
+const LIKE_STEPS: usize = 20_000_000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Property {
@@ -122,13 +126,15 @@ pub(super) fn is_same_name(key: &[u8], name: &str) -> bool {
 pub(super) struct Properties<'a> {
     pub(super) message: &'a Message<'a>,
     pub(super) enqueued_at: Millis,
+    /// What is left of [`LIKE_STEPS`].
+    pub(super) like_steps: RefCell<usize>,
     /// A user property that was removed is [`Value::Unknown`].
     changes: Vec<(Property, Value<'static>)>,
 }
 
 impl<'a> Properties<'a> {
     pub(super) fn new(message: &'a Message<'a>, enqueued_at: Millis) -> Self {
-        Self { message, enqueued_at, changes: Vec::new() }
+        Self { message, enqueued_at, like_steps: LIKE_STEPS.into(), changes: Vec::new() }
     }
 
     pub(super) fn get(&self, property: &Property) -> Value<'_> {

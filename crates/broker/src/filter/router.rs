@@ -81,13 +81,14 @@ impl Router {
         Ok(())
     }
 
-    /// Appends what each subscription gets, with its index, in the order of the subscriptions.
-    pub(crate) fn route(
+    /// Gives `take` what each subscription gets, with its index, in the order of the subscriptions.
+    /// No copy is made before the last has been taken.
+    pub(crate) fn route<E>(
         &self,
         message: &Message,
         enqueued_at: Millis,
-        out: &mut Vec<(usize, Selection)>,
-    ) {
+        mut take: impl FnMut(usize, Selection) -> Result<(), E>,
+    ) -> Result<(), E> {
         let outcomes = self.outcomes(&Properties::new(message, enqueued_at));
         let subscription_of = |outcome: &Outcome| self.rules[outcome.0].subscription;
         for outcomes in outcomes.chunk_by(|a, b| subscription_of(a) == subscription_of(b)) {
@@ -104,17 +105,18 @@ impl Router {
                     Err(why) => fail("filter", why),
                     Ok(()) if statements.is_empty() => gets_original = true,
                     Ok(()) => match action::run(name, statements, message, enqueued_at) {
-                        Ok(copy) => out.push((subscription, Selection::Changed(copy))),
+                        Ok(copy) => take(subscription, Selection::Changed(copy))?,
                         Err(why) => fail("action", &why),
                     },
                 }
             }
             if gets_original {
-                out.push((subscription, Selection::Unchanged));
+                take(subscription, Selection::Unchanged)?;
             } else if let Some(failure) = failure {
-                out.push((subscription, Selection::Failed(failure)));
+                take(subscription, Selection::Failed(failure))?;
             }
         }
+        Ok(())
     }
 
     /// In the order of the rules.

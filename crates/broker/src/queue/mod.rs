@@ -21,7 +21,7 @@ pub(crate) use duplicates::{Fingerprint, fingerprint};
 pub(crate) use lanes::Lane;
 pub(crate) use receive::{Delivery, Mode, Removed};
 pub(crate) use record::{Cause, DESCRIPTION, Details, Envelope, Phase, REASON, State};
-pub(crate) use send::check_limits;
+pub(crate) use send::{check_limits, is_too_long};
 pub(crate) use settle::{LockToken, Settlement, Settling};
 
 use crate::QueueConfig;
@@ -52,6 +52,8 @@ pub(crate) struct Queue {
     /// Nothing expires before the first of these, and no sweep is due before the second.
     next_expiry: Millis,
     next_sweep: Millis,
+    /// A topic's does, since it is for each subscription to say what becomes of them.
+    pub(crate) keeps_expired: bool,
     /// No lock on a message or a session ends before this.
     next_lock_end: Millis,
     last_used: Millis,
@@ -106,6 +108,7 @@ impl Queue {
             bytes: 0,
             next_expiry: NEVER,
             next_sweep: 0,
+            keeps_expired: false,
             next_lock_end: NEVER,
             last_used: 0,
             was_touched: false,
@@ -325,6 +328,9 @@ impl Queue {
             return;
         }
         self.next_expiry = NEVER;
+        if self.keeps_expired {
+            return;
+        }
         let mut expired = Vec::new();
         for (sequence, entry) in self.messages.from(0) {
             if entry.state.phase != Phase::Active || entry.state.dead.is_some() {

@@ -73,7 +73,7 @@ impl Queue {
     pub(crate) fn next_ready(&mut self, lane: Lane, now: Millis, store: &mut Store) -> Option<u64> {
         loop {
             let sequence = self.lanes.front(lane)?;
-            if !self.entry(sequence).has_expired(now) {
+            if self.keeps_expired || !self.entry(sequence).has_expired(now) {
                 return Some(sequence);
             }
             self.expire(sequence, store);

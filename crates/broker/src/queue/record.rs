@@ -198,7 +198,7 @@ impl State {
             ),
             Some(Cause::Destination | Cause::TransferDestination) => because!(
                 "ForwardingFailed",
-                "The entity that the message was to be forwarded to is missing, disabled or full."
+                "The entity that the message was to be forwarded to is missing, disabled or full, or cannot take it."
             ),
         }
     }

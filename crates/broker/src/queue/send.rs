@@ -91,6 +91,7 @@ impl Queue {
     }
 }
 
-pub(super) fn is_too_long(id: &str) -> bool {
+/// Whether a message id or a session id is past its limit.
+pub(crate) fn is_too_long(id: &str) -> bool {
     id.len() > MAX_ID_CHARACTERS && id.chars().count() > MAX_ID_CHARACTERS
 }

@@ -176,3 +176,78 @@ fn a_waiting_receiver_keeps_its_subscription_and_its_topic_from_being_idle() {
     world.wait(10_000);
     assert!(world.report().idle.contains(&"t".to_owned()));
 }
+
+/// The header of a message with this time to live.
+fn living(millis: u32) -> Vec<u8> {
+    Item::Composite(Descriptor::Header, &[Item::Null, Item::Null, Item::Uint(millis)]).to_vec()
+}
+
+#[test]
+fn a_topic_that_is_only_forwarded_to_is_not_idle() {
+    let auto_delete_on_idle = Some(Duration::from_secs(10));
+    let config = TopicConfig { auto_delete_on_idle, ..topic(vec![subscription("a")]) };
+    let mut world = World::with(&[forwarding("q", "t")], &[config]);
+    for _ in 0..3 {
+        world.wait(6000);
+        assert_eq!(world.report().idle, [""; 0]);
+        world.put("q", &data(b"m"));
+    }
+}
+
+#[test]
+fn copies_that_can_never_fit_are_refused_or_dead_lettered_and_hold_up_nothing() {
+    let rules = vec![RuleConfig { action: Some("SET n = 1".into()), ..RuleConfig::default() }];
+    let changing =
+        |at: usize| SubscriptionConfig { rules: rules.clone(), ..subscription(&at.to_string()) };
+    let mut world = World::with(&[], &[topic((0..20).map(changing).collect())]);
+    (world.capacity, world.room) = (1 << 20, 1 << 20);
+    let large = data(&[b'x'; 100_000]);
+    assert_eq!(world.put("t", &large), "amqp:resource-limit-exceeded");
+
+    for message in [large, data(b"small")] {
+        assert_eq!(world.put("t", &[due_at(START + 1000), message].concat()), "");
+    }
+    world.wait(1000);
+    assert_eq!(world.bodies("t/Subscriptions/19"), ["small"]);
+    assert_eq!(world.bodies("t/Subscriptions/19/$DeadLetterQueue").len(), 1);
+}
+
+#[test]
+fn a_scheduled_message_that_expires_in_its_topic_is_dead_lettered_once_and_for_good() {
+    let keeping = |name| SubscriptionConfig { dead_letter_on_expiry: true, ..subscription(name) };
+    let passing =
+        SubscriptionConfig { forward_dead_letters_to: Some("bin".into()), ..keeping("b") };
+    let mut world = World::with(&[QueueConfig::new("bin")], &[topic(vec![keeping("a"), passing])]);
+    world.put("t", &[living(2000), due_at(START + 1000), data(b"m")].concat());
+    world.now += 60_000;
+    let mut world = world.restart();
+    for _ in 0..3 {
+        world.wait(5000);
+    }
+    assert_eq!(world.bodies("t/Subscriptions/a/$DeadLetterQueue"), ["m"]);
+    assert_eq!(world.bodies("bin"), ["m"]);
+}
+
+#[test]
+fn a_copy_has_its_own_count_of_hops() {
+    let queues = [("h1", "h2"), ("h2", "h3"), ("h3", "h4")].map(|(from, to)| forwarding(from, to));
+    let queues = [&queues[..], &["h4", "bin"].map(QueueConfig::new)].concat();
+    let far = SubscriptionConfig { forward_to: Some("h1".into()), ..subscription("far") };
+    let near = SubscriptionConfig {
+        requires_session: true,
+        forward_dead_letters_to: Some("bin".into()),
+        ..subscription("near")
+    };
+    let mut world = World::with(&queues, &[topic(vec![far, near])]);
+    world.put("t", &data(b"m"));
+    assert_eq!([world.bodies("h4"), world.bodies("bin")], [["m"], ["m"]]);
+}
+
+#[test]
+fn two_entities_may_have_the_same_key() {
+    let mut world = World::new(&["a", "b", "c"].map(QueueConfig::new));
+    world.keys = ["a", "b"].map(|it| AccessKey { queue: Some(it.into()), ..root_key() }).into();
+    world.configure();
+    let outcomes = ["a", "b", "c"].map(|queue| world.put(queue, &data(b"m")));
+    assert_eq!(outcomes, ["", "", "amqp:unauthorized-access"]);
+}

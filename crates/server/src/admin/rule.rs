@@ -24,6 +24,11 @@ pub(super) fn read(description: &Element) -> Result<Value> {
     let mut properties = match filter.map(|filter| (filter.schema_type(), filter)) {
         None | Some((Some("TrueFilter"), _)) => boolean("1=1"),
         Some((Some("FalseFilter"), _)) => boolean("1=0"),
+        Some((Some("SqlFilter"), filter))
+            if filter.text_of("SqlExpression").is_none_or(|text| text.trim().is_empty()) =>
+        {
+            return Err(Error::bad_request("a SqlFilter needs an expression"));
+        }
         Some((Some("SqlFilter"), filter)) => json!({"sqlFilter": read_sql(filter)}),
         Some((Some("CorrelationFilter"), filter)) => {
             let (values, types) = read_values(filter.child("Properties"));

@@ -61,3 +61,13 @@ fn a_filter_has_a_limit_on_its_properties() {
     let error = check_rule(&correlation(None, &properties)).unwrap_err().to_string();
     assert_eq!(error, "the correlation filter of the rule `r` has more than 256 properties");
 }
+
+#[test]
+fn a_duration_matches_only_itself() {
+    let span = |ticks| Item::DescribedBySymbol("com.microsoft:timespan", ticks);
+    let (minute, hour) = (Item::Long(600_000_000), Item::Long(36_000_000_000));
+    for (value, matches) in [(span(&minute), true), (span(&hour), false), (Item::Null, false)] {
+        let rule = correlation(None, &[("d", Scalar::Duration(60_000))]);
+        assert_eq!(select(rule, &message(&[("d", value)])).is_some(), matches);
+    }
+}

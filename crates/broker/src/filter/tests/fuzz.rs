@@ -85,6 +85,10 @@ fn like_agrees_with_its_definition() {
         });
         let expected = by_definition(&text, &pattern);
         let [text, pattern] = [text, pattern].map(String::from_iter);
-        assert_eq!(like::matches(&text, &pattern, None), expected, "{text} LIKE {pattern}");
+        assert_eq!(
+            like::matches(&text, &pattern, None, &mut 10_000),
+            Some(expected),
+            "{text} LIKE {pattern}"
+        );
     }
 }

@@ -51,7 +51,10 @@ fn sql(filter: &str) -> RuleConfig {
 fn route(subscriptions: &[&[RuleConfig]], encoded: &[u8]) -> Vec<(usize, Selection)> {
     let mut selections = Vec::new();
     let router = Router::new(subscriptions).unwrap();
-    router.route(&Message::read(encoded).unwrap(), NOW, &mut selections);
+    let Ok(()) = router.route(&Message::read(encoded).unwrap(), NOW, |at, selection| {
+        selections.push((at, selection));
+        Ok::<_, std::convert::Infallible>(())
+    });
     selections
 }
 
@@ -67,5 +70,21 @@ fn truth(filter: &str, encoded: &[u8]) -> Option<bool> {
         [None, Some(Selection::Unchanged)] => Some(false),
         [None, None] => None,
         other => panic!("{filter}: {other:?}"),
+    }
+}
+
+#[test]
+fn a_rule_fails_on_a_message_that_would_stall_its_topic_or_its_sessions() {
+    let (text, pattern) = ("a".repeat(32_000), format!("%{}b", "a".repeat(1000)));
+    let message = message(&[("a", Item::Str(&text)), ("b", Item::Str(&pattern))]);
+    for (rule, cause) in [
+        (sql("a LIKE b"), "take too long"),
+        (rule(Filter::True, Some("SET sys.SessionId = b")), "128 characters at most"),
+    ] {
+        let selection = select(rule, &message);
+        assert!(
+            matches!(&selection, Some(Selection::Failed(why)) if why.contains(cause)),
+            "{cause}"
+        );
     }
 }
