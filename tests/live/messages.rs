@@ -131,6 +131,13 @@ fn without_its_folder_a_namespace_waits_for_it_or_for_a_person() {
         assert_eq!(count, if is_restored { 3 } else { 0 });
         eventually("calm", || serve.troubles("orders").is_empty().then_some(()));
     }
+
+    eventually("its first report", || serve.status("orders")["cpu"].as_f64());
+    serve.stop();
+    fs::remove_dir_all(&volume).unwrap();
+    fs::rename(&unmounted, &volume).unwrap();
+    serve.restart();
+    assert!(serve.await_damage().contains("Another store has taken the place"));
 }
 
 #[test]

@@ -13,7 +13,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use crate::pipe::{Answer, Command, Event, Failure};
-use crate::{Config, Counts, PeekedMessage, Report, RuleRefusal, RuleRequest, Ticket};
+use crate::{Config, Counts, Expected, PeekedMessage, Report, RuleRefusal, RuleRequest, Ticket};
 
 /// Reports that wait to be read. Later ones are dropped, so a slow reader stalls nothing.
 const REPORT_BACKLOG: usize = 300;
@@ -42,9 +42,9 @@ pub enum HostError {
     /// The configuration cannot be put in force, for this reason.
     #[error("{0}")]
     Refused(String),
-    /// The directory [has been used](Config::has_stored), and is now missing or empty. Starting
+    /// The directory is not as [expected](Config::expected). Starting
     /// would hide that its messages are gone, when its volume may only not be mounted.
-    #[error("the folder of its messages, {}, is missing or empty", .0.display())]
+    #[error("the folder of its messages, {}, is missing, empty or not whole", .0.display())]
     StoreMissing(PathBuf),
     /// The process ended before it answered.
     #[error("the namespace's process ended unexpectedly")]
@@ -259,7 +259,7 @@ impl Supervisor {
             self.stop().await;
             outcome = self.ask(&command).await;
         }
-        self.config.has_stored = true;
+        self.config.expected = Expected::Store;
         outcome.inspect_err(|_| self.config = previous)
     }
 
@@ -279,7 +279,7 @@ impl Supervisor {
                     return Err(HostError::Ended);
                 };
                 self.config.listen.set_port(port);
-                self.config.has_stored = true;
+                self.config.expected = Expected::Store;
                 self.status.send_replace(Status { port, process_id: process.child.id() });
                 process
             }

@@ -36,8 +36,8 @@ mod time;
 
 pub use access::check_manage_right;
 pub use config::{
-    AccessKey, Budget, Config, CorrelationFilter, Filter, QueueConfig, Relay, Rights, RuleConfig,
-    Scalar, Sql, SubscriptionConfig, Tls, TopicConfig,
+    AccessKey, Budget, Config, CorrelationFilter, Expected, Filter, QueueConfig, Relay, Rights,
+    RuleConfig, Scalar, Sql, SubscriptionConfig, Tls, TopicConfig,
 };
 pub use damage::{Damage, Loss};
 pub use filter::{FilterError, check_rule, check_topic_rules};

@@ -20,6 +20,8 @@ pub struct Report {
     /// The ids of the entities that were unused for their `autoDeleteOnIdle`. They are closed for
     /// good, restarts notwithstanding, and are named until they are deleted.
     pub idle: Vec<String>,
+    /// Tells the store from any other that might be put in its place.
+    pub store: u32,
     /// Damage to the store, which is repeated until it is [acknowledged](crate::Host::acknowledge).
     pub damage: Vec<Damage>,
 }

@@ -25,6 +25,8 @@ const MAGIC: &[u8; 16] = b"autobus queue 01";
 /// format 1 refuses such a folder, where it would otherwise start on it as if it were empty.
 const MIGRATED: &[u8; 16] = b"autobus queue 02";
 const RECORDS_AT: usize = 64 << 10;
+/// A file had this size before anything was written to it.
+const LEAST_FILE_BYTES: usize = 4 << 20;
 const HEADER_BYTES: usize = 28;
 const FREE: u32 = u32::MAX;
 /// The kind of record that the first field of a message's details gives.
@@ -96,8 +98,9 @@ fn old_sequences(path: &Path) -> io::Result<Option<Vec<(EntityKey, u64)>>> {
 }
 
 fn copy_records(file: &[u8], store: &mut Store, incident: &mut Incident) -> io::Result<()> {
-    let Some((marks, mut rest)) = file.split_at_checked(RECORDS_AT) else { return Ok(()) };
-    for &slot in marks[MAGIC.len()..].as_chunks().0 {
+    let (marks, mut rest) = file.split_at(RECORDS_AT.min(file.len()));
+    let marks = marks.get(MAGIC.len()..).unwrap_or_default();
+    for &slot in marks.as_chunks().0 {
         let Some(header) = rest.first_chunk::<HEADER_BYTES>() else { break };
         let [checksum, length, first_mark, low_queue, high_queue, low, high] =
             std::array::from_fn(|at| u32::from_le_bytes(header.as_chunks().0[at]));
@@ -122,7 +125,8 @@ fn copy_records(file: &[u8], store: &mut Store, incident: &mut Incident) -> io::
         }
     }
     // Format 1 has no way to find the next record after a damaged length, or to count those left.
-    if rest.iter().any(|&byte| byte != 0) {
+    let is_cut = (MAGIC.len()..LEAST_FILE_BYTES).contains(&file.len());
+    if is_cut || rest.iter().any(|&byte| byte != 0) {
         incident.loss(None).messages += 1;
     }
     Ok(())

@@ -7,7 +7,9 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use autobus_advisor::backtest::{Cue, Measured};
 use autobus_broker::load::{self, Dial, Plan};
-use autobus_broker::{AccessKey, Budget, Config, Host, Metric, QueueConfig, Report, Rights};
+use autobus_broker::{
+    AccessKey, Budget, Config, Expected, Host, Metric, QueueConfig, Report, Rights,
+};
 use autobus_engine::{Load, Units};
 use tokio::sync::mpsc::Receiver;
 use tokio::task::JoinHandle;
@@ -71,7 +73,7 @@ impl Stage {
         };
         let config = Config {
             directory: folder.join("messages"),
-            has_stored: false,
+            expected: Expected::Anything,
             listen: ([127, 0, 0, 1], 0).into(),
             tls: None,
             relay: None,

@@ -41,6 +41,12 @@ pub(crate) struct Stamp {
     pub(crate) lock: Option<([u8; 16], Millis)>,
 }
 
+impl Stamp {
+    fn default_id(&self) -> String {
+        format!("{:032x}", self.default_id)
+    }
+}
+
 impl<'a> Message<'a> {
     /// Reads a message from a client, and checks every section.
     pub(crate) fn read(encoded: &'a [u8]) -> Result<Self, Malformed> {
@@ -174,7 +180,13 @@ impl<'a> Message<'a> {
         copy(self.delivery_annotations, out);
         let source = [("x-opt-deadletter-source", Item::Str(source))];
         write_annotations(Descriptor::MessageAnnotations, self.annotations, &source, out);
-        self.write_properties(&Stamp { expires_at: None, ..*stamp }, out);
+        let id = stamp.default_id();
+        let mut properties = self.properties.fields::<13>().map(Value::raw);
+        if self.id().is_null() {
+            properties[0] = Item::Str(&id);
+        }
+        properties[8] = Item::Null;
+        Item::Composite(Descriptor::Properties, &properties).write(out);
         self.write_rest(reasons, out);
     }
 
@@ -249,7 +261,7 @@ impl<'a> Message<'a> {
     }
 
     fn write_properties(&self, stamp: &Stamp, out: &mut Vec<u8>) {
-        let id = self.id().is_null().then(|| format!("{:032x}", stamp.default_id));
+        let id = self.id().is_null().then(|| stamp.default_id());
         if id.is_none() && stamp.expires_at.is_none() {
             return copy(self.properties, out);
         }

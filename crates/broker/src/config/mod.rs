@@ -17,9 +17,9 @@ pub use rule::{CorrelationFilter, Filter, RuleConfig, Scalar, Sql};
 pub struct Config {
     /// Where messages are stored. One process uses it at a time.
     pub directory: PathBuf,
-    /// Whether the directory has been used before. If it is not there, or is empty, the namespace
-    /// then refuses to start, with [`HostError::StoreMissing`](crate::HostError).
-    pub has_stored: bool,
+    /// What the directory should hold. Otherwise the namespace refuses to start, with
+    /// [`HostError::StoreMissing`](crate::HostError).
+    pub expected: Expected,
     /// Where clients connect. Port 0 picks a free port; an address beyond loopback needs `tls`.
     pub listen: SocketAddr,
     /// Serves AMQP over TLS instead of plain AMQP.
@@ -55,6 +55,17 @@ impl Config {
         }
         Ok(())
     }
+}
+
+/// What a namespace's directory should hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Expected {
+    /// It need not even exist.
+    Anything,
+    /// A store, however damaged.
+    Store,
+    /// All of a store that had gone missing, and so may still be being copied back.
+    WholeStore,
 }
 
 /// A server identity, as PEM files.

@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use super::routing::{Copies, Journey, Planner};
+use super::routing::{Copies, Journey, Plan, Planner};
 use super::{Entities, Kind};
 use crate::amqp::Message;
 use crate::queue::{Cause, Lane};
@@ -13,6 +13,9 @@ use crate::time::{Millis, NEVER};
 
 /// How long forwarding waits after a want of memory or disk.
 const PAUSE: Millis = 250;
+
+/// Adds a message's way to a plan, or gives what stands in it.
+type Route<'a> = &'a dyn Fn(&mut Planner, &mut Copies) -> Result<Option<Cause>, Refusal>;
 
 impl Entities {
     /// Passes on one message, if any entity has one. Gives its size.
@@ -55,37 +58,14 @@ impl Entities {
         };
 
         let message = Message::skim(&bytes)?;
-        let (entity, mut copies) = (&self.table[&key], Copies::default());
-        let config = entity.queue.config();
-        let destination =
-            if lane == Lane::MAIN { &config.forward_to } else { &config.forward_dead_letters_to };
-        let mut planner = Planner::new(self);
-        let outcome = match (&entity.kind, destination) {
-            (Kind::Topic(topic), _) => {
-                match planner.fan_out(topic, &message, journey, &mut copies) {
-                    // A topic has no dead letters that anybody could read.
-                    Err(refusal) if !matches!(refusal, Refusal::Busy) => {
-                        (planner, copies) = (Planner::new(self), Copies::default());
-                        planner.fail_to_fan_out(topic, &message, journey, &mut copies)
-                    }
-                    outcome => outcome,
-                }
-                .map(|()| None)
+        let obstacle = match self.plan_onward(key, lane, &message, journey)? {
+            Ok(mut plan) => {
+                plan.space += Space::changes(1);
+                self.carry_out(&mut plan)?;
+                None
             }
-            (_, Some(destination)) => planner.forward(destination, &message, journey, &mut copies),
-            (_, None) => unreachable!("the lane is one that is passed on"),
+            Err(cause) => Some(cause),
         };
-        let obstacle = match outcome {
-            Err(Refusal::Busy) => return Err(Refusal::Busy),
-            Err(_) => Some(Cause::Destination),
-            Ok(obstacle) => obstacle,
-        };
-        if obstacle.is_none() {
-            planner.add_record(&message, journey, copies, || Cow::Borrowed(&bytes));
-            let mut plan = planner.plan;
-            plan.space += Space::changes(1);
-            self.carry_out(&mut plan)?;
-        }
 
         let queue = &mut self.table.get_mut(&key).expect("it is forwarding").queue;
         match obstacle {
@@ -97,5 +77,45 @@ impl Entities {
             Some(_) => queue.dead_letter(sequence, Cause::TransferDestination, &mut self.store),
         }
         Ok(bytes.len())
+    }
+
+    /// Where a stored message goes from here, or why it cannot. The only refusal is a passing one.
+    fn plan_onward<'m>(
+        &self,
+        key: EntityKey,
+        lane: Lane,
+        message: &Message<'m>,
+        journey: Journey,
+    ) -> Result<Result<Plan<'m>, Cause>, Refusal> {
+        let plan = |route: Route| {
+            let (mut planner, mut copies) = (Planner::new(self), Copies::default());
+            let outcome = route(&mut planner, &mut copies).and_then(|obstacle| {
+                planner.add_record(message, journey, copies, || Cow::Borrowed(message.encoded))?;
+                Ok(obstacle)
+            });
+            match outcome {
+                Ok(obstacle) => Ok(obstacle.map_or(Ok(planner.plan), Err)),
+                Err(Refusal::Busy) => Err(Refusal::Busy),
+                Err(_) => Ok(Err(Cause::Destination)),
+            }
+        };
+        let entity = &self.table[&key];
+        let Kind::Topic(topic) = &entity.kind else {
+            let config = entity.queue.config();
+            let to = if lane == Lane::MAIN {
+                &config.forward_to
+            } else {
+                &config.forward_dead_letters_to
+            };
+            let to = to.as_ref().expect("the lane is one that is passed on");
+            return plan(&|planner, copies| planner.forward(to, message, journey, copies));
+        };
+        match plan(&|it, copies| it.fan_out(topic, message, journey, copies).map(|()| None))? {
+            // A topic has no dead letters that anybody could read.
+            Err(_) => plan(&|it, copies| {
+                it.fail_to_fan_out(topic, message, journey, copies).map(|()| None)
+            }),
+            planned => Ok(planned),
+        }
     }
 }

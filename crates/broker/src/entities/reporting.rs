@@ -62,6 +62,7 @@ impl Entities {
             samples: total.samples(None).chain(of_entities).collect(),
             held_memory_percent,
             idle: self.idle.iter().cloned().collect(),
+            store: self.store.id(),
             damage: self.store.incidents().iter().map(|it| self.describe(it)).collect(),
         }
     }

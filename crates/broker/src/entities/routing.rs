@@ -207,7 +207,7 @@ impl<'e, 'm> Planner<'e, 'm> {
             holder.sequence = sequence.unwrap_or(0);
             self.plan.records.len()
         });
-        self.add_record(message, journey, copies, || Cow::Borrowed(message.encoded));
+        self.add_record(message, journey, copies, || Cow::Borrowed(message.encoded))?;
         Ok(place)
     }
 
@@ -218,8 +218,9 @@ impl<'e, 'm> Planner<'e, 'm> {
         journey: Journey,
         copies: Copies,
         bytes: impl Fn() -> Cow<'m, [u8]>,
-    ) {
-        for (holders, hops) in copies.0.into_iter().zip(0..).filter(|(it, _)| !it.is_empty()) {
+    ) -> Result<(), Refusal> {
+        let records = copies.0.into_iter().zip(0..).filter(|(holders, _)| !holders.is_empty());
+        for (later, (holders, hops)) in records.enumerate() {
             let is_in_session = holders.iter().any(|holder| State::is_in_session(holder.mark));
             let session = if is_in_session { message.session_id() } else { None };
             let enqueued_at = journey.enqueued_at;
@@ -227,8 +228,13 @@ impl<'e, 'm> Planner<'e, 'm> {
             let details = Details::Message(envelope).encode();
             self.plan.space += Space::record(holders.len(), details.len() + message.encoded.len());
             self.plan.memory += message.encoded.len();
+            // One record of any message can wait for room. More might never find it.
+            if later > 0 {
+                self.check_memory()?;
+            }
             self.plan.records.push(PlannedRecord { details, message: bytes(), holders });
         }
+        Ok(())
     }
 
     /// A plan that takes over half of the memory might wait for it for ever.
@@ -369,7 +375,7 @@ impl<'e, 'm> Planner<'e, 'm> {
                     bytes.extend(message.body());
                     let changed = Message::skim(&bytes)?;
                     self.enter(key, &changed, journey, &mut own)?;
-                    self.add_record(&changed, journey, own, || Cow::Owned(bytes.clone()));
+                    self.add_record(&changed, journey, own, || Cow::Owned(bytes.clone()))?;
                 }
                 Selection::Failed(problem) if config.dead_letter_on_filter_error => {
                     let reason = Item::Str("FilterException");
@@ -378,7 +384,7 @@ impl<'e, 'm> Planner<'e, 'm> {
                     message.write_changed(&reasons, &mut bytes);
                     let explained = Message::skim(&bytes)?;
                     self.keep(key, State::dead(Cause::Receiver), &explained, journey, &mut own);
-                    self.add_record(&explained, journey, own, || Cow::Owned(bytes.clone()));
+                    self.add_record(&explained, journey, own, || Cow::Owned(bytes.clone()))?;
                 }
                 Selection::Failed(_) => {}
             }

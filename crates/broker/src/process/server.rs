@@ -17,7 +17,7 @@ use crate::namespace::{Namespace, Usage};
 use crate::pipe::{Answer, Command, Event, Failure};
 use crate::store::{Limits, MAX_OPEN_FILES, Store};
 use crate::time::{Millis, millis};
-use crate::{Config, Relay, RuleRefusal, migration};
+use crate::{Config, Expected, Relay, RuleRefusal, migration};
 
 /// Deadlines are looked at this often. It divides a second, so reports come on time.
 const TICK: Millis = 250;
@@ -25,6 +25,8 @@ const TICK: Millis = 250;
 const COMMIT_PATIENCE: Duration = Duration::from_millis(2);
 /// How long to wait for a predecessor to let go of the directory.
 const HANDOVER_PATIENCE: Duration = Duration::from_secs(5);
+/// A copy of a store is over once no file has been written for this long.
+const COPY_PATIENCE: Duration = Duration::from_secs(5);
 /// Twice Azure's limit.
 const MAX_CONNECTIONS: u64 = 10_000;
 const RESERVED_FILES: u64 = MAX_OPEN_FILES as u64 + 128 + 3 * MAX_RELAYED as u64;
@@ -73,8 +75,7 @@ impl Server {
     /// Recovers the store and listens.
     pub(super) fn start(config: &Config, poll: Poll) -> Result<Self, Failure> {
         config.check()?;
-        let is_there = Store::exists(&config.directory) || migration::is_due(&config.directory);
-        if config.has_stored && !is_there {
+        if !holds(&config.directory, config.expected) {
             return Err(Failure::StoreMissing);
         }
         let namespace = open_patiently(&config.directory)
@@ -320,6 +321,23 @@ impl Server {
             }
         }
     }
+}
+
+fn holds(directory: &Path, expected: Expected) -> bool {
+    match expected {
+        Expected::Anything => true,
+        Expected::Store => Store::exists(directory) || migration::is_due(directory),
+        Expected::WholeStore => {
+            (Store::has_every_file(directory) || migration::is_due(directory))
+                && !is_being_written(directory)
+        }
+    }
+}
+
+fn is_being_written(directory: &Path) -> bool {
+    let files = directory.read_dir().into_iter().flatten().flatten();
+    let mut ages = files.filter_map(|file| file.metadata().ok()?.modified().ok()?.elapsed().ok());
+    ages.any(|age| age < COPY_PATIENCE)
 }
 
 /// Tries again for a while if the directory is still held by the process that this one replaces.

@@ -167,9 +167,11 @@ impl Outlet for Sockets {
     }
 
     fn close(&mut self, id: ConnectionId) {
-        if let Some(socket) = self.sockets.remove(&id) {
-            socket.stream.close();
+        let Some(mut socket) = self.sockets.remove(&id) else { return };
+        if let Protocol::WebSocket(websocket) = &mut socket.protocol {
+            websocket.close(&mut socket.stream);
         }
+        socket.stream.close();
     }
 }
 

@@ -54,9 +54,12 @@ impl Store {
 
     /// Keeps a damaged file where nothing will delete it, or notes that it is missing.
     pub(crate) fn keep_aside(&mut self, name: &str, incident: &mut Incident) -> io::Result<()> {
-        match self.directory.keep_aside(name)? {
-            Some(kept) => incident.kept.push(kept),
-            None => incident.missing.push(name.to_owned()),
+        match self.directory.keep_aside(name) {
+            Ok(Some(kept)) => incident.kept.push(kept),
+            Ok(None) => incident.missing.push(name.to_owned()),
+            // Only a namespace that starts can be drained to make room.
+            Err(error) if error.kind() == io::ErrorKind::StorageFull => {}
+            Err(error) => return Err(error),
         }
         Ok(())
     }

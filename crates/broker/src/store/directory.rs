@@ -136,18 +136,6 @@ impl Directory {
         read(self.path.join(part.name(segment)), out)
     }
 
-    /// The first copy of the manifest that is intact.
-    pub(super) fn read_manifest(&self) -> io::Result<Option<Manifest>> {
-        let mut contents = Vec::new();
-        for name in MANIFESTS {
-            read(self.path.join(name), &mut contents)?;
-            if let Some(manifest) = Manifest::decode(&contents)? {
-                return Ok(Some(manifest));
-            }
-        }
-        Ok(None)
-    }
-
     /// Writes the manifest, once the files that it names and those that it forgets are durably so.
     pub(super) fn write_manifest(&mut self, manifest: &Manifest) -> io::Result<()> {
         self.finish_deleting()?;
@@ -183,7 +171,7 @@ impl Directory {
         let path = self.path.join(&kept);
         // A link takes no space, but an index is about to be mended where it lies.
         if name.ends_with(".index") || fs::hard_link(&original, &path).is_err() {
-            fs::copy(&original, &path)?;
+            fs::copy(&original, &path).inspect_err(|_| _ = remove(&path))?;
         }
         sync_entries(&self.path.join(DAMAGED))?;
         self.has_unsynced_names = true;
@@ -244,6 +232,18 @@ impl Drop for Directory {
     fn drop(&mut self) {
         let _ = self.finish_deleting();
     }
+}
+
+/// The first copy of the manifest that is intact.
+pub(super) fn read_manifest(path: &Path) -> io::Result<Option<Manifest>> {
+    let mut contents = Vec::new();
+    for name in MANIFESTS {
+        read(path.join(name), &mut contents)?;
+        if let Some(manifest) = Manifest::decode(&contents)? {
+            return Ok(Some(manifest));
+        }
+    }
+    Ok(None)
 }
 
 /// The numbers of the segments that have a file.

@@ -35,7 +35,7 @@ impl StoreFile {
             Ok(file) => {
                 Ok(Self { file, identity: identity(&path)?, path, direct: OnceCell::new() })
             }
-            Err(error) => Err(io::Error::new(error.kind(), format!("{}: {error}", path.display()))),
+            Err(error) => Err(at_path(&path, &error)),
         }
     }
 
@@ -51,7 +51,7 @@ impl StoreFile {
 
     pub(super) fn read_all(&self, contents: &mut Vec<u8>) -> io::Result<()> {
         contents.resize(self.file.metadata()?.len() as usize, 0);
-        self.read_at(0, contents)
+        self.read_at(0, contents).map_err(|error| at_path(&self.path, &error))
     }
 
     /// Makes what was written durable. A file that has been deleted or moved away would take the
@@ -91,6 +91,10 @@ impl StoreFile {
             }
         }
     }
+}
+
+fn at_path(path: &Path, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }
 
 fn write_at(file: &File, offset: usize, bytes: &[u8]) -> io::Result<()> {

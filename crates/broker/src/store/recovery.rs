@@ -53,6 +53,19 @@ impl Store {
             || directory::segments(path).is_ok_and(|numbers| !numbers.is_empty())
     }
 
+    /// Whether a folder has an intact manifest, and each file that this lists. It writes nothing.
+    pub(crate) fn has_every_file(path: &Path) -> bool {
+        let Ok(Some(manifest)) = directory::read_manifest(path) else { return false };
+        let mut names =
+            manifest.segments.keys().flat_map(|&it| Part::BOTH.map(|part| part.name(it)));
+        names.all(|name| path.join(name).exists())
+    }
+
+    /// Tells it from any other store.
+    pub(crate) fn id(&self) -> u32 {
+        crc32fast::hash(&self.secret.to_le_bytes())
+    }
+
     /// Opens a store, made if need be, and shows `recover` each live record in the order of
     /// writing. After damage that may include both a record and the one that replaced it.
     pub(crate) fn open(
@@ -69,7 +82,7 @@ impl Store {
             unreadable: 0,
             contents: Vec::new(),
         };
-        let manifest = match directory.read_manifest()? {
+        let manifest = match directory::read_manifest(path)? {
             Some(manifest) => manifest,
             None => {
                 if !numbers.is_empty() {
@@ -208,7 +221,7 @@ impl Store {
         let Recovery { replay, repairs, incident, unreadable, contents } = recovery;
         let stamp = self.read_records(number, contents)?;
         let records: Vec<_> = record::scan(contents, stamp).collect();
-        self.directory.read(number, Part::Index, &mut self.buffer)?;
+        let has_index = self.directory.read(number, Part::Index, &mut self.buffer)?;
         let mut entries = index::entries(&self.buffer, stamp);
         let with_holders = records.iter().map(|it| it.header).filter(|it| it.holders > 0);
         let slots = (with_holders.map(|header| header.slot + header.holders))
@@ -251,7 +264,13 @@ impl Store {
             }
         }
 
-        let mut has_lost = false;
+        // It may have taken any number of messages since the manifest counted its slots.
+        let was_open = number >= manifest.replay_from && manifest.segments.contains_key(&number);
+        let mut has_lost = was_open && contents.is_empty() && !has_index;
+        if has_lost {
+            incident.loss(None).messages += u64::from(slots == 0);
+            *unreadable += u64::from(self.limits.slots);
+        }
         for slot in (0..slots).filter(|&slot| !is_intact[slot as usize]) {
             let entry = entries[slot as usize];
             match entry {

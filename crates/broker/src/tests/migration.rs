@@ -122,3 +122,13 @@ fn a_damaged_file_of_format_1_is_reported_and_kept() {
     assert!(fs::read(&damage.kept[0]).unwrap() == bytes);
     assert!(damage.to_string().contains("'plain' lost 1 message."), "{damage}");
 }
+
+#[test]
+fn a_file_that_was_cut_short_is_reported_and_kept() {
+    let directory = old_store();
+    let file = File::options().write(true).open(directory.path().join("0000000002.log"));
+    file.unwrap().set_len(1000).unwrap();
+    let mut world = open(directory);
+    let damage = world.report().damage.remove(0);
+    assert_eq!((damage.lost_messages(), damage.kept.len()), (1, 1));
+}

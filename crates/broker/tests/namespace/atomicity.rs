@@ -140,6 +140,7 @@ fn old_file(numbers: std::ops::Range<u32>) -> Vec<u8> {
         file.extend(crc32fast::hash(&checked).to_le_bytes());
         file.extend(checked);
     }
+    file.resize(4 << 20, 0);
     file
 }
 

@@ -198,3 +198,37 @@ async fn a_disk_keeps_its_reserve_and_a_full_one_is_worked_off() {
     tokio::time::timeout(crate::support::PATIENCE, again).await.expect("the space comes back");
     assert_eq!(namespace.host.process_id(), Some(process));
 }
+
+/// Its store is copied to a small file system, where ballast leaves no room to keep a file aside.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+#[ignore = "second tier: needs unshare, and the right to mount"]
+async fn a_damaged_store_on_a_full_disk_starts_and_can_be_drained() {
+    let first = Namespace::start(vec![QueueConfig::new("q")]).await;
+    let mut peer = Peer::connect(first.host.port(), "q").await.unwrap();
+    for _ in 0..10 {
+        peer.send_now(&[1; 1_000]).await.unwrap();
+    }
+    first.host.stop().await;
+    let files = std::fs::read_dir(&first.config.directory).unwrap().map(|it| it.unwrap().path());
+    for index in files.filter(|path| path.extension().is_some_and(|it| it == "index")) {
+        let length = std::fs::metadata(&index).unwrap().len();
+        std::fs::write(index, vec![0xAA; length as usize]).unwrap();
+    }
+
+    let mount = tempfile::TempDir::new().unwrap();
+    let script = r#"mount -t tmpfs -o size=100m tmpfs "$1" && cp -r "$2" "$1" &&
+        { cat /dev/zero >"$1/ballast" 2>/dev/null; exec "$0"; }"#;
+    let folders = [mount.path(), &first.config.directory].map(|it| it.to_str().unwrap());
+    let arguments = ["-rm", "sh", "-c", script, PROGRAM, folders[0], folders[1]];
+    let launcher =
+        Launcher { program: "unshare".into(), arguments: arguments.map(Into::into).into() };
+    let mut namespace = Namespace::start_with(launcher, |config| {
+        (config.directory, config.queues) = (mount.path().join("store"), first.config.queues);
+    })
+    .await;
+    let report = namespace.report_where(|report| !report.damage.is_empty()).await;
+    assert_eq!((report.damage[0].lost_messages(), report.damage[0].kept.len()), (0, 0));
+    let mut peer = Peer::connect(namespace.host.port(), "q").await.unwrap();
+    assert_eq!(peer.empty_queue().await.len(), 10);
+}

@@ -169,7 +169,7 @@ async fn a_folder_that_is_gone_takes_no_sends_and_is_made_again_only_when_told()
 
     // An empty one is what a volume that is not mounted leaves.
     std::fs::create_dir(folder).unwrap();
-    let used = Config { has_stored: true, ..namespace.config.clone() };
+    let used = Config { expected: autobus_broker::Expected::Store, ..namespace.config.clone() };
     let outcome = namespace.host.configure(used).await;
     assert!(matches!(outcome, Err(HostError::StoreMissing(_))), "{outcome:?}");
     namespace.host.configure(namespace.config.clone()).await.unwrap();

@@ -30,7 +30,7 @@ pub(crate) fn key(name: &str, send: bool, listen: bool) -> AccessKey {
 pub(crate) fn config(directory: &TempDir, queues: Vec<QueueConfig>) -> Config {
     Config {
         directory: directory.path().join("store"),
-        has_stored: false,
+        expected: autobus_broker::Expected::Anything,
         listen: ([127, 0, 0, 1], 0).into(),
         tls: None,
         relay: None,

@@ -78,7 +78,8 @@ async fn what_is_not_amqp_or_is_past_a_limit_is_turned_away() {
     assert!(open(&namespace, "/q", "amqp").is_none());
     assert!(open(&namespace, PATH, "chat").is_none());
     let mut socket = open(&namespace, PATH, "amqp").unwrap();
-    assert!(socket.send(Message::text("AMQP")).and_then(|()| socket.read()).is_err());
+    socket.send(Message::text("AMQP")).unwrap();
+    assert!(socket.read().unwrap().is_close());
 
     // A stranger's ration holds within a message that never ends, too.
     let mut socket = open(&namespace, PATH, "amqp").unwrap();

@@ -54,7 +54,7 @@ async fn evaluate_each_grain(
     loop {
         let target = &worker.spec().target;
         let losses = &worker.reconciler.state().losses;
-        namespace.follow(target, losses.may_start_empty(target.orders.loss_accepted)).await;
+        namespace.follow(target, losses.expected(target.orders.loss_accepted)).await;
         worker.show_inspector(namespace.inspector());
         losses::record_folder(worker, namespace).await;
         let now = Timestamp::now();
@@ -97,6 +97,7 @@ async fn evaluate_each_grain(
                     worker.note(RESTARTED);
                     worker.save().await;
                 }
+                losses::record_store(worker, &report).await;
                 losses::record_damage(worker, namespace, &report.damage).await;
                 if let Err(error) = delete_idle(worker, &report.idle).await {
                     tracing::warn!(%error, "cannot delete an idle entity");

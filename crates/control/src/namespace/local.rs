@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use autobus_azure::{Activity, Failure, FailureKind, Observation, Receipt, floor_for};
 use autobus_broker::{
-    Budget, Config, Damage, Host, HostError, Inspector, Relay, Report, RuleRefusal, RuleRequest,
-    Sample, Ticket,
+    Budget, Config, Damage, Expected, Host, HostError, Inspector, Relay, Report, RuleRefusal,
+    RuleRequest, Sample, Ticket,
 };
 use autobus_engine::{Point, Sampling, Signal, Units};
 use jiff::SignedDuration;
@@ -44,8 +44,8 @@ pub(crate) struct LocalNamespace {
     hosting: Option<(Hosting, i64)>,
     /// Why what is stored is not in force.
     problem: Option<Failure>,
-    /// Whether it may start without the messages that it had, and the folder if it may not.
-    may_start_empty: bool,
+    /// What its folder should hold if it has run before, and the folder if it does not.
+    expected: Expected,
     missing_folder: Option<PathBuf>,
     /// The process that was last seen running it.
     process_id: Option<u32>,
@@ -83,7 +83,7 @@ impl LocalNamespace {
             running: None,
             hosting: None,
             problem: None,
-            may_start_empty: false,
+            expected: Expected::Store,
             missing_folder: None,
             process_id: None,
             reported_until: None,
@@ -92,13 +92,13 @@ impl LocalNamespace {
     }
 
     /// Starts the process, or reconfigures it, unless this revision is in force already.
-    pub(crate) async fn follow(&mut self, target: &Target, may_start_empty: bool) {
+    pub(crate) async fn follow(&mut self, target: &Target, expected: Expected) {
         let in_force = self.hosting.as_ref().map(|(_, revision)| *revision);
         if in_force != Some(target.revision) || self.problem.is_some() || !self.is_running() {
-            (self.target.revision, self.may_start_empty) = (target.revision, may_start_empty);
+            (self.target.revision, self.expected) = (target.revision, expected);
             self.target.orders.clone_from(&target.orders);
             self.problem = self.configure().await.err();
-            self.may_start_empty = false;
+            self.expected = Expected::Store;
         }
     }
 
@@ -204,7 +204,7 @@ impl LocalNamespace {
         let units = hosting.namespace.units();
         let config = Config {
             directory: messages_folder(&self.options, &self.target),
-            has_stored: self.target.port != 0 && !self.may_start_empty,
+            expected: if self.target.port == 0 { Expected::Anything } else { self.expected },
             listen: (broker.host, port.unwrap_or(self.target.port)).into(),
             tls: broker.tls_of(id).cloned(),
             relay: broker.administration.map(|address| Relay { address, greeting: id.to_string() }),

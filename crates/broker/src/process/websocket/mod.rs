@@ -30,6 +30,11 @@ impl WebSocket {
         Ok(self.input.strip_framing(&mut buffer[..length]))
     }
 
+    /// Says goodbye, if the socket takes that at once.
+    pub(super) fn close(&mut self, stream: &mut Stream) {
+        let _ = self.output.close(stream);
+    }
+
     /// Takes what it writes off the front of `bytes`.
     pub(super) fn write(&mut self, stream: &mut Stream, bytes: &mut &[u8]) -> io::Result<()> {
         self.output.write(stream, bytes, &mut self.input.unanswered_ping)

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use tungstenite::protocol::frame::FrameHeader;
-use tungstenite::protocol::frame::coding::{Control, Data, OpCode};
+use tungstenite::protocol::frame::coding::{CloseCode, Control, Data, OpCode};
 
 use crate::amqp::frame;
 
@@ -43,6 +43,14 @@ impl Output {
                 (*bytes, self.owed) = (&bytes[written..], self.owed - written);
             }
         }
+    }
+
+    pub(super) fn close(&mut self, stream: &mut impl Write) -> io::Result<()> {
+        if self.owed == 0 {
+            self.announce(OpCode::Control(Control::Close), 2)?;
+            self.framing.extend(u16::from(CloseCode::Normal).to_be_bytes());
+        }
+        self.write(stream, &mut &[][..], &mut None)
     }
 
     fn announce(&mut self, opcode: OpCode, length: usize) -> io::Result<()> {

@@ -214,3 +214,27 @@ fn a_second_opener_and_a_later_format_are_refused() {
     fs::write(directory.path().join("manifest"), later).unwrap();
     assert!(failure().to_string().contains("later version"));
 }
+
+#[test]
+fn a_segment_that_is_gone_whole_is_reported_though_the_manifest_saw_it_empty() {
+    let directory = TempDir::new().unwrap();
+    let (mut store, _) = open(&directory);
+    let first = append(&mut store, 1, 10);
+    append(&mut store, 2, 10);
+    store.close().unwrap();
+    let (mut store, _) = open(&directory);
+    store.free(first);
+    store.commit().unwrap();
+    store.checkpoint().unwrap();
+    append(&mut store, 3, 10);
+    store.commit().unwrap();
+    drop(store);
+
+    let newest = segment_files(&directory).into_iter().max().unwrap();
+    assert!(Store::has_every_file(directory.path()));
+    [newest.with_extension("index"), newest].iter().try_for_each(fs::remove_file).unwrap();
+    assert!(!Store::has_every_file(directory.path()));
+    let (store, _) = open(&directory);
+    assert_eq!(store.incidents()[0].missing.len(), 2);
+    assert!(store.last_sequence(QUEUE) >= 3);
+}
