@@ -94,6 +94,7 @@ fn read_filter(properties: &mut Members) -> Result<Filter> {
         correlation = old;
     }
 
+    let has_expression = sql.has("sqlExpression");
     let (expression, wanted) = (read_sql(&mut sql)?, read_correlation(&mut correlation)?);
     let is_only_correlation = expression.is_none() && wanted != CorrelationFilter::default();
     if is_only_correlation && !properties.has("filterType") {
@@ -109,6 +110,9 @@ fn read_filter(properties: &mut Members) -> Result<Filter> {
     if is_only_correlation {
         let problem = "must be CorrelationFilter for a `correlationFilter`";
         return Err(properties.wrong("filterType", problem));
+    }
+    if has_expression && expression.is_none() {
+        return Err(sql.wrong("sqlExpression", "is empty; to select every message, write 1=1"));
     }
     let expression = expression.unwrap_or_else(|| Sql::from("1=1"));
     sql.set("sqlExpression", expression.expression.as_str());
@@ -224,6 +228,14 @@ mod tests {
             json!({"filterType": "CorrelationFilter", "sqlFilter": {"sqlExpression": "a = 1"}}),
         ] {
             assert_eq!(filter(properties).unwrap_err().target.as_deref(), Some("filterType"));
+        }
+    }
+
+    #[test]
+    fn an_expression_that_was_left_empty_is_not_taken_to_select_everything() {
+        for blank in ["", " "] {
+            let error = filter(json!({"sqlFilter": {"sqlExpression": blank}})).unwrap_err();
+            assert_eq!(error.target.as_deref(), Some("sqlFilter.sqlExpression"));
         }
     }
 
