@@ -133,3 +133,13 @@ fn a_resize_reports_what_else_changed_and_what_was_refused() {
     assert_eq!(verified.failing(), ["scale-out"]);
     assert_says(&verified.transcript, "No scale units available");
 }
+
+#[test]
+fn a_size_that_someone_sets_meanwhile_is_left_so() {
+    let azure = StandIn::start();
+    let id =
+        azure.add(Namespace { units: 2, patch: Patch::IsOvertaken(16), ..Namespace::orders() });
+    let verified = Verified::run(&azure, &id, &["--resize"]);
+    assert_says(verified.found("scale-out"), "someone else has set 16 units");
+    assert_eq!(asked(&azure, &id), [4]);
+}

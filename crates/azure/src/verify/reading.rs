@@ -110,14 +110,14 @@ async fn metrics(
     let answers = patiently(|| azure.metrics(query.clone(), &sizes)).await?;
     let answers = answers.into_iter().collect::<Result<Vec<_>, _>>()?;
     let (cpu, memory, throttled) = (&answers[0], &answers[1], &answers[2]);
-    Ok([shape(cpu, memory, throttled), real_lag(cpu, end, lag)])
+    Ok([shape(cpu, memory, throttled, end - RECENT_SECS), real_lag(cpu, end, lag)])
 }
 
-fn shape(cpu: &[Point], memory: &[Point], throttled: &[Point]) -> Check {
-    let Some((first, last)) = cpu.first().zip(cpu.last()) else {
+fn shape(cpu: &[Point], memory: &[Point], throttled: &[Point], start: i64) -> Check {
+    let Some(last) = cpu.last() else {
         return Check::new("metric-shape", false, "The last hour has no CPU at all.");
     };
-    let minutes = (last.second - first.second) / 60 + 1;
+    let minutes = (last.second - start) / 60 + 1;
     let is_whole = cpu.len() as f64 >= LEAST_COVERAGE * minutes as f64;
     let is_percent = cpu.iter().all(|it| it.second % 60 == 0 && it.min >= 0.0 && it.max <= 100.0);
     let mean = |value: fn(&Point) -> f64| cpu.iter().map(value).sum::<f64>() / cpu.len() as f64;

@@ -45,7 +45,8 @@ pub(super) async fn checks(azure: &Azure, id: &ResourceId, progress: impl Fn(&st
         }
         Err(failure) => Some(Check::failed("scale-in", &failure)),
     };
-    if back.as_ref().is_some_and(|back| !back.holds) {
+    // One that failed may even land after this has ended.
+    if !back.as_ref().unwrap_or(&checks[0]).holds {
         progress(&format!(
             "It may not be back at {home:#}. To put it back:\n  {}",
             way_back(id, home)
@@ -87,7 +88,7 @@ async fn step(
     to: Units,
 ) -> Check {
     let began = Instant::now();
-    match resize(azure, id, region, to).await {
+    match resize(azure, id, region, [from, to]).await {
         Ok(way) => {
             let seconds = began.elapsed().as_secs_f64();
             Check::new(name, true, format!("From {from} to {to:#} took {seconds:.0} s, {way}."))
@@ -101,10 +102,16 @@ async fn resize(
     azure: &Azure,
     id: &ResourceId,
     region: &str,
-    to: Units,
+    [from, to]: [Units; 2],
 ) -> Result<&'static str, Failure> {
+    let is_untouched = || async {
+        let seen = await_rest(azure, id).await?.units;
+        let problem = format!("someone else has set {seen:#} meanwhile");
+        [from, to].contains(&seen).then_some(()).ok_or(Failure::new(FailureKind::Rejected, problem))
+    };
     let patch = || async {
         azure.await_write_turn(id).await?;
+        is_untouched().await?;
         azure.set_capacity(id, region, to, || true).await
     };
     let receipt = patiently(patch).await?;
@@ -113,7 +120,11 @@ async fn resize(
         return Ok(if was_put { "by PUT, since PATCH is not allowed" } else { "by PATCH" });
     }
     if !was_put {
-        let receipt = patiently(|| azure.put_capacity(id, to, || true)).await?;
+        let put = || async {
+            is_untouched().await?;
+            azure.put_capacity(id, to, || true).await
+        };
+        let receipt = patiently(put).await?;
         azure.cache.before_put.lock().unwrap().remove(id);
         if await_outcome(azure, id, to, receipt).await? {
             return Ok("by PUT, since PATCH changed nothing");
@@ -134,7 +145,11 @@ async fn await_outcome(
     loop {
         let seen = patiently(|| azure.namespace(id)).await?;
         if seen.activity == Activity::Updating {
-            return Ok(await_rest(azure, id).await?.units == to);
+            let rested = await_rest(azure, id).await?;
+            if rested.activity == Activity::Failed {
+                return Err(Failure::new(FailureKind::Ineffective, "Azure reports that it failed"));
+            }
+            return Ok(rested.units == to);
         }
         if seen.units == to || began.elapsed() > patience {
             return Ok(seen.units == to);

@@ -81,6 +81,8 @@ pub(crate) enum Patch {
     NotAllowed,
     /// It says 200 and `Updating`, and ends with the capacity as it was.
     IgnoresTheCapacity,
+    /// It says 200 and `Updating`, and ends with the capacity that someone else has written.
+    IsOvertaken(u32),
 }
 
 /// What comes of a write that is not refused. Each that answers says 200 and `Updating`.
@@ -236,8 +238,11 @@ impl Namespace {
                 body["properties"].get(name).is_some() && self.put_drops != Some(name)
             });
         }
-        let is_ignored = !is_put && self.patch == Patch::IgnoresTheCapacity;
-        self.updating = Some(if is_ignored { self.units } else { units });
+        self.updating = Some(match self.patch {
+            Patch::IgnoresTheCapacity if !is_put => self.units,
+            Patch::IsOvertaken(theirs) if !is_put => theirs,
+            _ => units,
+        });
         self.written.push(0);
         Ok(self.resize != Resize::LosesTheReply)
     }
