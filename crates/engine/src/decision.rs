@@ -267,6 +267,12 @@ impl Decision {
         self.from != self.to
     }
 
+    /// Whether the rules' cooldowns count from its change. A scale-in that no rule asked for must
+    /// not hold back a scale-out that Azure would have made.
+    pub fn starts_cooldown(&self) -> bool {
+        self.to > self.from || !matches!(self.reason, Reason::Forecast | Reason::StepDidNotHelp)
+    }
+
     /// Whether any rule had no data.
     pub fn metrics_missing(&self) -> bool {
         self.readings.contains(&Reading::Missing)

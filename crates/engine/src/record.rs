@@ -88,7 +88,8 @@ impl Record {
     /// What keeps an overloaded namespace at its size.
     fn obstacle(&self) -> String {
         let Decision { from, reason, capacity, .. } = self.decision;
-        let scales_out = self.rules.iter().any(|it| it.action.direction == Direction::Increase);
+        let scales_out = self.decision.policy == Policy::Predictive
+            || self.rules.iter().any(|it| it.action.direction == Direction::Increase);
         match reason {
             Reason::Pinned | Reason::Disabled | Reason::NoProfile => self.reason(),
             _ if capacity.is_some_and(|bounds| bounds.maximum <= from) => {

@@ -1,5 +1,9 @@
 //! What must be so before units are taken away.
 
+use std::sync::Arc;
+
+use serde_json::json;
+
 use super::stand_in::{Fault, Namespace, StandIn};
 use super::{asked, assert_says};
 
@@ -64,4 +68,40 @@ fn a_load_of_the_last_hour_forbids_a_size_that_it_would_have_overloaded() {
     serve.apply(&id);
     assert_says(&serve.await_event("orders", "held")["reason"], "would have overloaded 2 units");
     assert_eq!(asked(&azure, &id), [0; 0]);
+}
+
+#[test]
+fn a_rule_on_one_queue_scales_nothing_in_while_the_guards_cannot_see() {
+    let azure = StandIn::start();
+    let mut orders = Namespace { demand: Some(Arc::new(|_| 0.2)), ..Namespace::idle(4) };
+    let rules = &mut orders.setting.as_mut().unwrap()["properties"]["profiles"][0]["rules"];
+    let mut when_empty = rules[1].take();
+    when_empty["metricTrigger"]["metricName"] = "ActiveMessages".into();
+    when_empty["metricTrigger"]["threshold"] = 1e9.into();
+    when_empty["metricTrigger"]["dimensions"] =
+        json!([{"DimensionName": "EntityName", "Operator": "Equals", "Values": ["new"]}]);
+    *rules = json!([when_empty]);
+    let id = azure.add(orders);
+    azure.world().faults = vec![("namespacecpuusage", Fault(400, "BadRequest", "No.", None)); 99];
+    let serve = azure.serve().started();
+    serve.apply(&id);
+    serve.await_event("orders", "failed");
+    assert_eq!(azure.world().writes, []);
+
+    azure.world().faults.clear();
+    serve.evaluate("orders");
+    serve.await_units("orders", 2);
+}
+
+#[test]
+fn bounds_that_hold_no_size_are_refused_after_attaching_too() {
+    let azure = StandIn::start();
+    let id = azure.add(Namespace::orders());
+    let serve = azure.serve().started();
+    serve.apply(&id);
+    let (api, copy) = (serve.api(), serve.status("orders")["setting"].take());
+    let mut setting = api.get(copy.as_str().unwrap());
+    setting["properties"]["profiles"][0]["capacity"] =
+        json!({"minimum": "5", "maximum": "7", "default": "5"});
+    assert_says(api.send("PUT", copy.as_str().unwrap(), &setting).body, "no size from 5 to 7");
 }

@@ -138,7 +138,7 @@ impl Assessment {
             if tuning.improved { tuning.validation } else { tuning.original().outcome.figures };
         let (fixed_units, fixed) = judge.fixed();
         let azure = judge.offer(&rules);
-        assessment.tuned = tuning.setting;
+        assessment.tuned = conditions.within_quota(tuning.setting);
 
         // What runs now may be newer than the record, and a saving that it has made is no advice.
         let mut to_beat = assessment.today.monthly_cost;

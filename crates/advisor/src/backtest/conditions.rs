@@ -86,15 +86,20 @@ impl Conditions {
         self.ladder.round_up(self.floor.unwrap_or_default().max(Units(1)))
     }
 
-    /// The starter for a namespace of the `present` size. It keeps to the quota, which Azure's own
-    /// autoscale knows nothing of.
+    /// The starter for a namespace of the `present` size.
     pub fn starter(&self, present: Option<Units>) -> Setting {
-        let mut starter = autobus_arm::autoscale::starter(self.ladder, present);
-        for Profile { capacity, .. } in &mut starter.profiles {
-            capacity.minimum = capacity.minimum.max(self.least());
-            capacity.default = capacity.default.max(self.least());
+        self.within_quota(autobus_arm::autoscale::starter(self.ladder, present))
+    }
+
+    /// Raises a setting's bounds to the quota, which Azure's own autoscale knows nothing of.
+    pub(crate) fn within_quota(&self, mut setting: Setting) -> Setting {
+        let least = self.floor.map_or(Units(0), |_| self.least());
+        for Profile { capacity, .. } in &mut setting.profiles {
+            for bound in [&mut capacity.minimum, &mut capacity.default, &mut capacity.maximum] {
+                *bound = least.max(*bound);
+            }
         }
-        starter
+        setting
     }
 
     /// What the replay assumes, in a few sentences.

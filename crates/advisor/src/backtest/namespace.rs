@@ -54,9 +54,9 @@ impl<'a> Namespace<'a> {
         let (model, minutes) = (self.model, &self.workload.minutes[self.minutes()..end]);
         self.served.extend(minutes.iter().map(move |minute| {
             let work = model.work(minute, units, &mut queued);
-            let demand = minute.demand + (work - minute.need) * minute.busiest();
+            let demand = minute.demand + (work - minute.need) * minute.busiest;
             let cpu =
-                if minute.is_measured { model.cpu(demand, units, minute.busiest()) } else { 0.0 };
+                if minute.is_measured { model.cpu(demand, units, minute.busiest) } else { 0.0 };
             Served { cpu, work }
         }));
         self.units.resize(end, units);

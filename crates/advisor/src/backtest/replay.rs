@@ -226,7 +226,9 @@ impl<'a> Run<'a> {
     fn land(&mut self, minute: usize, on_change: &mut impl FnMut(Change)) {
         let Some(change) = self.pending.take_if(|change| change.minute == minute) else { return };
         self.state.units = change.decision.to;
-        self.state.last_change = Some(self.replay.history.time(minute));
+        if change.decision.starts_cooldown() {
+            self.state.last_change = Some(self.replay.history.time(minute));
+        }
         self.state.lessons.record_resize(self.replay.conditions.resize_time());
         self.lookout.resized(minute);
         on_change(*change);

@@ -18,17 +18,12 @@ pub(crate) struct Minute {
     /// The least units that would have served it. That is more than `demand` if the namespace was
     /// recorded as overloaded with CPU to spare.
     pub(crate) need: f64,
+    /// The share of the CPU that is in use when the namespace is full.
+    pub(super) busiest: f64,
     /// Whether it had CPU.
     pub(crate) is_measured: bool,
     /// Whether it counts in the figures.
     pub(crate) is_scored: bool,
-}
-
-impl Minute {
-    /// The share of the CPU that is in use when the namespace is full.
-    pub(super) fn busiest(&self) -> f64 {
-        if self.need > self.demand { self.demand / self.need } else { 1.0 }
-    }
 }
 
 /// A history as the work that it asks for.
@@ -74,6 +69,7 @@ impl Workload {
             let mut minute = Minute {
                 demand: plain,
                 need: plain,
+                busiest: 1.0,
                 is_measured: demand.is_some() && !is_unknown,
                 is_scored: index >= first_scored && !is_unknown,
             };
@@ -109,6 +105,9 @@ impl Workload {
         } else if is_strained || (may_saturate && minute.demand >= Load::SATURATED * units / 100.0)
         {
             minute.need = minute.demand.max(units.next_up());
+        }
+        if minute.need > minute.demand {
+            minute.busiest = minute.demand / minute.need;
         }
         if is_strained && !load.is_saturated() && minute.is_scored {
             self.strained += 1;

@@ -29,10 +29,19 @@ pub(super) const IS_FRESH_START: &str = "isFreshStart";
 pub(super) struct Keeper {
     control: Control,
     declared: watch::Receiver<Option<Arc<Estate>>>,
-    /// By which table each namespace was last brought in line, and when.
-    attached: HashMap<ResourceId, (Selector, Instant)>,
-    /// The subjects of the problems that people have been told of, since there last were none.
+    attached: HashMap<ResourceId, Attached>,
+    /// The subjects of the problems that people have been told of, and that are still there.
     announced: HashSet<String>,
+    /// Whether they are to hear when no problem is left.
+    owes_an_end: bool,
+}
+
+/// How a namespace was last brought in line with its table.
+#[derive(Clone)]
+struct Attached {
+    selector: Selector,
+    when: Instant,
+    shortfall: Option<String>,
 }
 
 /// What the tables come to on Azure.
@@ -52,6 +61,7 @@ impl Keeper {
             declared: control.declared.estate.subscribe(),
             attached: HashMap::new(),
             announced: HashSet::new(),
+            owes_an_end: false,
         }
     }
 
@@ -95,32 +105,28 @@ impl Keeper {
         let Found { wanted, unlisted, mut problems } = self.find(&estate.namespaces).await?;
         problems.extend(self.lacks_a_mail_server(estate));
         for (id, declaration) in &wanted {
-            let is_recent = self.attached.get(id).is_some_and(|(selector, when)| {
-                *selector == declaration.selector && when.elapsed() < REFRESH_EVERY
+            let is_recent = self.attached.get(id).is_some_and(|last| {
+                last.selector == declaration.selector && last.when.elapsed() < REFRESH_EVERY
             });
-            if is_recent && stored.get(id) == Some(&(declaration.applies, true)) {
-                continue;
-            }
-            match self.control.attach_declared(id, declaration, is_fresh_start).await {
-                Ok(shortfall) => {
-                    problems.extend(shortfall.as_ref().map(|text| Problem::new(id, text)));
-                    // One with a shortfall is looked at in each round, which keeps its problem up.
-                    if shortfall.is_none() {
-                        let now = (declaration.selector.clone(), Instant::now());
-                        self.attached.insert(id.clone(), now);
-                    } else {
-                        self.attached.remove(id);
+            if !is_recent || stored.get(id) != Some(&(declaration.applies, true)) {
+                match self.control.attach_declared(id, declaration, is_fresh_start).await {
+                    Ok(shortfall) => {
+                        let (selector, when) = (declaration.selector.clone(), Instant::now());
+                        self.attached.insert(id.clone(), Attached { selector, when, shortfall });
+                    }
+                    Err(error) => {
+                        let was_applying = stored.get(id).is_some_and(|&(may_write, _)| may_write);
+                        if was_applying && !declaration.applies {
+                            self.watch(id).await?;
+                        }
+                        let text = format!("`{}` cannot be attached: {error}", id.name());
+                        problems.push(Problem::new(id, text));
+                        continue;
                     }
                 }
-                Err(error) => {
-                    let was_applying = stored.get(id).is_some_and(|&(may_write, _)| may_write);
-                    if was_applying && !declaration.applies {
-                        self.watch(id).await?;
-                    }
-                    let text = format!("`{}` cannot be attached: {error}", id.name());
-                    problems.push(Problem::new(id, text));
-                }
             }
+            let shortfall = self.attached[id].shortfall.as_ref();
+            problems.extend(shortfall.map(|text| Problem::new(format!("short of {id}"), text)));
         }
         for id in stored.keys() {
             // A list that could not be read says nothing of what has gone.
@@ -218,6 +224,7 @@ impl Keeper {
             &mut self.control.declared.problems.lock().unwrap().round,
             problems.clone(),
         );
+        self.announced.retain(|subject| problems.iter().any(|it| it.subject == *subject));
         let is_news = |problem: &Problem| {
             !self.announced.contains(&problem.subject)
                 && before.iter().any(|earlier| earlier.subject == problem.subject)
@@ -227,14 +234,12 @@ impl Keeper {
                 problems.into_iter().map(|it| (it.subject, it.text)).unzip();
             let trouble = configuration_trouble(&texts.join("\n"));
             if self.control.announce(Happening::Alerted(trouble)).await {
-                self.announced = subjects.into_iter().collect();
+                (self.announced, self.owes_an_end) = (subjects.into_iter().collect(), true);
             }
-        } else if problems.is_empty() && !self.announced.is_empty() {
+        } else if problems.is_empty() && self.owes_an_end {
             let over =
                 configuration_trouble("Every namespace is as the configuration file declares it.");
-            if self.control.announce(Happening::Cleared(over)).await {
-                self.announced.clear();
-            }
+            self.owes_an_end = !self.control.announce(Happening::Cleared(over)).await;
         }
     }
 }

@@ -53,6 +53,9 @@ pub(crate) struct State {
     /// The troubles that people have been told of, and whose end they have not.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) told: BTreeSet<TroubleKind>,
+    /// Whether a list has shown a rival, and no later one has cleared it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) suspects_a_rival: bool,
     pub(crate) attendance: Attendance,
     /// What ended the target's task, until an evaluation has run through again.
     pub(crate) crash: Option<String>,

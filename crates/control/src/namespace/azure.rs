@@ -126,8 +126,12 @@ impl AzureNamespace {
             }
         }
         for (signal, points) in Signal::ON_AZURE.into_iter().zip(answers) {
-            readings.signals[signal as usize] =
-                series::minutes(signal.name(), points.unwrap_or_default());
+            match points {
+                Ok(points) => {
+                    readings.signals[signal as usize] = series::minutes(signal.name(), points)
+                }
+                Err(failure) => readings.failure = Some(failure),
+            }
         }
         readings.load = Some(self.record(readings, end - window).await);
         let unbroken =

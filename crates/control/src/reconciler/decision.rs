@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use autobus_azure::Observation;
 use autobus_engine::{
-    self as engine, DemandHistory, Fallback, Metric, Metrics, Notice, Point, Policy, Record,
-    Sampling, Signal, Units,
+    self as engine, DemandHistory, Fallback, Metric, Metrics, Notice, Point, Policy, Reason,
+    Record, Sampling, Signal, Units,
 };
 use jiff::{SignedDuration, Timestamp};
 
@@ -98,6 +98,17 @@ impl Plan {
         let decision =
             engine::decide_under(profile, &spec.setting, &state, &evidence, now, &options);
         Box::new(Self { record: Record::new(decision, &spec.setting, &options), seen, readings })
+    }
+
+    /// Whether it is a scale-in that the guards have let through, which proves nothing if they
+    /// could not read their metrics.
+    pub(super) fn relies_on_guards(&self) -> bool {
+        let decision = &self.record.decision;
+        let is_by_load = matches!(
+            decision.reason,
+            Reason::ScaleIn { .. } | Reason::Forecast | Reason::StepDidNotHelp
+        );
+        is_by_load && decision.to < decision.from && decision.policy != Policy::Azure
     }
 
     /// Keeps the decision as the latest, with what it has learned, and tells people its news.

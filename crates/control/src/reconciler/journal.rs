@@ -116,7 +116,10 @@ impl Journal {
     pub(crate) fn alert(&mut self, what: Happening, now: Timestamp) {
         let was_told = what.ends().is_some_and(|kind| self.state.told.remove(&kind));
         if self.may_write() || was_told {
-            self.state.told.extend(what.begins());
+            // Reads and resizes fail apart, and each has an end of its own.
+            let mut failures = self.state.read_failures.iter().chain(&self.state.resize_failures);
+            let is_failing = failures.any(|it| it.announced);
+            self.state.told.extend(what.begins().or(is_failing.then_some(TroubleKind::Failing)));
             self.tell(what, now);
         } else {
             self.note(what, now);

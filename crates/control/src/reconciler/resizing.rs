@@ -117,7 +117,7 @@ fn follow(journal: &mut Journal, mut resize: Box<Resize>, seen: &Observation, no
         Activity::Updating if is_accepted => (ResizeStage::Running, None),
         Activity::Updating => (resize.stage, None),
 
-        _ if seen.units == resize.change.to => return finish(journal, *resize, now),
+        _ if seen.units == resize.change.to => return finish(journal, *resize, seen, now),
         // Someone else has written since, and nothing tells how ours went.
         _ if seen.units != resize.change.from => return journal.mark_unsaved(),
 
@@ -161,32 +161,38 @@ fn explain_new_size(journal: &mut Journal, from: Units, seen: &Observation, now:
             && now.duration_since(ours.since) <= GIVE_UP_AFTER
     });
     if let Some(ours) = late {
-        return finish(journal, *ours, now);
+        return finish(journal, *ours, seen, now);
     }
     let since = seen.updated.map_or(now, |updated| updated.min(now));
     journal.state.sizes.push(since.as_second(), seen.units);
     journal.note(Happening::Changed(Change::new(from, seen.units, Cause::Outside)), now);
 }
 
-/// Learns how long this namespace's resizes take, from one that was followed to its end.
-fn time_resize(state: &mut State, resize: &Resize, now: Timestamp) {
+/// Whether a resize was followed to its end, so that it has only just landed.
+fn was_watched(state: &State, resize: &Resize, now: Timestamp) -> bool {
     let last_look = state.evaluated.map_or(resize.since, |evaluated| evaluated.max(resize.since));
-    if resize.stage.is_accepted() && now.duration_since(last_look) <= UNWATCHED {
-        state.lessons.get_or_insert_default().record_resize(now.duration_since(resize.since));
-    }
+    now.duration_since(last_look) <= UNWATCHED && state.read_failures.is_none()
 }
 
-fn finish(journal: &mut Journal, resize: Resize, now: Timestamp) {
-    time_resize(&mut journal.state, &resize, now);
+fn finish(journal: &mut Journal, resize: Resize, seen: &Observation, now: Timestamp) {
+    let state = &mut journal.state;
+    let mut landed = now;
+    if !was_watched(state, &resize, now) {
+        // Or the CPU since then would be read as that of the old size.
+        landed = seen.updated.map_or(now, |updated| updated.max(resize.since).min(now));
+    } else if resize.stage.is_accepted() {
+        state.lessons.get_or_insert_default().record_resize(now.duration_since(resize.since));
+    }
     let Resize { change, fulfils, announced, .. } = resize;
     let (units, is_whole_way) = (change.to, change.instead_of.is_none());
-    let state = &mut journal.state;
-    state.sizes.push(now.as_second(), units);
-    if change.cause == Cause::Manual {
-        state.fulfilled_order = fulfils.or(state.fulfilled_order);
-        state.latest = None;
-    } else {
-        state.last_change = Some(now);
+    state.sizes.push(landed.as_second(), units);
+    match &change.cause {
+        Cause::Manual => {
+            state.fulfilled_order = fulfils.or(state.fulfilled_order);
+            state.latest = None;
+        }
+        Cause::Decision(record) if !record.decision.starts_cooldown() => {}
+        _ => state.last_change = Some(now),
     }
     if announced {
         journal.note(Happening::Changed(change), now);
@@ -195,5 +201,12 @@ fn finish(journal: &mut Journal, resize: Resize, now: Timestamp) {
     }
     if is_whole_way {
         journal.record_success(Attempt::Resize(units), now);
+    }
+    if seen.activity == Activity::Failed {
+        let problem = "Azure reports that the resize failed, though it shows the new size";
+        journal.alert(
+            Happening::Failed(Failure::new(FailureKind::Ineffective, problem), Some(units)),
+            now,
+        );
     }
 }

@@ -36,8 +36,6 @@ pub(crate) struct Reconciler {
     busy_since: Option<Timestamp>,
     /// Whether a resize was sent whose side effects have not been looked for.
     owes_comparison: bool,
-    /// Whether a list has shown a rival, and no later one has cleared it.
-    suspects_a_rival: bool,
 }
 
 /// The point that an evaluation has reached, which is waiting for the outcome of one action.
@@ -77,7 +75,6 @@ impl Reconciler {
             is_spec_new: false,
             busy_since: None,
             owes_comparison: false,
-            suspects_a_rival: false,
         }
     }
 
@@ -106,7 +103,7 @@ impl Reconciler {
         if let Some(failures) = &mut state.resize_failures {
             failures.retry_at = failures.since;
         }
-        self.suspects_a_rival &= spec.authority().may_write();
+        self.journal.state.suspects_a_rival &= spec.authority().may_write();
         self.journal.spec = spec;
         self.is_spec_new = true;
     }
@@ -210,7 +207,7 @@ impl Reconciler {
             Purpose::Follow => (true, false),
         };
         let action = if needs_rival && self.spec().is_attached() {
-            let urgent = matches!(purpose, Purpose::Confirm(_)) && self.is_ordered(now);
+            let urgent = matches!(purpose, Purpose::Confirm(_)) && self.may_write_unseen(now);
             Action::FindRival { fresh, urgent }
         } else {
             Action::Observe { fresh }
@@ -226,7 +223,7 @@ impl Reconciler {
         now: Timestamp,
     ) -> Action<'_> {
         if let Ok(rival) = &rival {
-            self.suspects_a_rival = rival.is_some() && self.journal.may_write();
+            self.journal.state.suspects_a_rival = rival.is_some() && self.journal.may_write();
         }
         match rival {
             rival if !self.journal.may_write() => {
@@ -245,8 +242,7 @@ impl Reconciler {
                 return self.enter(Stage::GivingWay, Action::GiveWay { rival, entry, revision });
             }
             // An outage of Azure Monitor is just when a person needs their order carried out.
-            Err(failure)
-                if failure.kind.passes() && self.is_ordered(now) && !self.suspects_a_rival => {}
+            Err(failure) if failure.kind.passes() && self.may_write_unseen(now) => {}
             Err(failure) => return self.fail_read(failure, now),
         }
         self.enter(Stage::Looking { purpose, fresh }, Action::Observe { fresh })
@@ -303,7 +299,9 @@ impl Reconciler {
         let failure = readings.failure.clone();
         let plan = Plan::new(&self.journal, &self.demand, seen, Some(readings), None, now);
         match failure {
-            Some(failure) if self.is_worth_another_try(&failure, &plan.record) => {
+            Some(failure)
+                if self.is_worth_another_try(&failure, &plan.record) || plan.relies_on_guards() =>
+            {
                 self.fail_read(failure, now)
             }
             _ => self.prepare(plan, now),
@@ -454,12 +452,13 @@ impl Reconciler {
         Some(Change { from, to, cause, instead_of: (to != wanted).then_some(wanted) })
     }
 
-    /// Whether a person, and not the setting, says what the size is to be.
-    fn is_ordered(&self, now: Timestamp) -> bool {
-        self.journal.instruction(now).ordered_units().is_some()
+    /// Whether a write may go ahead with no answer about a rival: a person has ordered it, and the
+    /// last answer showed none.
+    fn may_write_unseen(&self, now: Timestamp) -> bool {
+        self.journal.instruction(now).ordered_units().is_some() && !self.state().suspects_a_rival
     }
 
-    /// Whether such an order could be sent now. It then waits for no metrics.
+    /// Whether a person's order could be sent now. It then waits for no metrics.
     fn is_order_waiting(&self, now: Timestamp) -> bool {
         let ordered = self.journal.instruction(now).ordered_units();
         let Some((from, to)) = self.state().sizes.now().zip(ordered) else { return false };

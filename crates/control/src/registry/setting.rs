@@ -88,6 +88,8 @@ pub(super) async fn draft(
                 .at(TARGET));
         };
         check_bounds(parsed, NamespaceDocument::read(namespace.body).ladder())?;
+    } else if let Some(ladder) = edit.mended_state(target).await?.ladder {
+        check_bounds(parsed, ladder)?;
     }
     if !enabled {
         draft.notes.push(

@@ -82,8 +82,10 @@ pub fn decide_under(
             }
             let wish = by_bounds(capacity, state).unwrap_or_else(|| {
                 let wish = evaluation.wish(acting.map(|advice| advice.units));
-                let wish = guards.overrule(wish, profile, capacity);
-                let wish = if options.single_steps { one_step(wish, state) } else { wish };
+                let mut wish = guards.overrule(wish, profile, capacity);
+                if options.single_steps {
+                    wish = one_step(wish, evaluation.wish(None), state);
+                }
                 shorten_scale_in(wish, state, |size| {
                     evaluation.flaps(size).or_else(|| guards.forbids(size, wish.reason))
                 })
@@ -97,7 +99,7 @@ pub fn decide_under(
         restrain(wish, state);
     let may_grow = running.is_some_and(|(profile, capacity)| {
         let is_held = state.pinned.is_some() || state.pause.scale_out;
-        state.units < capacity.maximum && profile.scales_out() && !is_held
+        state.units < capacity.maximum && guards.may_climb(profile) && !is_held
     });
     let is_growing = state.resizing.unwrap_or(decision.to) > state.units;
     (decision.notice, decision.learned) = guards.conclude(may_grow || is_growing);
@@ -125,12 +127,15 @@ fn advise(
     Some(if acts { question.advise(history, units) } else { question.shadow(history) })
 }
 
-/// Cuts a jump of a guard or a forecast down to one size. What a rule asks for is the user's own.
-fn one_step(wish: Wish, &State { units, ladder, .. }: &State) -> Wish {
+/// Cuts a jump of a guard or a forecast down to one size. What the rules ask for is the user's
+/// `own`, and is never cut.
+fn one_step(wish: Wish, own: Wish, &State { units, ladder, .. }: &State) -> Wish {
     let step = wish.units.clamp(ladder.below(units).min(units), ladder.above(units).max(units));
     let is_ours =
         matches!(wish.reason, Reason::Forecast | Reason::Overloaded | Reason::StepDidNotHelp);
-    if is_ours && step != wish.units {
+    if is_ours && own.units > step.max(units) {
+        own
+    } else if is_ours && step != wish.units {
         Wish { units: step, limit: Some(Limit::SingleStep { wanted: wish.units }), ..wish }
     } else {
         wish

@@ -24,6 +24,8 @@ const LESSENED: f64 = 0.8;
 const MORE_SERVED: f64 = 1.25;
 /// A ceiling is dropped once CPU has been so many points above it with nothing throttled.
 const CEILING_REFUTED: f64 = 5.0;
+/// A lower one may be what an idle namespace reads on any size, so that nothing could refute it.
+const LOWEST_CEILING: f64 = 10.0;
 /// The stored messages have fallen when they are down to this part.
 const FALLEN: f64 = 0.5;
 
@@ -180,7 +182,11 @@ impl Lessons {
             quota.back_to.take_if(|&mut size| units <= size || is_stale);
         }
         self.memory_ran_out.take_if(|it| match it.stored.zip(recent.signals.stored()) {
-            Some((then, stored)) => stored <= FALLEN * then,
+            // A count that never falls may be of dead letters, which take no memory.
+            Some((then, stored)) => {
+                stored <= FALLEN * then
+                    || now.duration_since(it.until) >= recent.signals.beats(WEEK - DAY)
+            }
             None => is_over(it.until, DAY),
         });
     }
@@ -194,7 +200,9 @@ impl Lessons {
         if loads.iter().all(|load| is_unexplained(load) && !trial.is_helped(load)) {
             let until = recent.after(DAY);
             (self.trial, self.ceiling) = (None, None);
-            self.quota = Some(Quota { until, back_to: Some(trial.units) });
+            // More than a step was somebody else's doing, and is not ours to take back.
+            let is_one_step = recent.units.0 <= 2 * trial.units.0;
+            self.quota = Some(Quota { until, back_to: is_one_step.then_some(trial.units) });
             return Some(Notice::Quota { tried: recent.units, until });
         }
         // Throttling that had ended by itself before the resize proves nothing, and may come back.
@@ -202,7 +210,8 @@ impl Lessons {
         let cpu = before.filter(is_unexplained)?.cpu?;
         if loads.iter().all(|load| !load.is_throttled() || trial.is_helped(load)) {
             self.trial = None;
-            self.ceiling = Some(Ceiling { cpu, until: recent.after(WEEK) });
+            self.ceiling =
+                (cpu >= LOWEST_CEILING).then(|| Ceiling { cpu, until: recent.after(WEEK) });
         }
         None
     }

@@ -15,7 +15,9 @@ use self::overload::{Judge, WORKING_MEMORY_FITS};
 pub use self::overload::{Overload, Strain};
 use crate::decision::Wish;
 use crate::load::Signals;
-use crate::{Capacity, Ladder, Limit, Load, Options, Profile, Reason, State, Units};
+use crate::{
+    Capacity, Direction, Ladder, Limit, Load, Options, Policy, Profile, Reason, State, Units,
+};
 
 /// An overload is over after so many beats without, so that one that comes and goes is told once.
 const CALM: usize = 10;
@@ -98,6 +100,7 @@ pub(crate) struct Guards<'a> {
     state: &'a State,
     /// Whether they may change the size. Under `azure` they only tell of overload.
     act: bool,
+    is_predictive: bool,
     notice: Option<Notice>,
     pub(crate) lessons: Lessons,
     pub(crate) overload: Option<Overload>,
@@ -116,12 +119,18 @@ impl<'a> Guards<'a> {
         let (act, mut lessons) = (options.is_guarded(state.ladder), state.lessons);
         let notice = if act { lessons.learn(&recent) } else { None };
         let overload = recent.overload(lessons.judge());
-        Self { recent, state, act, notice, lessons, overload }
+        let is_predictive = options.policy == Policy::Predictive;
+        Self { recent, state, act, is_predictive, notice, lessons, overload }
     }
 
     /// The overload that units may cure.
     fn curable(&self) -> Option<Overload> {
         self.overload.filter(|overload| overload.strain != Strain::Quota)
+    }
+
+    /// Whether anything may add units. What a forecast may take away, an overload must get back.
+    pub(crate) fn may_climb(&self, profile: &Profile) -> bool {
+        profile.scales_out() || self.is_predictive
     }
 
     /// What to do instead of what the rules and the forecast wish, if that is not safe.
@@ -130,8 +139,8 @@ impl<'a> Guards<'a> {
         if !self.act {
             return wish;
         }
-        let Some(overload) = self.curable() else { return self.step_back(wish, capacity) };
-        let climbs = profile.scales_out() && self.recent.is_lasting(self.lessons.judge());
+        let Some(overload) = self.curable() else { return self.step_back(wish, profile, capacity) };
+        let climbs = self.may_climb(profile) && self.recent.is_lasting(self.lessons.judge());
         let least = if climbs { self.size_for(overload).min(capacity.maximum) } else { units };
         let says_enough = match wish.reason {
             Reason::AtMaximum { .. } | Reason::MetricsMissing { .. } => wish.units >= least,
@@ -151,13 +160,19 @@ impl<'a> Guards<'a> {
         }
     }
 
-    /// Takes back a step that did not lessen the throttling, unless a rule or the forecast has a
-    /// use for the units.
-    fn step_back(&self, wish: Wish, capacity: Capacity) -> Wish {
+    /// Takes back a step that did not lessen the throttling, unless a scale-out rule fires or a
+    /// metric is missing.
+    fn step_back(&self, wish: Wish, profile: &Profile, capacity: Capacity) -> Wish {
         let back_to = self.lessons.quota.and_then(|quota| quota.back_to);
-        let is_blind = matches!(wish.reason, Reason::MetricsMissing { .. });
+        let must_hold = match wish.reason {
+            Reason::MetricsMissing { .. } | Reason::AtMaximum { .. } => true,
+            Reason::CoolingDown { rule, .. } => {
+                profile.rules[rule].action.direction == Direction::Increase
+            }
+            _ => false,
+        };
         match back_to.map(|size| size.max(capacity.minimum)) {
-            Some(size) if size < wish.units && wish.units <= self.state.units && !is_blind => {
+            Some(size) if size < wish.units && wish.units <= self.state.units && !must_hold => {
                 Wish::new(size, Reason::StepDidNotHelp)
             }
             _ => wish,

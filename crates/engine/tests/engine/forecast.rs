@@ -216,3 +216,11 @@ fn the_day_ahead_has_the_busy_hours_inside_its_band() {
     }
     assert_eq!(DemandHistory::default().forecast(NOW, None), []);
 }
+
+#[test]
+fn its_scale_in_starts_no_cooldown_for_the_users_rules() {
+    let [out, back_in] = [("2026-01-14T08:58Z", 1), ("2026-01-14T22:56Z", 8)]
+        .map(|(time, units)| Office::at(time).decide(units, |_| {}).decision);
+    assert!(out.to > out.from && out.starts_cooldown());
+    assert!(back_in.to < back_in.from && !back_in.starts_cooldown());
+}

@@ -1,7 +1,8 @@
 //! The guards: single decisions, and stories on a namespace that answers to its units.
 
 use autobus_engine::{
-    CPU, Direction, MEMORY, Notice, Point, Policy, Record, Sampling, Signal, Units, decide,
+    CPU, Direction, MEMORY, Notice, Point, Policy, Record, Sampling, ScaleType, Signal, Units,
+    decide,
 };
 use jiff::{SignedDuration, Timestamp};
 
@@ -168,6 +169,36 @@ fn a_size_on_which_memory_ran_out_waits_until_the_messages_have_fallen() {
     assert_eq!(story.sizes, [1, 4, 2]);
     story.run(10, holding(200.0));
     assert_eq!(story.sizes, [1, 4, 2, 1]);
+
+    let mut story = Story::of(Scene::on(1));
+    story.run(5, holding(1500.0));
+    let dead_letters = |_| [(Signal::Cpu, 2.0), (Signal::Memory, 20.0), (Signal::Stored, 1500.0)];
+    story.run(6 * 24 * 60, dead_letters);
+    assert_eq!(story.sizes, [1, 4, 2]);
+    story.run(25 * 60, dead_letters);
+    assert_eq!(story.sizes, [1, 4, 2, 1], "or for a week");
+}
+
+#[test]
+fn a_step_is_not_taken_back_while_a_scale_out_rule_fires() {
+    let mut story =
+        Story::of(Scene::on(8).with(|it| it.rules().push(rule(Direction::Increase, MEMORY, 75.0))));
+    story.run(60, |_| {
+        [
+            (Signal::Cpu, 15.0),
+            (Signal::Memory, 80.0),
+            (Signal::Requests, 1000.0),
+            (Signal::Throttled, 200.0),
+        ]
+    });
+    assert_eq!(story.sizes, [8, 16]);
+}
+
+#[test]
+fn the_cpu_of_an_idle_namespace_is_not_learned_as_its_ceiling() {
+    let mut story = Story::of(Scene::on(1));
+    story.run(20, serving(1.5, 3.0));
+    assert_eq!((story.sizes[1], story.scene.state.lessons.ceiling()), (2, 95.0));
 }
 
 #[test]
@@ -229,4 +260,22 @@ fn a_rule_on_a_queue_cannot_scale_in_a_busy_namespace() {
     });
     assert_eq!(scene.units(), 4);
     assert_eq!(scene.with(|it| it.options.policy = Policy::Azure).units(), 2);
+}
+
+#[test]
+fn single_steps_never_cut_what_a_rule_asks_for() {
+    let scene = Scene::on(1).cpu(100.0).throttled(0.85, 1).with(|it| {
+        it.options.single_steps = true;
+        (it.rules()[0].action.kind, it.rules()[0].action.value) = (ScaleType::ExactCount, 4);
+    });
+    assert_eq!(scene.units(), 4);
+}
+
+#[test]
+fn what_a_forecast_may_take_away_an_overload_gets_back_with_no_rule() {
+    let units = |policy| {
+        let scene = Scene::on(2).cpu(100.0).with(|it| it.rules().clear());
+        scene.with(|it| it.options.policy = policy).units()
+    };
+    assert_eq!([Policy::Rules, Policy::Predictive].map(units), [2, 8]);
 }

@@ -7,4 +7,5 @@
 mod parity;
 mod people;
 mod run;
+mod scripts;
 mod world;
