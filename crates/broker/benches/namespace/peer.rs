@@ -19,7 +19,7 @@ const CASES: [(&str, Load); 9] = [
     ("standard", STANDARD),
     ("1-in-flight", Load { messages: 2000, in_flight: 1, ..STANDARD }),
     ("100-B", Load { bytes: 100, ..STANDARD }),
-    ("256-KiB", Load { messages: 1500, bytes: 256 << 10, in_flight: 32, ..STANDARD }),
+    ("256-KiB", Load { messages: 6000, bytes: 256 << 10, in_flight: 32, ..STANDARD }),
     ("100-connections", Load { pairs: 50, messages: 2000, in_flight: 20, ..STANDARD }),
     ("sessions", Load { pairs: 10, messages: 10_000, in_flight: 100, sessions: true, ..STANDARD }),
     ("duplicates", STANDARD),
