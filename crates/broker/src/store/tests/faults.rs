@@ -194,7 +194,7 @@ fn damage_anywhere_costs_only_what_it_hits_and_is_reported() {
         assert!(again == found && store.incidents().len() == incidents, "seed {seed}: not mended");
     }
     assert!(all_lost > 0 && all_in_doubt > 0);
-    println!("{all_lost} messages were lost and {all_in_doubt} came back changed, all reported");
+    println!("{all_lost} messages were lost and {all_in_doubt} came back in doubt, all reported");
 }
 
 /// Each sector that a commit wrote has reached the disk or has not, in any order.
