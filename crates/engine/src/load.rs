@@ -137,8 +137,9 @@ impl<'a> Signals<'a> {
                 *points = older;
                 inside
             };
-            let [cpu, memory, working] =
-                Signal::PERCENTAGES.map(|it| Point::pooled_percentage(take(it)));
+            let cpu = Point::pooled_percentage(take(Signal::Cpu));
+            let memory = Point::pooled_percentage(take(Signal::Memory));
+            let working = Point::pooled_percentage(take(Signal::WorkingMemory));
             let (requests, throttled) = (take(Signal::Requests), take(Signal::Throttled));
             // An idle counter may read zero while Azure Monitor is silent, which proves nothing.
             let throttling = throttled.iter().copied().rfind(|point| point.sum > 0.0);

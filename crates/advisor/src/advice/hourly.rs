@@ -23,15 +23,14 @@ impl Backtest<'_> {
     pub fn hourly(&self, units: &[Units]) -> Vec<ComparedHour> {
         let tallies =
             self.replay.tallies(&self.baseline.outcome.units).zip(self.replay.tallies(units));
-        let hours =
-            self.replay.clock_hours().zip(tallies).map(|(minutes, (recorded, replayed))| {
-                ComparedHour {
-                    start: self.history.time(minutes.start),
-                    unit_hours: [recorded.billed_unit_hours, replayed.billed_unit_hours],
-                    overload_minutes: [recorded.overload_minutes, replayed.overload_minutes],
-                    units: units[minutes.start],
-                }
-            });
+        let hours = self.replay.hours.iter().zip(tallies).map(|(hour, (recorded, replayed))| {
+            ComparedHour {
+                start: self.history.time(hour.minutes.start),
+                unit_hours: [recorded.billed_unit_hours, replayed.billed_unit_hours],
+                overload_minutes: [recorded.overload_minutes, replayed.overload_minutes],
+                units: units[hour.minutes.start],
+            }
+        });
         hours.filter(|hour| hour.unit_hours[0] > 0.0).collect()
     }
 }

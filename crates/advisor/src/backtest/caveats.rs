@@ -54,7 +54,7 @@ impl Backtest<'_> {
             }
         }
         caveats.extend(self.full_memory());
-        let gaps = workload.minutes.iter().filter(|it| !it.is_measured).count() - workload.unknown;
+        let gaps = workload.gaps.len() - workload.unknown;
         if !history.has_demand() {
             caveats.push("The history has no CPU, so overload cannot be counted.".to_owned());
         } else if gaps > 0 {

@@ -167,10 +167,8 @@ impl<'a> Lookout<'a> {
 
         // From here on, a minute is known by where its windows end.
         let last = minutes.end.min(self.settled_until) - self.lag - 1;
-        let is_troubled = |&minute: &usize| {
-            !namespace.workload.minutes[minute].is_measured || self.is_strained(minute, namespace)
-        };
-        let last = (visible..last).find(is_troubled).unwrap_or(last);
+        let last = namespace.workload.next_gap(visible).map_or(last, |gap| gap.min(last));
+        let last = (visible..last).find(|&it| self.is_strained(it, namespace)).unwrap_or(last);
         self.add_up(last, namespace);
         let chance = self.first_firing(visible..last + 1, capacity, state.units);
         // What comes after it may yet be served on other units.

@@ -3,6 +3,7 @@
 mod caveats;
 mod conditions;
 mod headroom;
+mod hours;
 mod lookout;
 mod model;
 mod namespace;

@@ -138,10 +138,12 @@ impl<'a> Rehearsal<'a> {
         let units =
             replay.run_with(&replay.periods(&setting), &setting, policy, on_change, serve)?;
 
-        let mut as_measured = replay.in_model(Model { backlog: false, ..replay.conditions.model });
-        for played in &played {
-            as_measured.workload.minutes[played.minute].need = played.need();
-        }
+        let model = Model { backlog: false, ..replay.conditions.model };
+        let as_measured = replay.in_model(model).reworked(|workload| {
+            for played in &played {
+                workload.minutes[played.minute].need = played.need();
+            }
+        });
         let measured = Run { policy, outcome: as_measured.outcome(units), changes };
         Ok(Self { backtest, measured, played, as_measured })
     }

@@ -7,6 +7,7 @@ use autobus_engine::{
 };
 use jiff::SignedDuration;
 
+use super::hours::ClockHour;
 use super::lookout::Lookout;
 use super::namespace::Namespace;
 use super::recorded::Recorded;
@@ -16,7 +17,7 @@ use super::{Change, Conditions, Error, Model, minutes};
 use crate::History;
 
 /// The most minutes that are served before the lookout has said that nothing happens in them.
-const LONGEST_STRIDE: usize = 256;
+const LONGEST_STRIDE: usize = 96;
 
 /// A history made ready to be replayed any number of times.
 #[derive(Clone, Debug)]
@@ -24,9 +25,10 @@ pub(crate) struct Replay<'a> {
     pub(crate) history: &'a History,
     pub(crate) conditions: Conditions,
     pub(crate) workload: Workload,
+    pub(crate) hours: Vec<ClockHour>,
     recorded: Recorded,
-    /// Whether the engine is asked in every minute, even where it can do nothing.
-    is_thorough: bool,
+    /// Whether every minute is put to the engine and scored, even where nothing can happen.
+    pub(super) is_thorough: bool,
 }
 
 impl<'a> Replay<'a> {
@@ -62,7 +64,8 @@ impl<'a> Replay<'a> {
             return Err(Error::WindowTooShort(window));
         }
         let recorded = Recorded::new(setting, history, &workload)?;
-        Ok(Self { history, conditions: conditions.clone(), workload, recorded, is_thorough: false })
+        let (conditions, hours) = (conditions.clone(), ClockHour::all(&workload, history.start));
+        Ok(Self { history, conditions, workload, hours, recorded, is_thorough: false })
     }
 
     /// The same history in another model.
@@ -77,9 +80,13 @@ impl<'a> Replay<'a> {
 
     /// The same history with its load multiplied.
     pub(crate) fn scaled(&self, factor: f64) -> Self {
-        let mut scaled = self.clone();
-        scaled.workload.scale(factor);
-        scaled
+        self.clone().reworked(|workload| workload.scale(factor))
+    }
+
+    /// The same history with another load.
+    pub(super) fn reworked(mut self, change: impl FnOnce(&mut Workload)) -> Self {
+        change(&mut self.workload);
+        Self { hours: ClockHour::all(&self.workload, self.history.start), ..self }
     }
 
     /// When each profile of a setting runs in the minutes that are replayed.
@@ -177,7 +184,7 @@ struct Run<'a> {
 
 impl<'a> Run<'a> {
     fn new(replay: &'a Replay<'a>, setting: &'a Setting, policy: Policy) -> Self {
-        let Replay { history, conditions, workload, recorded, is_thorough } = replay;
+        let Replay { history, conditions, workload, recorded, is_thorough, .. } = replay;
         let options = conditions.options(policy);
         let is_guarded = options.is_guarded(conditions.ladder);
         let windows = || setting.rules().map(|rule| minutes(rule.trigger.window));

@@ -6,6 +6,7 @@ use autobus_engine::{Billing, Units};
 use serde::Serialize;
 
 use super::Replay;
+use super::hours::ClockHour;
 
 /// What a timeline of units comes to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -66,48 +67,63 @@ impl Tally {
     }
 }
 
+/// What one hour leaves to the next.
+struct Carried {
+    size: Units,
+    /// The work that waits, in a model where it does.
+    queued: f64,
+    /// How many minutes an overload has lasted.
+    in_a_row: usize,
+}
+
 impl Replay<'_> {
-    /// The minutes that are replayed, cut wherever a UTC hour begins.
-    pub(crate) fn clock_hours(&self) -> impl Iterator<Item = Range<usize>> + use<> {
-        let (start, end) = (self.workload.first, self.history.minutes());
-        let offset = self.history.start.as_second().div_euclid(60).rem_euclid(60) as usize;
-        let hour_end = move |minute: usize| (minute + 60 - (minute + offset) % 60).min(end);
-        std::iter::successors(Some(start..hour_end(start)), move |hour| {
-            (hour.end < end).then(|| hour.end..hour_end(hour.end))
+    /// What the scored minutes of each clock hour come to.
+    pub(crate) fn tallies(&self, units: &[Units]) -> impl Iterator<Item = Tally> {
+        let mut carried = Carried { size: units[self.workload.first], queued: 0.0, in_a_row: 0 };
+        self.hours.iter().map(move |hour| {
+            let units = &units[hour.minutes.clone()];
+            // Most hours are like this, and a search scores millions of them.
+            let is_calm = hour.is_scored
+                && hour.need <= carried.size.into()
+                && carried.queued == 0.0
+                && units.iter().filter(|&&size| size != carried.size).count() == 0;
+            let mut tally = if is_calm && !self.is_thorough {
+                carried.in_a_row = 0;
+                let unit_minutes = u64::from(carried.size.0) * units.len() as u64;
+                Tally { billed_unit_hours: carried.size.into(), unit_minutes, ..Tally::default() }
+            } else {
+                self.tally(hour, units, &mut carried)
+            };
+            if self.conditions.billing == Billing::Prorated {
+                tally.billed_unit_hours = tally.unit_minutes as f64 / 60.0;
+            }
+            tally
         })
     }
 
-    /// What the scored minutes of each of the [`Self::clock_hours`] come to.
-    pub(crate) fn tallies(&self, units: &[Units]) -> impl Iterator<Item = Tally> {
-        let (mut queued, mut in_a_row) = (0.0, 0);
-        let mut before = units[self.workload.first];
-        self.clock_hours().map(move |hour| {
-            let (mut tally, mut peak) = (Tally::default(), Units(0));
-            for (minute, &size) in self.workload.minutes[hour.clone()].iter().zip(&units[hour]) {
-                let work = self.conditions.model.work(minute, size, &mut queued);
-                let has_changed = size != std::mem::replace(&mut before, size);
-                if !minute.is_scored {
-                    continue;
-                }
-                peak = peak.max(size);
-                tally.unit_minutes += u64::from(size.0);
-                tally.scale_actions += usize::from(has_changed);
-                if work <= size.into() {
-                    in_a_row = 0;
-                    continue;
-                }
-                in_a_row += 1;
-                tally.overload_minutes += 1;
-                tally.longest = tally.longest.max(in_a_row);
-                tally.weighted_overload_minutes += doublings_short(minute.need, size);
-                tally.unserved += (work - f64::from(size)).min(minute.need);
+    /// Goes through an hour minute by minute, and bills it at its peak.
+    fn tally(&self, hour: &ClockHour, units: &[Units], carried: &mut Carried) -> Tally {
+        let (mut tally, mut peak) = (Tally::default(), Units(0));
+        for (minute, &size) in self.workload.minutes[hour.minutes.clone()].iter().zip(units) {
+            let work = self.conditions.model.work(minute, size, &mut carried.queued);
+            let has_changed = size != std::mem::replace(&mut carried.size, size);
+            if !minute.is_scored {
+                continue;
             }
-            tally.billed_unit_hours = match self.conditions.billing {
-                Billing::HourlyPeak => peak.into(),
-                Billing::Prorated => tally.unit_minutes as f64 / 60.0,
-            };
-            tally
-        })
+            peak = peak.max(size);
+            tally.unit_minutes += u64::from(size.0);
+            tally.scale_actions += usize::from(has_changed);
+            if work <= size.into() {
+                carried.in_a_row = 0;
+                continue;
+            }
+            carried.in_a_row += 1;
+            tally.overload_minutes += 1;
+            tally.longest = tally.longest.max(carried.in_a_row);
+            tally.weighted_overload_minutes += doublings_short(minute.need, size);
+            tally.unserved += (work - f64::from(size)).min(minute.need);
+        }
+        Tally { billed_unit_hours: peak.into(), ..tally }
     }
 
     /// The figures for the units in force in each minute.
@@ -149,7 +165,7 @@ impl Replay<'_> {
     /// The least units that cover the demand of each period that is billed as one.
     pub(super) fn optimum(&self) -> Vec<Units> {
         let mut units = vec![self.conditions.least(); self.history.minutes()];
-        for hour in self.clock_hours() {
+        for hour in self.hours.iter().map(|hour| hour.minutes.clone()) {
             match self.conditions.billing {
                 Billing::Prorated => hour.for_each(|it| units[it] = self.cover(it..it + 1)),
                 Billing::HourlyPeak => units[hour.clone()].fill(self.cover(hour)),

@@ -30,6 +30,8 @@ pub(crate) struct Minute {
 #[derive(Clone, Debug)]
 pub(crate) struct Workload {
     pub(crate) minutes: Vec<Minute>,
+    /// The minutes that are not measured, in order.
+    pub(super) gaps: Vec<usize>,
     /// The first minute that is replayed. Before it, the units were not known.
     pub(super) first: usize,
     /// How many minutes are left out because their units were not known.
@@ -49,6 +51,7 @@ impl Workload {
         let first = history.units.iter().position(Option::is_some);
         let mut workload = Self {
             minutes: Vec::with_capacity(history.minutes()),
+            gaps: Vec::new(),
             first: first.unwrap_or(0),
             unknown: 0,
             strained: 0,
@@ -76,6 +79,9 @@ impl Workload {
             if let Some(units) = units.filter(|_| minute.is_measured) {
                 workload.count_overload(index, &mut minute, units, history.saturated_minutes > 0);
                 workload.rule_out_smaller_sizes(index, &mut minute, units, conditions.ladder);
+            }
+            if !minute.is_measured {
+                workload.gaps.push(index);
             }
             workload.minutes.push(minute);
         }
@@ -139,6 +145,11 @@ impl Workload {
     /// A signal as it was recorded in a minute.
     pub(super) fn recorded(&self, signal: Signal, minute: usize) -> Option<f64> {
         self.signals[signal as usize].get(minute).copied().flatten()
+    }
+
+    /// The first minute from `start` on that is not measured.
+    pub(super) fn next_gap(&self, start: usize) -> Option<usize> {
+        self.gaps.get(self.gaps.partition_point(|&gap| gap < start)).copied()
     }
 
     /// Whether a signal was recorded at all.

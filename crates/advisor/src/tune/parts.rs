@@ -26,7 +26,7 @@ pub(super) fn deal(replay: &Replay<'_>, zone: &Zone) -> Vec<Hour> {
         minutes,
         part: 0,
     };
-    let mut hours: Vec<_> = replay.clock_hours().map(hour).collect();
+    let mut hours: Vec<_> = replay.hours.iter().map(|it| hour(it.minutes.clone())).collect();
     let mut days: Vec<_> = hours.chunk_by_mut(|a, b| a.start.date() == b.start.date()).collect();
     days.retain(|day| day.iter().any(|hour| hour.needs(replay).next().is_some()));
     days.sort_by_key(|day| day[0].start.weekday().to_monday_zero_offset());

@@ -1,8 +1,8 @@
-//! The lookout changes how fast a replay runs, and nothing else.
+//! Skipping quiet minutes changes how fast a replay runs, and nothing else.
 
 use autobus_engine::{
-    Action, Aggregation, CPU, Capacity, Direction, MEMORY, Metric, Operator, Predictive, Profile,
-    Recurrence, Rule, ScaleType, Schedule, Signal, Statistic, Trigger, Zone,
+    Action, Aggregation, Billing, CPU, Capacity, Direction, MEMORY, Metric, Operator, Predictive,
+    Profile, Recurrence, Rule, ScaleType, Schedule, Signal, Statistic, Trigger, Zone,
 };
 use jiff::Timestamp;
 use jiff::civil::Weekday;
@@ -80,11 +80,12 @@ proptest! {
     })]
 
     #[test]
-    fn skipping_quiet_minutes_gives_the_same_timeline(
+    fn skipping_quiet_minutes_gives_the_same_timeline_and_figures(
         profiles in prop::collection::vec(any_profile(), 1..3),
         (demand, memory, throttled) in (any_column(12.0), any_column(100.0), any_column(30.0)),
         recorded_units in prop::option::of(select(&[2, 8][..])),
         (lag, delay, stress) in (0..7_i64, 0..4_i64, 0..6_usize),
+        (warmup, billing) in (0..150_i64, select(&[Billing::HourlyPeak, Billing::Prorated][..])),
         policy in select(&[Policy::Azure, Policy::Rules][..]),
     ) {
         let setting = Setting { enabled: true, profiles, predictive: Predictive::default() };
@@ -96,12 +97,14 @@ proptest! {
             Series { name: signal.name().to_owned(), dimensions: Vec::new(), values }
         }));
         let model = Model::default().stresses().get(stress).map(|it| it.1).unwrap_or_default();
-        let conditions = Conditions { lag: span(lag), delay: span(delay), model, ..Conditions::default() };
+        let [lag, delay, warmup] = [lag, delay, warmup].map(span);
+        let conditions = Conditions { lag, delay, warmup, billing, model, ..Conditions::default() };
 
         let quick = Replay::new(&setting, &history, &conditions).unwrap();
         let thorough = quick.thorough();
-        let [quick, thorough] = [quick, thorough].map(|it| it.run(&setting, policy, drop));
-        let differs = quick.iter().zip(&thorough).position(|(a, b)| a != b);
+        let [units, expected] = [&quick, &thorough].map(|it| it.run(&setting, policy, drop));
+        let differs = units.iter().zip(&expected).position(|(a, b)| a != b);
         prop_assert_eq!(differs, None, "the first minute that differs");
+        prop_assert_eq!(quick.score(&units), thorough.score(&units));
     }
 }
