@@ -27,6 +27,8 @@ function assertAllMatch(texts, pattern) {
 }
 
 test("with a price of the user's own, the portal's money keeps its sign", async () => {
+  // Left alone, the stand-in's size goes by the time of day.
+  azure.world.units = 2;
   await rig.attach();
   await page.goto("/namespaces/checkout");
   await page.locator("#policies table").waitFor();
