@@ -174,10 +174,10 @@ fn what_cannot_be_known_is_a_problem_and_not_a_guess() {
 #[test]
 fn an_invoice_gives_the_price_and_tells_how_a_part_of_an_hour_is_billed() {
     let azure = StandIn::start();
-    // At 12:40 yesterday it went from 2 units to 8.
+    // At 12:40 two days ago it went from 2 units to 8. Just after midnight, yesterday is not whole.
     let now = Timestamp::now().as_second() / 60;
-    let yesterday = now / DAY - 1;
-    let scaled = Some((now - (yesterday * DAY + 12 * 60 + 40), 2));
+    let resized = now / DAY - 2;
+    let scaled = Some((now - (resized * DAY + 12 * 60 + 40), 2));
     let id = azure.add(Namespace { scaled, ..loaded(1, "orders", 8, |_| 1.0).handed_over() });
     let day =
         |day: i64| Timestamp::from_second(day * DAY * 60).unwrap().strftime("%m/%d/%Y").to_string();
@@ -193,22 +193,19 @@ fn an_invoice_gives_the_price_and_tells_how_a_part_of_an_hour_is_billed() {
                 "Date,ResourceId,MeterName,UnitOfMeasure,Quantity,Cost,BillingCurrency\n{row}\n"
             ),
         );
-        folder.json(&["azure", "scan", "--days=3", "--out=kept", "--invoice=bill.csv"])
+        folder.json(&["azure", "scan", "--days=5", "--out=kept", "--invoice=bill.csv"])
     };
 
-    let at_peak = scan(day(yesterday), 12.0 * 2.0 + 12.0 * 8.0);
+    let at_peak = scan(day(resized), 12.0 * 2.0 + 12.0 * 8.0);
     assert_eq!(at_peak["invoice"]["billed_by"], "hourly-peak");
     assert_eq!(
         (&at_peak["namespaces"][0]["price"], &at_peak["currency"]),
         (&json!(0.75), &json!("EUR"))
     );
-    let by_minute = scan(day(yesterday), 116.0);
+    let by_minute = scan(day(resized), 116.0);
     assert_says(&by_minute["invoice"]["text"], "by the minute, on 1 of the 1");
-    assert_says(
-        &scan(day(yesterday - 1), 48.0)["invoice"]["text"],
-        "no size changed within an hour",
-    );
-    assert_says(&scan(day(yesterday - 40), 48.0)["invoice"]["text"], "no whole day");
+    assert_says(&scan(day(resized - 1), 48.0)["invoice"]["text"], "no size changed within an hour");
+    assert_says(&scan(day(resized - 40), 48.0)["invoice"]["text"], "no whole day");
 }
 
 #[test]
