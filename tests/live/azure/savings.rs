@@ -10,14 +10,22 @@ use super::assert_says;
 use super::stand_in::{Namespace, StandIn};
 use crate::harness::{Serve, eventually};
 
-/// The figures of `orders` for the month of ten minutes ago, once they are of this kind.
+/// This month's figures of `orders`, once they are of this kind.
 fn await_figures(serve: &Serve, acting: bool) -> Value {
+    eventually("figures", || {
+        let row = serve.json(&["savings", "orders"])["namespaces"][0].take();
+        (row["acting"] == acting).then_some(row)
+    })
+}
+
+/// The figures of the past that was loaded. In a month's first minutes, they are the last month's.
+fn await_past(serve: &Serve) -> Value {
     let month =
         Timestamp::from_second(Timestamp::now().as_second() - 600).unwrap().strftime("%Y-%m");
     eventually("figures", || {
         let this = serve.json(&["savings", "orders"])["namespaces"][0].clone();
         let last = serve.json(&["savings", "--month", &month.to_string()])["namespaces"][0].clone();
-        [this, last].into_iter().find(|row| row["acting"] == acting)
+        [this, last].into_iter().find(|row| row["acting"] == false)
     })
 }
 
@@ -30,7 +38,7 @@ fn watching_shows_what_would_have_been_saved_and_acting_what_was() {
     assert_says(serve.run(&["savings"]).ok(), "no figures");
     serve.run(&["azure", "attach", &id]).ok();
 
-    let watched = await_figures(&serve, false);
+    let watched = await_past(&serve);
     let hours = watched["hours"].as_f64().unwrap();
     assert_eq!(watched["baseline_cost"], 8.0 * 2.0 * hours);
     assert!(watched["cost"].as_f64().unwrap() < 0.5 * 8.0 * 2.0 * hours, "{watched}");
@@ -75,7 +83,7 @@ fn throttling_with_cpu_to_spare_and_every_region_count() {
     let serve = azure.serve().args(&["--azure-lag=0s", "--price=1"]).started();
     serve.run(&["azure", "attach", &id]).ok();
 
-    let watched = await_figures(&serve, false);
+    let watched = await_past(&serve);
     assert_eq!(watched["baseline_cost"], 2.0 * 8.0 * watched["hours"].as_f64().unwrap());
     assert!(watched["baseline_overload_minutes"].as_u64().unwrap() > 0, "{watched}");
 }
@@ -87,7 +95,7 @@ fn hours_that_are_vouched_for_later_are_added() {
     let id = azure.add(orders);
     let serve = azure.serve().args(&["--azure-lag=0s"]).started();
     serve.run(&["azure", "attach", &id]).ok();
-    await_figures(&serve, false);
+    await_past(&serve);
     assert!(hours(&serve) <= 4);
 
     serve.run(&["azure", "attach", &id, "--recorded-units=8"]).ok();
