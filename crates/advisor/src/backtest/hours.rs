@@ -28,11 +28,7 @@ impl ClockHour {
     }
 
     fn new(workload: &Workload, minutes: Range<usize>) -> Self {
-        let asked = &workload.minutes[minutes.clone()];
-        Self {
-            minutes,
-            need: asked.iter().map(|it| it.need).fold(0.0, f64::max),
-            is_scored: asked.iter().all(|it| it.is_scored),
-        }
+        let is_scored = workload.minutes[minutes.clone()].iter().all(|it| it.is_scored);
+        Self { need: workload.peak_need(minutes.clone()), is_scored, minutes }
     }
 }

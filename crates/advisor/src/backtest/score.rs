@@ -1,7 +1,5 @@
 //! What a timeline of units comes to, and the timelines that serve as yardsticks.
 
-use std::ops::Range;
-
 use autobus_engine::{Billing, Units};
 use serde::Serialize;
 
@@ -82,7 +80,8 @@ impl Replay<'_> {
         let mut carried = Carried { size: units[self.workload.first], queued: 0.0, in_a_row: 0 };
         self.hours.iter().map(move |hour| {
             let units = &units[hour.minutes.clone()];
-            // Most hours are like this, and a search scores millions of them.
+            // Most hours are like this, and a search scores millions of them. Counting is faster
+            // than `all`, whose early exit costs a branch for each minute.
             let is_calm = hour.is_scored
                 && hour.need <= carried.size.into()
                 && carried.queued == 0.0
@@ -156,19 +155,22 @@ impl Replay<'_> {
         minutes.map(|(it, &size)| self.conditions.model.work(it, size, &mut queued)).collect()
     }
 
-    /// The least size that serves some minutes.
-    fn cover(&self, minutes: Range<usize>) -> Units {
-        let need = self.workload.minutes[minutes].iter().map(|it| it.need).fold(0.0, f64::max);
+    /// The least size that serves a need.
+    fn cover(&self, need: f64) -> Units {
         self.conditions.ladder.cover(need).max(self.conditions.least())
     }
 
     /// The least units that cover the demand of each period that is billed as one.
     pub(super) fn optimum(&self) -> Vec<Units> {
         let mut units = vec![self.conditions.least(); self.history.minutes()];
-        for hour in self.hours.iter().map(|hour| hour.minutes.clone()) {
+        for hour in &self.hours {
             match self.conditions.billing {
-                Billing::Prorated => hour.for_each(|it| units[it] = self.cover(it..it + 1)),
-                Billing::HourlyPeak => units[hour.clone()].fill(self.cover(hour)),
+                Billing::HourlyPeak => units[hour.minutes.clone()].fill(self.cover(hour.need)),
+                Billing::Prorated => {
+                    for minute in hour.minutes.clone() {
+                        units[minute] = self.cover(self.workload.minutes[minute].need);
+                    }
+                }
             }
         }
         units
@@ -176,13 +178,13 @@ impl Replay<'_> {
 
     /// The fixed sizes that are worth a look, smallest first.
     pub(super) fn fixed_sizes(&self) -> Vec<Units> {
-        let (least, most) = (self.conditions.least(), self.cover(0..self.history.minutes()));
+        let most = self.cover(self.workload.peak_need(0..self.history.minutes()));
         // Where any number is a size, each is a tenth above the last.
         let next = |&size: &Units| {
             let above = self.conditions.ladder.above(Units(size.0.saturating_add(size.0 / 10)));
             (size < most).then(|| above.min(most))
         };
-        std::iter::successors(Some(least), next).collect()
+        std::iter::successors(Some(self.conditions.least()), next).collect()
     }
 
     /// The recorded units, each lasting until the next.

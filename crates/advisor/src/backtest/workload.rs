@@ -1,5 +1,7 @@
 //! What each minute of a history asked of the namespace, whatever its size.
 
+use std::ops::Range;
+
 use autobus_engine::{Ladder, Load, Setting, Signal, Units};
 
 use super::sources::Sources;
@@ -145,6 +147,11 @@ impl Workload {
     /// A signal as it was recorded in a minute.
     pub(super) fn recorded(&self, signal: Signal, minute: usize) -> Option<f64> {
         self.signals[signal as usize].get(minute).copied().flatten()
+    }
+
+    /// The most units that any of some minutes needs.
+    pub(super) fn peak_need(&self, minutes: Range<usize>) -> f64 {
+        self.minutes[minutes].iter().map(|it| it.need).fold(0.0, f64::max)
     }
 
     /// The first minute from `start` on that is not measured.
