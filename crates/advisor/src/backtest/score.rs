@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::Replay;
 use super::hours::ClockHour;
+use super::workload::Minute;
 
 /// What a timeline of units comes to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -174,6 +175,34 @@ impl Replay<'_> {
             }
         }
         units
+    }
+
+    /// For each clock hour, an [objective](Figures::objective) that no policy can get below.
+    pub(crate) fn least_objectives(&self, price: f64) -> impl Iterator<Item = f64> {
+        let ladder = self.conditions.ladder;
+        // A replay may start on a recorded size that is not on the ladder.
+        let start = self.history.units.iter().find_map(|&units| units);
+        let least = move |period: &[Minute], hours: f64| {
+            let needs = || period.iter().filter(|it| it.is_scored).map(|it| it.need);
+            let Some(most) = needs().reduce(f64::max).map(|it| ladder.cover(it)) else {
+                return 0.0;
+            };
+            let next = |&size: &Units| (size < most).then(|| ladder.above(size));
+            let sizes = std::iter::successors(Some(ladder.round_up(Units(0))), next).chain(start);
+            let objectives = sizes.map(|size| {
+                let unmet = needs().filter(|&need| need > size.into());
+                let weighted: usize = unmet.map(|need| doublings_short(need, size)).sum();
+                hours * f64::from(size) + price * weighted as f64
+            });
+            objectives.fold(f64::MAX, f64::min)
+        };
+        self.hours.iter().map(move |hour| {
+            let minutes = &self.workload.minutes[hour.minutes.clone()];
+            match self.conditions.billing {
+                Billing::HourlyPeak => least(minutes, 1.0),
+                Billing::Prorated => minutes.chunks(1).map(|it| least(it, 1.0 / 60.0)).sum(),
+            }
+        })
     }
 
     /// The fixed sizes that are worth a look, smallest first.

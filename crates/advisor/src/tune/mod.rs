@@ -5,6 +5,8 @@
 
 mod changes;
 mod frame;
+mod goal;
+mod memo;
 mod parts;
 mod search;
 mod space;
@@ -94,7 +96,7 @@ impl<'a> Tuning<'a> {
         history: &'a History,
         conditions: &'a Conditions,
         policy: Policy,
-        progress: impl Fn(f64),
+        progress: impl Fn(f64) + Sync,
     ) -> Result<Self, Error> {
         Self::search(original, history, conditions, Aim::new(policy), progress)
     }
@@ -106,7 +108,7 @@ impl<'a> Tuning<'a> {
         history: &'a History,
         conditions: &'a Conditions,
         aim: Aim,
-        progress: impl Fn(f64),
+        progress: impl Fn(f64) + Sync,
     ) -> Result<Self, Error> {
         let sizes = conditions.ladder.sizes().ok_or(Error::NotServiceBus)?;
         if aim.policy == Policy::Predictive {
@@ -124,9 +126,8 @@ impl<'a> Tuning<'a> {
         let keeps_fixed_size = frame.profiles.iter().any(|it| frame.leaves_alone(it));
         let space = Space::new(frame, sizes.map(|size| size.max(conditions.least())), &zone);
 
-        let mut search = Search::new(&space, &before.replay, aim.policy, aim.overload_limit, hours);
-        let validation = search.validate(|done| progress(0.8 * done));
-        let tuned = search.fit(None, |done| progress(0.8 + 0.1 * done));
+        let search = Search::new(&space, &before.replay, aim.policy, hours);
+        let (tuned, validation) = search.fit(aim.overload_limit, |done| progress(0.9 * done));
         let frontier = if aim.frontier { search.frontier() } else { Vec::new() };
         let after = before.replay.run_of(&tuned, aim.policy);
         progress(1.0);

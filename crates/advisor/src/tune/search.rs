@@ -1,86 +1,34 @@
 //! Coordinate descent over a [`Space`], with each candidate replayed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::array;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use autobus_engine::{Period, Policy, Setting};
-use jiff::SignedDuration;
 use rayon::prelude::*;
 
+use super::goal::{Goal, Parts, Scenario, sum};
+use super::memo::Memo;
 use super::parts::{Hour, PARTS};
 use super::space::{Candidate, Space};
 use super::timetable::{Timetable, Week};
-use crate::backtest::{Figures, Model, Replay, Tally};
+use crate::backtest::{Figures, Replay};
 
-/// What a resize counts as, in unit-hours, so that of two equal settings the calmer wins.
-const RESIZE_PRICE: f64 = 0.02;
-/// The share that each stretch of a new schedule must save. It is one more way to fit by chance.
-const STRETCH_MARGIN: f64 = 0.04;
-/// A high minimum often just wins on the load that was seen, and is paid for in full when the load
-/// falls. So each candidate is also replayed on this share of the demand, which counts half as much.
-const QUIETER_DEMAND: f64 = 0.75;
-const QUIETER_WEIGHT: f64 = 0.5;
-/// Rules that leave no margin win as long as CPU reads 100% before anything is throttled and a resize
-/// is quick. So each candidate is also replayed on a namespace where neither holds, at a third level
-/// of demand, so that no size fits all three by chance.
-const HARSH_DEMAND: f64 = 0.85;
-const HARSH_THROTTLE_AT: f64 = 85.0;
-const HARSH_RESIZE: SignedDuration = SignedDuration::from_mins(12);
-const HARSH_WEIGHT: f64 = 0.25;
-/// What a minute past the limit on overload counts as, in unit-hours: more than any saving.
-const PAST_LIMIT_PRICE: f64 = 1000.0;
 /// How many times a descent goes through the moves. A round that changes nothing replays nothing.
 const ROUNDS: usize = 3;
-
-/// What a descent minimises.
-struct Goal {
-    /// The price of an overloaded minute.
-    price: f64,
-    /// The most overloaded minutes that the parts that count may have.
-    limit: Option<f64>,
-    /// The part of the history that does not count.
-    unseen: Option<usize>,
-    /// The timetables that suit the other parts at that price.
-    proposals: Vec<Timetable>,
-}
-
-/// What a candidate came to in each part of the history: as recorded, quieter, and in the harsh
-/// model.
-type Trial = [[Tally; PARTS]; 3];
-
-impl Goal {
-    fn cost(&self, candidate: &Candidate, trial: &Trial) -> f64 {
-        let [recorded, quieter, harsh] = trial.each_ref().map(|parts| sum(parts, self.unseen));
-        let cost = |it: Tally| {
-            it.billed_unit_hours
-                + self.price * it.weighted_overload_minutes as f64
-                + RESIZE_PRICE * it.scale_actions as f64
-        };
-        let excess = self.limit.map_or(0.0, |it| (recorded.overload_minutes as f64 - it).max(0.0));
-        (cost(recorded) + QUIETER_WEIGHT * cost(quieter) + HARSH_WEIGHT * cost(harsh))
-            * (1.0 + STRETCH_MARGIN * candidate.stretches() as f64)
-            + PAST_LIMIT_PRICE * excess
-    }
-}
-
-fn sum(parts: &[Tally; PARTS], without: Option<usize>) -> Tally {
-    let mut total = Tally::default();
-    (0..PARTS).filter(|&part| Some(part) != without).for_each(|part| total.add(&parts[part]));
-    total
-}
 
 /// Tries candidates, and remembers what each came to in each part of the history, so that the
 /// searches that leave out different parts share their replays.
 pub(super) struct Search<'a> {
     space: &'a Space,
-    /// In the order of a [`Trial`].
+    /// One for each [`Scenario`].
     replays: [Replay<'a>; 3],
     policy: Policy,
-    overload_limit: Option<usize>,
     hours: Vec<Hour>,
-    tried: BTreeMap<Candidate, Trial>,
+    outcomes: Memo<(Candidate, Scenario), Parts>,
     /// When each profile runs, for each [`Candidate::schedule`]. Working that out in a time zone
     /// takes longer than a replay.
-    periods: BTreeMap<Timetable, Vec<Period>>,
+    periods: Memo<Timetable, Arc<[Period]>>,
 }
 
 impl<'a> Search<'a> {
@@ -88,82 +36,81 @@ impl<'a> Search<'a> {
         space: &'a Space,
         replay: &Replay<'a>,
         policy: Policy,
-        overload_limit: Option<usize>,
         hours: Vec<Hour>,
     ) -> Self {
-        let model = replay.conditions.model;
-        let throttle_at = model.throttle_at.min(HARSH_THROTTLE_AT);
-        let harsh = Model {
-            throttle_at,
-            idle_cpu: model.idle_cpu * throttle_at / model.throttle_at,
-            slow_resize: Some(replay.conditions.delay.max(HARSH_RESIZE)),
-            ..model
-        };
-        let harsh = replay.in_model(harsh).scaled(HARSH_DEMAND);
-        let replays = [replay.clone(), replay.scaled(QUIETER_DEMAND), harsh];
-        let (tried, periods) = (BTreeMap::new(), BTreeMap::new());
-        Self { space, replays, policy, overload_limit, hours, tried, periods }
+        let replays = Scenario::ALL.map(|it| it.replay(replay));
+        Self { space, replays, policy, hours, outcomes: Memo::new(), periods: Memo::new() }
     }
 
-    /// What tuning comes to on time that it has not seen: each part of the history is run by the
-    /// setting that was fitted to the others. `progress` is told what share is done.
-    pub(super) fn validate(&mut self, progress: impl Fn(f64)) -> Figures {
-        let runs: [_; PARTS] = std::array::from_fn(|part| {
-            let setting =
-                self.fit(Some(part), |done| progress((part as f64 + done) / PARTS as f64));
-            self.replays[0].run(&setting, self.policy, drop)
+    /// The best setting, and what tuning comes to on time that it has not seen: each part of the
+    /// history is run by the setting that was fitted to the others. `progress` is told what share is
+    /// done.
+    pub(super) fn fit(
+        &self,
+        overload_limit: Option<usize>,
+        progress: impl Fn(f64) + Sync,
+    ) -> (Setting, Figures) {
+        let price = self.recorded().conditions.overload_price;
+        let goals = array::from_fn(|part| {
+            self.goal(price, (part < PARTS).then_some(part)).within(overload_limit)
         });
+        let [without_part @ .., whole] = self.fit_each::<{ PARTS + 1 }>(&goals, progress);
+        let runs = without_part.map(|setting| self.recorded().run(&setting, self.policy, drop));
         let mut stitched = Vec::new();
         for hour in &self.hours {
             stitched.extend_from_slice(&runs[hour.part][stitched.len()..hour.minutes.end]);
         }
-        self.replays[0].score(&stitched)
-    }
-
-    /// The best setting for all but the `unseen` part. Each style of rules gets a descent of its
-    /// own, because the best often lies in another valley than the best start.
-    pub(super) fn fit(&mut self, unseen: Option<usize>, progress: impl Fn(f64)) -> Setting {
-        let mut goal = self.goal(self.replays[0].conditions.overload_price, unseen);
-        let seen_share = if unseen.is_some() { 1.0 - 1.0 / PARTS as f64 } else { 1.0 };
-        goal.limit = self.overload_limit.map(|limit| limit as f64 * seen_share);
-        let seeds = self.space.seeds();
-        let descents = seeds.iter().enumerate().map(|(index, seed)| {
-            let found = self.descend(seed.clone(), &goal);
-            progress((index + 1) as f64 / seeds.len() as f64);
-            found
-        });
-        let found: Vec<_> = descents.collect();
-        let best = self.best(&found, &goal);
-        self.space.setting(&best)
+        (whole, self.recorded().score(&stitched))
     }
 
     /// Searches briefly at other prices too, and returns the figures of the candidates that no
     /// other beats on both bill and overload, cheapest first.
-    pub(super) fn frontier(mut self) -> Vec<Figures> {
-        let known = |search: &Self| search.tried.keys().cloned().collect::<Vec<_>>();
+    pub(super) fn frontier(&self) -> Vec<Figures> {
         for factor in [0.1, 0.3, 4.0] {
-            let goal = self.goal(factor * self.replays[0].conditions.overload_price, None);
-            let start = self.best(&known(&self), &goal);
-            self.descend(start, &goal);
+            let goal = self.goal(factor * self.recorded().conditions.overload_price, None);
+            self.descend(self.best(&self.tried(), &goal), &goal);
         }
-        let bill = |it: &Candidate| sum(&self.tried[it][0], None).billed_unit_hours;
-        let overload = |it: &Candidate| sum(&self.tried[it][0], None).overload_minutes;
-        let mut best = known(&self);
-        best.sort_by(|a, b| bill(a).total_cmp(&bill(b)).then(overload(a).cmp(&overload(b))));
-        best.dedup_by(|dearer, kept| overload(dearer) >= overload(kept));
-        let replay = &self.replays[0];
-        let run = |it| replay.run(&self.space.setting(it), self.policy, drop);
-        best.par_iter().map(|candidate| replay.score(&run(candidate))).collect()
+        let total = |it| (sum(&self.outcome(&it, Scenario::Recorded), None), it);
+        let mut best: Vec<_> = self.tried().into_iter().map(total).collect();
+        best.sort_by(|(a, _), (b, _)| {
+            let by_bill = a.billed_unit_hours.total_cmp(&b.billed_unit_hours);
+            by_bill.then(a.overload_minutes.cmp(&b.overload_minutes))
+        });
+        best.dedup_by(|(dearer, _), (kept, _)| dearer.overload_minutes >= kept.overload_minutes);
+        let run = |it| self.recorded().run(&self.space.setting(it), self.policy, drop);
+        best.par_iter().map(|(_, candidate)| self.recorded().score(&run(candidate))).collect()
     }
 
     fn goal(&self, price: f64, unseen: Option<usize>) -> Goal {
         let seen = self.hours.iter().filter(|hour| Some(hour.part) != unseen);
-        let week = Week::new(&self.replays[0], seen, self.space.minimums(0), price);
-        Goal { price, limit: None, unseen, proposals: week.proposals() }
+        let week = Week::new(self.recorded(), seen, self.space.minimums(0), price);
+        Goal::new(&self.replays, &self.hours, price, unseen, week.proposals())
+    }
+
+    /// The best setting for each goal. Each style of rules gets a descent of its own, because the
+    /// best often lies in another valley than the best start. The descents run side by side.
+    fn fit_each<const N: usize>(
+        &self,
+        goals: &[Goal; N],
+        progress: impl Fn(f64) + Sync,
+    ) -> [Setting; N] {
+        let (seeds, done) = (self.space.seeds(), AtomicUsize::new(0));
+        let descend = |seed: &Candidate, goal| {
+            let found = self.descend(seed.clone(), goal);
+            progress((done.fetch_add(1, Ordering::Relaxed) + 1) as f64 / (seeds.len() * N) as f64);
+            found
+        };
+        // Descents from one seed try much the same, so threads start on different seeds.
+        let from = |seed| goals.par_iter().map(|goal| descend(seed, goal)).collect();
+        let found: Vec<Vec<_>> = seeds.par_iter().map(from).collect();
+        array::from_fn(|goal| {
+            let found: Vec<_> = found.iter().map(|it| it[goal].clone()).collect();
+            self.space.setting(&self.best(&found, &goals[goal]))
+        })
     }
 
     /// Makes one move at a time while that helps.
-    fn descend(&mut self, mut best: Candidate, goal: &Goal) -> Candidate {
+    fn descend(&self, mut best: Candidate, goal: &Goal) -> Candidate {
         for change in self.space.moves().repeat(ROUNDS) {
             let mut candidates = self.space.neighbours(&best, change, &goal.proposals);
             candidates.insert(0, best);
@@ -172,34 +119,47 @@ impl<'a> Search<'a> {
         best
     }
 
-    /// The best of `candidates`, which are replayed side by side. The earliest wins a tie.
-    fn best(&mut self, candidates: &[Candidate], goal: &Goal) -> Candidate {
-        let new: BTreeSet<_> =
-            candidates.iter().filter(|it| !self.tried.contains_key(it)).collect();
-        let unscheduled = new.iter().filter(|it| !self.periods.contains_key(&it.schedule()));
-        let unscheduled: BTreeMap<_, _> = unscheduled.map(|&it| (it.schedule(), it)).collect();
-        let periods = unscheduled
-            .into_par_iter()
-            .map(|(schedule, it)| (schedule, self.replays[0].periods(&self.space.setting(it))));
-        self.periods.extend(periods.collect::<Vec<_>>());
-        let trials: Vec<_> = new.par_iter().map(|&it| (it.clone(), self.trial(it))).collect();
-        self.tried.extend(trials);
-
-        let cost = |candidate: &Candidate| goal.cost(candidate, &self.tried[candidate]);
-        let cheaper = |best, next| if cost(next) < cost(best) { next } else { best };
-        candidates.iter().fold(&candidates[0], cheaper).clone()
+    /// The best of `candidates`. The earliest wins a tie.
+    ///
+    /// The one that may yet cost least is replayed in its next scenario, until it has been through
+    /// all. Many fall behind for good after the first.
+    fn best(&self, candidates: &[Candidate], goal: &Goal) -> Candidate {
+        let start = |candidate| {
+            let outcomes = vec![self.outcome(candidate, Scenario::Recorded)];
+            (goal.cost(candidate, &outcomes), candidate, outcomes)
+        };
+        let mut race: Vec<_> = candidates.iter().map(start).collect();
+        loop {
+            let leader = race.iter_mut().min_by(|a, b| a.0.total_cmp(&b.0));
+            let (cost, candidate, outcomes) = leader.expect("there is a candidate");
+            let Some(&next) = Scenario::ALL.get(outcomes.len()) else { return candidate.clone() };
+            outcomes.push(self.outcome(candidate, next));
+            *cost = goal.cost(candidate, outcomes);
+        }
     }
 
-    fn trial(&self, candidate: &Candidate) -> Trial {
-        let (setting, periods) =
-            (self.space.setting(candidate), &self.periods[&candidate.schedule()]);
-        let mut trial = Trial::default();
-        trial.par_iter_mut().zip(&self.replays).for_each(|(parts, replay)| {
-            let units = replay.run_in(periods, &setting, self.policy, drop);
+    fn outcome(&self, candidate: &Candidate, scenario: Scenario) -> Parts {
+        self.outcomes.get((candidate.clone(), scenario), || {
+            let (replay, setting) =
+                (&self.replays[scenario as usize], self.space.setting(candidate));
+            let periods =
+                self.periods.get(candidate.schedule(), || replay.periods(&setting).into());
+            let units = replay.run_in(&periods, &setting, self.policy, drop);
+            let mut parts = Parts::default();
             for (tally, hour) in replay.tallies(&units).zip(&self.hours) {
                 parts[hour.part].add(&tally);
             }
-        });
-        trial
+            parts
+        })
+    }
+
+    /// Every candidate that has come up.
+    fn tried(&self) -> Vec<Candidate> {
+        let keys = self.outcomes.keys().into_iter();
+        keys.filter(|&(_, scenario)| scenario == Scenario::Recorded).map(|(it, _)| it).collect()
+    }
+
+    fn recorded(&self) -> &Replay<'a> {
+        &self.replays[Scenario::Recorded as usize]
     }
 }

@@ -1,4 +1,4 @@
-//! Skipping quiet minutes changes how fast a replay runs, and nothing else.
+//! The shortcuts of a replay and of a search change how fast they run, and nothing else.
 
 use autobus_engine::{
     Action, Aggregation, Billing, CPU, Capacity, Direction, MEMORY, Metric, Operator, Predictive,
@@ -106,5 +106,29 @@ proptest! {
         let differs = units.iter().zip(&expected).position(|(a, b)| a != b);
         prop_assert_eq!(differs, None, "the first minute that differs");
         prop_assert_eq!(quick.score(&units), thorough.score(&units));
+    }
+
+    #[test]
+    fn no_setting_gets_below_an_hours_least_objective(
+        profiles in prop::collection::vec(any_profile(), 1..3),
+        demand in any_column(20.0),
+        recorded_units in prop::option::of(select(&[1, 3, 8][..])),
+        (warmup, delay, backlog) in (0..150_i64, 0..90_i64, any::<bool>()),
+        billing in select(&[Billing::HourlyPeak, Billing::Prorated][..]),
+        price in select(&[0.01, 0.2, 2.0][..]),
+    ) {
+        let mut setting = Setting { enabled: true, profiles, predictive: Predictive::default() };
+        setting.profiles.iter_mut().for_each(|it| it.rules.retain(|it| it.trigger.metric.is_cpu()));
+        let mut history = History::of_demand(Timestamp::UNIX_EPOCH, demand);
+        history.units = recorded_units.map_or(Vec::new(), |it| vec![Some(Units(it)); MINUTES]);
+        let (model, [warmup, delay]) = (Model { backlog, ..Model::default() }, [warmup, delay].map(span));
+        let conditions = Conditions { warmup, delay, billing, model, ..Conditions::default() };
+
+        let replay = Replay::new(&setting, &history, &conditions).unwrap();
+        let units = replay.run(&setting, Policy::Azure, drop);
+        for (tally, least) in replay.tallies(&units).zip(replay.least_objectives(price)) {
+            let objective = tally.billed_unit_hours + price * tally.weighted_overload_minutes as f64;
+            prop_assert!(least <= objective + 1e-9, "{least} is above {objective}");
+        }
     }
 }
