@@ -192,11 +192,13 @@ impl<'a> Lookout<'a> {
     /// Whether the guards may take a minute as overload.
     #[inline]
     fn is_strained(&self, minute: usize, namespace: &Namespace<'_>) -> bool {
+        if !self.is_guarded {
+            return false;
+        }
         let Served { cpu, work } = namespace.served[minute];
-        self.is_guarded
-            && (cpu >= self.ceiling
-                || work > namespace.units[minute].into()
-                || namespace.memory(minute).is_some_and(|it| it >= Load::MEMORY_EXHAUSTED))
+        cpu >= self.ceiling
+            || work > namespace.units[minute].into()
+            || namespace.memory(minute).is_some_and(|it| it >= Load::MEMORY_EXHAUSTED)
     }
 
     /// Carries the sums on to `end`.

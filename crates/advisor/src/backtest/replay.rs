@@ -200,7 +200,7 @@ impl<'a> Run<'a> {
             options,
             state: State { floor: conditions.floor, ..state },
             namespace: Namespace::new(workload, conditions.model, &history.units),
-            visible: Visible::new(recorded, start, reach, reads_signals, demand),
+            visible: Visible::new(recorded, setting, start, reach, reads_signals, demand),
             lookout: Lookout::new(recorded, lag, is_guarded, history.minutes()),
             always_asks: forecasts || *is_thorough,
             lag,

@@ -1,7 +1,7 @@
 //! What a policy can see of a simulated namespace: nothing younger than the lag, and no demand but
 //! through CPU and the counts of requests.
 
-use autobus_engine::{DemandHistory, Metric, Metrics, Point, Signal};
+use autobus_engine::{DemandHistory, Metric, Metrics, Point, Setting, Signal, Statistic};
 
 use super::namespace::Namespace;
 use super::recorded::Recorded;
@@ -20,18 +20,24 @@ pub(super) struct Visible<'a> {
     signals: [Vec<Point>; Signal::ALL.len()],
     /// Whether anything reads other signals than CPU.
     reads_signals: bool,
+    /// Whether a rule reads a minute's lowest or highest sample.
+    reads_extremes: bool,
     demand: Option<DemandHistory>,
 }
 
 impl<'a> Visible<'a> {
     pub(super) fn new(
         recorded: &'a Recorded,
+        setting: &Setting,
         start: i64,
         reach: usize,
         reads_signals: bool,
         demand: Option<DemandHistory>,
     ) -> Self {
-        Self { recorded, start, reach, end: 0, signals: Default::default(), reads_signals, demand }
+        let mut statistics = setting.rules().map(|rule| rule.trigger.statistic);
+        let reads_extremes = statistics.any(|it| matches!(it, Statistic::Min | Statistic::Max));
+        let signals = Default::default();
+        Self { recorded, start, reach, end: 0, signals, reads_signals, reads_extremes, demand }
     }
 
     /// Shows the minutes before `end`. Those that nothing would read are never made into points.
@@ -53,7 +59,9 @@ impl<'a> Visible<'a> {
     fn show(&mut self, minute: usize, namespace: &Namespace<'_>) {
         let (second, units) = (self.second(minute), namespace.units[minute]);
         let mut cpu = Point::single(second, namespace.served[minute].cpu, units);
-        if let Some([lowest, highest]) = self.recorded.demand_range(minute) {
+        if self.reads_extremes
+            && let Some([lowest, highest]) = self.recorded.demand_range(minute)
+        {
             cpu.min = namespace.model.cpu(lowest, units, 1.0).min(cpu.min);
             cpu.max = namespace.model.cpu(highest, units, 1.0).max(cpu.max);
         }
