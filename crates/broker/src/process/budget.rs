@@ -29,7 +29,7 @@ pub(super) struct Meter {
     /// CPU seconds that may be used now. It is negative after a turn that used more.
     balance: f64,
     last: Reading,
-    /// CPU seconds used and allowed since the last report.
+    /// CPU seconds used and allowed that no report has counted yet.
     used: f64,
     allowed: f64,
 }
@@ -76,11 +76,13 @@ impl Meter {
         TURN.mul_f64(self.budget.cores).clamp(TURN_BOUNDS.0, TURN_BOUNDS.1)
     }
 
-    /// The percentage of the allowance that has been used since the last call.
+    /// The percentage of the allowance that has been used since the last call. A debt counts as it
+    /// is waited off, or a process that is held back after a long turn would look idle.
     pub(super) fn take_cpu_percent(&mut self, reading: Reading) -> f64 {
         self.charge(reading);
-        let share = std::mem::take(&mut self.used) / std::mem::take(&mut self.allowed);
-        (100.0 * share).min(100.0)
+        let debt = (-self.balance).max(0.0);
+        let paid = std::mem::replace(&mut self.used, debt) - debt;
+        (100.0 * paid / std::mem::take(&mut self.allowed)).clamp(0.0, 100.0)
     }
 
     pub(super) fn memory_percent(&self, resident: usize) -> f64 {
@@ -155,6 +157,15 @@ mod tests {
         }
         assert!(((now.cpu - start.cpu).as_secs_f64() - 1.0).abs() < 0.01);
         assert!(meter.take_cpu_percent(now) > 99.0);
+    }
+
+    #[test]
+    fn a_long_turn_reads_as_full_until_it_is_waited_off() {
+        let (start, turn) = (Reading::now(), Duration::from_secs(1) * 7 / 32);
+        let mut meter = Meter::new(UNIT, start, Duration::ZERO);
+        let second =
+            |at| meter.take_cpu_percent(after(start, Duration::from_secs(at), turn)).round();
+        assert_eq!([1, 2, 3, 4, 5].map(second), [100.0, 100.0, 100.0, 50.0, 0.0]);
     }
 
     #[test]
