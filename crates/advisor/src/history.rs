@@ -118,6 +118,11 @@ impl History {
         self.demand.len()
     }
 
+    /// The earliest size that was recorded.
+    pub(crate) fn first_units(&self) -> Option<Units> {
+        self.units.iter().find_map(|&units| units)
+    }
+
     /// Whether CPU was recorded at all.
     pub fn has_demand(&self) -> bool {
         self.demand.iter().any(Option::is_some)

@@ -152,13 +152,12 @@ impl<'a> Replay<'a> {
 
     fn start_units(&self, setting: &Setting) -> Units {
         let Conditions { start_units, ladder, .. } = self.conditions;
-        let recorded = || self.history.units.iter().find_map(|&units| units);
         let default = || {
             let index = setting.profile_at(self.history.start).unwrap_or(0);
             setting.profiles.get(index).map(|profile| profile.capacity.on(ladder).default)
         };
         let least = self.conditions.least();
-        start_units.or_else(recorded).unwrap_or_else(|| match default() {
+        start_units.or_else(|| self.history.first_units()).unwrap_or_else(|| match default() {
             Some(default) if self.conditions.floor.is_none() => default,
             default => default.unwrap_or(least).max(least),
         })

@@ -181,7 +181,7 @@ impl Replay<'_> {
     pub(crate) fn least_objectives(&self, price: f64) -> impl Iterator<Item = f64> {
         let ladder = self.conditions.ladder;
         // A replay may start on a recorded size that is not on the ladder.
-        let start = self.history.units.iter().find_map(|&units| units);
+        let start = self.history.first_units();
         let least = move |period: &[Minute], hours: f64| {
             let needs = || period.iter().filter(|it| it.is_scored).map(|it| it.need);
             let Some(most) = needs().reduce(f64::max).map(|it| ladder.cover(it)) else {
@@ -218,7 +218,7 @@ impl Replay<'_> {
 
     /// The recorded units, each lasting until the next.
     pub(super) fn recorded_units(&self) -> Option<Vec<Units>> {
-        let mut last = self.history.units.iter().find_map(|&units| units)?;
+        let mut last = self.history.first_units()?;
         let each = |minute: usize| {
             last = self.history.units.get(minute).copied().flatten().unwrap_or(last);
             last

@@ -68,8 +68,8 @@ pub(super) struct Goal {
     limit: Option<f64>,
     /// The part of the history that does not count.
     unseen: Option<usize>,
-    /// What no candidate can get below, in each scenario.
-    floors: [f64; 3],
+    /// What no candidate can get below, in the quieter scenario and in the harsh one.
+    floors: [f64; 2],
     /// The timetables that suit the other parts at that price.
     pub(super) proposals: Vec<Timetable>,
 }
@@ -82,8 +82,8 @@ impl Goal {
         unseen: Option<usize>,
         proposals: Vec<Timetable>,
     ) -> Self {
-        let floors = replays.each_ref().map(|replay| {
-            let hours = replay.least_objectives(price).zip(hours);
+        let floors = [Scenario::Quieter, Scenario::Harsh].map(|scenario| {
+            let hours = replays[scenario as usize].least_objectives(price).zip(hours);
             let seen = hours.filter(|(_, hour)| Some(hour.part) != unseen);
             seen.map(|(least, _)| least).sum::<f64>() - ROUNDING
         });
@@ -96,20 +96,21 @@ impl Goal {
         Self { limit: limit.map(|limit| limit as f64 * seen_share), ..self }
     }
 
-    /// What a candidate costs, given its outcome in each scenario. Given only the first few, it is
-    /// the least that the candidate may turn out to cost.
+    /// What a candidate costs, given its outcome in each scenario. Given only the first one or two,
+    /// it is the least that the candidate may turn out to cost.
     pub(super) fn cost(&self, candidate: &Candidate, outcomes: &[Parts]) -> f64 {
+        let recorded = sum(&outcomes[Scenario::Recorded as usize], self.unseen);
         let tally = |it: Scenario| outcomes.get(it as usize).map(|parts| sum(parts, self.unseen));
         let cost = |it: Tally| {
             it.billed_unit_hours
                 + self.price * it.weighted_overload_minutes as f64
                 + RESIZE_PRICE * it.scale_actions as f64
         };
-        let [recorded, quieter, harsh] =
-            Scenario::ALL.map(|it| tally(it).map_or(self.floors[it as usize], cost));
-        let overload = tally(Scenario::Recorded).unwrap_or_default().overload_minutes as f64;
-        let excess = self.limit.map_or(0.0, |limit| (overload - limit).max(0.0));
-        (recorded + QUIETER_WEIGHT * quieter + HARSH_WEIGHT * harsh)
+        let [quieter_floor, harsh_floor] = self.floors;
+        let quieter = tally(Scenario::Quieter).map_or(quieter_floor, cost);
+        let harsh = tally(Scenario::Harsh).map_or(harsh_floor, cost);
+        let excess = self.limit.map_or(0.0, |it| (recorded.overload_minutes as f64 - it).max(0.0));
+        (cost(recorded) + QUIETER_WEIGHT * quieter + HARSH_WEIGHT * harsh)
             * (1.0 + STRETCH_MARGIN * candidate.stretches() as f64)
             + PAST_LIMIT_PRICE * excess
     }
